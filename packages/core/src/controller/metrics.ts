@@ -1,0 +1,38 @@
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+
+export interface Sample {
+  kind: string;
+  depth: number;
+  objects: number;
+  synced: boolean;
+}
+
+export interface ControllerMetrics {
+  reconcileSeconds: Histogram<"kind">;
+  reconcileErrors: Counter<"kind">;
+}
+
+export function controllerMetrics(registry: Registry | undefined, sample: () => Sample[]): ControllerMetrics {
+  const byKind = { labelNames: ["kind"] as const, registers: registry ? [registry] : [] };
+  const gauge = (name: string, help: string, read: (sample: Sample) => number): Gauge<"kind"> =>
+    new Gauge({
+      name,
+      help,
+      ...byKind,
+      collect() {
+        for (const each of sample()) this.set({ kind: each.kind }, read(each));
+      },
+    });
+  gauge("remuda_queue_depth", "Keys waiting for a worker.", ({ depth }) => depth);
+  gauge("remuda_cache_objects", "Objects in the cache.", ({ objects }) => objects);
+  gauge("remuda_cache_synced", "Whether the cache is in sync.", ({ synced }) => Number(synced));
+  return {
+    reconcileSeconds: new Histogram({
+      name: "remuda_reconcile_seconds",
+      help: "Time taken by one turn of one key.",
+      buckets: [0.001, 0.01, 0.1, 1, 10],
+      ...byKind,
+    }),
+    reconcileErrors: new Counter({ name: "remuda_reconcile_errors_total", help: "Turns that failed.", ...byKind }),
+  };
+}

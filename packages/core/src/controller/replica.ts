@@ -1,0 +1,154 @@
+import type { Identity } from "../events/index.ts";
+import { type Client, inParallel, isNotFound, pause, type Witness } from "../kube/index.ts";
+import { compareVersions, type KubeObject, keyOf, type Ref, slim } from "../resources/index.ts";
+import type { Cache } from "./cache.ts";
+
+interface Grave {
+  uid: string;
+  resourceVersion: string;
+  until: number;
+}
+
+const GRAVE_MS = 10 * 60_000;
+/** How long the feed gets to catch up with a list before objects are read one by one. */
+const CATCH_UP_MS = 1000;
+const ALL = "";
+
+/**
+ * Keeps a cache true from three sources that race: the feed, answers to this process's own requests, and consistent
+ * lists. An object never goes back to an older version, and one that is gone never returns.
+ */
+export class Replica<T extends KubeObject> implements Witness<T> {
+  private readonly graves = new Map<string, Grave>();
+  /** By namespace, a version at which the cache held all that existed. An older object that it lacks is gone. */
+  private readonly floors = new Map<string, string>();
+  private newest = "0";
+
+  constructor(
+    private readonly cache: Cache<T>,
+    /** Reads without telling this replica. */
+    private readonly live: Client<T>,
+    /** Empty for all of them. */
+    private readonly namespaces: readonly string[],
+  ) {}
+
+  uidOf(ref: Ref): string | undefined {
+    return this.cache.get(ref)?.metadata.uid;
+  }
+
+  present(object: T): void {
+    if (this.isNews(object.metadata))
+      this.cache.set(object.metadata, slim(this.cache.kind, object), this.cache.kind.mirror !== "whole");
+  }
+
+  absent(ref: Ref, uid: string): void {
+    const held = this.cache.get(ref)?.metadata;
+    if (held?.uid === uid || !(held ?? this.graves.get(keyOf(ref))))
+      this.bury({ ...ref, uid, resourceVersion: held?.resourceVersion ?? "0" });
+  }
+
+  /** False if the object fails its kind's schema, in which case only the API server's word counts. */
+  fed(object: KubeObject): boolean {
+    if (!this.isNews(object.metadata)) return true;
+    if (!this.cache.kind.schema.safeParse(object).success) return false;
+    // The schema has just passed it. Its own output would lack the fields that it does not name.
+    this.cache.set(object.metadata, object as T, true);
+    return true;
+  }
+
+  deleted(last: Identity): void {
+    const held = this.cache.get(last)?.metadata ?? this.graves.get(keyOf(last));
+    if (!held || held.uid === last.uid || compareVersions(held.resourceVersion, last.resourceVersion) < 0)
+      this.bury(last);
+  }
+
+  isNews(candidate: Identity): boolean {
+    const { uid, namespace = ALL, resourceVersion } = candidate;
+    if (namespace && this.namespaces.length > 0 && !this.namespaces.includes(namespace)) return false;
+    const held = this.cache.get(candidate)?.metadata;
+    const grave = held ? undefined : this.graves.get(keyOf(candidate));
+    if (grave?.uid === uid) return false;
+    const floor = held ? undefined : (this.floors.get(namespace) ?? this.floors.get(ALL));
+    const known = [held?.resourceVersion, grave?.resourceVersion, floor];
+    if (known.some((version) => version && compareVersions(resourceVersion, version) <= 0)) return false;
+    if (compareVersions(resourceVersion, this.newest) > 0) this.newest = resourceVersion;
+    return true;
+  }
+
+  /** Resolves once the cache is at least as new as the API server was at the call. */
+  async verify(signal: AbortSignal): Promise<void> {
+    const scopes = this.cache.kind.namespaced && this.namespaces.length > 0 ? this.namespaces : [ALL];
+    const newest = this.newest;
+    await inParallel(scopes, 4, (namespace) => this.verifyScope(namespace, newest, signal));
+  }
+
+  private async verifyScope(namespace: string, newest: string, signal: AbortSignal): Promise<void> {
+    const { listed, version } = await this.listVersions(namespace, signal);
+    const restored = version !== undefined && compareVersions(version, newest) < 0;
+    if (restored) {
+      this.graves.clear();
+      this.floors.clear();
+      this.newest = version;
+    }
+
+    const horizon = restored || version === undefined ? newest : version;
+    const disagrees = (ref: Ref): boolean => {
+      const held = this.cache.get(ref)?.metadata.resourceVersion;
+      return held !== listed.get(keyOf(ref))?.resourceVersion && !(held && compareVersions(held, horizon) > 0);
+    };
+    const unlisted = this.cache.list({ namespace }).filter(({ metadata }) => !listed.has(keyOf(metadata)));
+    let doubtful = [...listed.values(), ...unlisted.map(({ metadata }) => metadata)].filter(disagrees);
+    for (const until = performance.now() + CATCH_UP_MS; doubtful.length > 0 && performance.now() < until; ) {
+      await pause(25, signal);
+      signal.throwIfAborted();
+      doubtful = doubtful.filter(disagrees);
+    }
+    await inParallel(doubtful, 16, async (identity) => {
+      signal.throwIfAborted();
+      if (disagrees(identity)) await this.overrule(identity);
+    });
+    if (version !== undefined) this.floors.set(namespace, version);
+  }
+
+  private async listVersions(
+    namespace: string,
+    signal: AbortSignal,
+  ): Promise<{ listed: Map<string, Identity>; version?: string }> {
+    const listed = new Map<string, Identity>();
+    let version: string | undefined;
+    try {
+      for await (const page of this.live.pages({ namespace, metadataOnly: true, pageSize: 1000, signal })) {
+        version = page.resourceVersion;
+        for (const { metadata } of page.items) {
+          const { name, uid, resourceVersion } = metadata;
+          listed.set(keyOf(metadata), { name, namespace: metadata.namespace, uid, resourceVersion });
+        }
+      }
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+    return { listed, version };
+  }
+
+  /** Takes the API server's word even if it is older, which after a restore from backup it may be. */
+  private async overrule(identity: Identity): Promise<void> {
+    const known = (): unknown => this.cache.get(identity) ?? this.graves.get(keyOf(identity));
+    const before = known();
+    const object = await this.live.get(identity);
+    if (known() !== before) return object ? this.present(object) : this.absent(identity, identity.uid);
+    if (!object) return this.bury(this.cache.get(identity)?.metadata ?? identity);
+    this.graves.delete(keyOf(identity));
+    this.cache.set(identity, slim(this.cache.kind, object));
+  }
+
+  private bury(last: Identity): void {
+    const now = performance.now();
+    this.graves.delete(keyOf(last));
+    this.graves.set(keyOf(last), { uid: last.uid, resourceVersion: last.resourceVersion, until: now + GRAVE_MS });
+    for (const [key, grave] of this.graves) {
+      if (grave.until > now) break;
+      this.graves.delete(key);
+    }
+    this.cache.set(last, undefined);
+  }
+}

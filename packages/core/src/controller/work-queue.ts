@@ -1,0 +1,111 @@
+import { backoff } from "../kube/retry.ts";
+
+export interface QueueOptions {
+  /** A key whose work throws is tried again with back-off. */
+  work(key: string): Promise<void>;
+  onError(key: string, error: unknown): void;
+  workers?: number;
+}
+
+const FIRST_RETRY_MS = 50;
+/** Short, because nothing announces that a quota has room again. */
+const LONGEST_RETRY_MS = 8000;
+/** After this, work on a key stops counting against the limit, so that slow keys cannot hold up the rest. */
+const SLOW_MS = 1000;
+/** Longer timers overflow. Work that wakes early asks again. */
+const LONGEST_WAIT_MS = 24 * 3600 * 1000;
+
+/** Keys in first-come order. One key is worked on once at a time, and all that wakes it meanwhile makes one more turn. */
+export class WorkQueue {
+  private readonly waiting = new Set<string>();
+  /** The value says whether the key was woken during its turn. */
+  private readonly running = new Map<string, boolean>();
+  private readonly timers = new Map<string, { due: number; timer: NodeJS.Timeout }>();
+  private readonly failures = new Map<string, number>();
+  private free: number;
+  private scheduled = false;
+
+  constructor(private readonly options: QueueOptions) {
+    this.free = options.workers ?? 32;
+  }
+
+  get depth(): number {
+    return this.waiting.size;
+  }
+
+  get idle(): boolean {
+    return this.waiting.size === 0 && this.running.size === 0;
+  }
+
+  add(key: string): void {
+    if (this.running.has(key)) this.running.set(key, true);
+    else this.waiting.add(key);
+    this.schedule();
+  }
+
+  /** Of several waits for one key, the earliest counts. */
+  addAfter(key: string, ms: number): void {
+    const wait = Math.min(Math.max(Math.ceil(ms), 0), LONGEST_WAIT_MS);
+    const due = performance.now() + wait;
+    const earlier = this.timers.get(key);
+    if (earlier && earlier.due <= due) return;
+    clearTimeout(earlier?.timer);
+    const timer = setTimeout(() => {
+      this.timers.delete(key);
+      this.add(key);
+    }, wait).unref();
+    this.timers.set(key, { due, timer });
+  }
+
+  cancelTimer(key: string): void {
+    clearTimeout(this.timers.get(key)?.timer);
+    this.timers.delete(key);
+  }
+
+  /** Forgets all work that has not begun. */
+  clear(): void {
+    for (const key of this.timers.keys()) this.cancelTimer(key);
+    for (const key of this.running.keys()) this.running.set(key, false);
+    this.waiting.clear();
+    this.failures.clear();
+  }
+
+  /** Waiting for the end of the tick lets a burst of changes to one key become one turn. */
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      for (const key of this.waiting) {
+        if (this.free === 0) break;
+        this.waiting.delete(key);
+        void this.turn(key);
+      }
+    });
+  }
+
+  private async turn(key: string): Promise<void> {
+    let holdsSlot = true;
+    const release = (): void => {
+      if (holdsSlot) this.free++;
+      holdsSlot = false;
+      if (this.waiting.size > 0) this.schedule();
+    };
+    this.free--;
+    this.running.set(key, false);
+    const slow = setTimeout(release, SLOW_MS).unref();
+    try {
+      await this.options.work(key);
+      this.failures.delete(key);
+    } catch (error) {
+      const failures = (this.failures.get(key) ?? 0) + 1;
+      this.failures.set(key, failures);
+      this.addAfter(key, backoff(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+      this.options.onError(key, error);
+    }
+    clearTimeout(slow);
+    if (this.running.get(key)) this.waiting.add(key);
+    this.running.delete(key);
+    release();
+  }
+}

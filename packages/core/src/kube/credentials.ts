@@ -1,0 +1,85 @@
+import http from "node:http";
+import https from "node:https";
+import { delimiter } from "node:path";
+// The package's index loads every generated API, which costs 50 MB.
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+
+export interface ClusterAccess {
+  /** One kubeconfig file, or several joined like PATH. Without it, the pod's own service account is used. */
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+}
+
+export interface Connection {
+  agent: http.Agent;
+  headers: Record<string, string>;
+}
+
+const REFRESH_MS = 60_000;
+
+/** Where the API server is and how to authenticate. Tokens and certificates rotate, so they are read again each minute. */
+export class Credentials {
+  readonly server: URL;
+  /** The namespace of the kubeconfig's context. */
+  readonly namespace: string | undefined;
+  private readonly config = new KubeConfig();
+  private current: { connection: Promise<Connection>; until: number } | undefined;
+  private pool: { agent: http.Agent; identity: string } | undefined;
+
+  constructor({ kubeconfig, context }: ClusterAccess) {
+    const [first, ...others] = kubeconfig?.split(delimiter).filter(Boolean) ?? [];
+    if (first) this.config.loadFromFile(first);
+    else if (process.env.KUBERNETES_SERVICE_HOST) this.config.loadFromCluster();
+    else throw new Error("KUBECONFIG: not set, and this process is not in a pod; name a kubeconfig file");
+    for (const file of others) {
+      const other = new KubeConfig();
+      other.loadFromFile(file);
+      this.config.mergeConfig(other, Boolean(this.config.currentContext));
+    }
+    if (context) this.config.setCurrentContext(context);
+
+    const cluster = this.config.getCurrentCluster();
+    if (!cluster) throw new Error(`KUBECONFIG: ${kubeconfig} has no context "${this.config.currentContext ?? ""}"`);
+    this.server = new URL(cluster.server);
+    this.namespace = this.config.getContextObject(this.config.currentContext)?.namespace;
+  }
+
+  connection(): Promise<Connection> {
+    if (!this.current || performance.now() > this.current.until) {
+      const connection = this.read();
+      this.current = { connection, until: performance.now() + REFRESH_MS };
+      connection.catch(() => this.expire());
+    }
+    return this.current.connection;
+  }
+
+  expire(): void {
+    this.current = undefined;
+  }
+
+  close(): void {
+    this.pool?.agent.destroy();
+  }
+
+  private async read(): Promise<Connection> {
+    const headers: Record<string, string> = {};
+    const options: https.RequestOptions = { headers };
+    await this.config.applyToHTTPSOptions(options);
+    if (options.auth) headers.Authorization = `Basic ${Buffer.from(options.auth).toString("base64")}`;
+    if (this.config.getCurrentCluster()?.proxyUrl && typeof options.agent === "object") {
+      return { agent: options.agent, headers };
+    }
+
+    // The library's own agent opens a TLS connection per request.
+    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
+    const identity = JSON.stringify([ca, cert]);
+    if (this.pool?.identity !== identity) {
+      const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
+      const pooling = { keepAlive: true, maxFreeSockets: 64, timeout: 60_000 };
+      const agent =
+        this.server.protocol === "http:" ? new http.Agent(pooling) : new https.Agent({ ...tls, ...pooling });
+      this.pool = { agent, identity };
+    }
+    return { agent: this.pool.agent, headers };
+  }
+}

@@ -1,0 +1,46 @@
+/** A refusal from the API server. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+
+  constructor(
+    readonly code: number,
+    readonly reason: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function isNotFound(error: unknown): error is ApiError & { code: 404 } {
+  return error instanceof ApiError && error.code === 404;
+}
+
+export function isAlreadyExists(error: unknown): error is ApiError & { reason: "AlreadyExists" } {
+  return error instanceof ApiError && error.reason === "AlreadyExists";
+}
+
+/** A resourceVersion or UID precondition failed: the caller acted on an old copy. */
+export function isConflict(error: unknown): error is ApiError & { reason: "Conflict" } {
+  return error instanceof ApiError && error.reason === "Conflict";
+}
+
+/** The version asked for is no longer in the API server's history. */
+export function isExpired(error: unknown): error is ApiError & { code: 410 } {
+  return error instanceof ApiError && error.code === 410;
+}
+
+/** The process may not write now, because it does not lead or its caches are out of sync. */
+export class Fenced extends Error {
+  override readonly name = "Fenced";
+}
+
+/** Whether an error says nothing about the object itself: an outage, a race or a lost lease. */
+export function isTransient(error: unknown): boolean {
+  if (error instanceof Fenced || error instanceof Unreachable || isConflict(error)) return true;
+  return error instanceof ApiError && [401, 429, 502, 503, 504].includes(error.code);
+}
+
+/** No complete answer came. A write may or may not have happened. */
+export class Unreachable extends Error {
+  override readonly name = "Unreachable";
+}

@@ -1,0 +1,33 @@
+import { z } from "zod";
+import { defineKind } from "../kind.ts";
+import { envelope } from "../object.ts";
+import { builtinConditions } from "./pod.ts";
+
+const count = z.number().optional();
+
+const schema = z.object({
+  ...envelope,
+  spec: z.object({ suspend: z.boolean().optional(), parallelism: count, completions: count }),
+  status: z
+    .object({
+      active: count,
+      ready: count,
+      terminating: count,
+      succeeded: count,
+      failed: count,
+      startTime: z.string().optional(),
+      completionTime: z.string().optional(),
+      conditions: builtinConditions.optional(),
+    })
+    .optional(),
+});
+
+export type Job = z.infer<typeof schema>;
+export const Job = defineKind({
+  group: "batch",
+  version: "v1",
+  kind: "Job",
+  plural: "jobs",
+  mirror: "trimmed",
+  schema,
+});

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { defineKind, type Kind, type Mirroring } from "../kind.ts";
+import { envelope, type KubeObject, stringMap } from "../object.ts";
+
+const bare = z.object(envelope);
+
+/** A kind of which controllers need to know only that an object exists, and whose it is. */
+export function bareKind(apiVersion: string, kind: string, plural: string, mirror: Mirroring): Kind<KubeObject> {
+  const [version = "", group = ""] = apiVersion.split("/").reverse();
+  return defineKind({ group, version, kind, plural, mirror, schema: bare });
+}
+
+export const ServiceAccount = bareKind("v1", "ServiceAccount", "serviceaccounts", "metadata");
+export const PersistentVolumeClaim = bareKind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", "metadata");
+export const Role = bareKind("rbac.authorization.k8s.io/v1", "Role", "roles", "metadata");
+export const RoleBinding = bareKind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", "metadata");
+export const Ingress = bareKind("networking.k8s.io/v1", "Ingress", "ingresses", "metadata");
+export const Namespace: Kind = { ...bareKind("v1", "Namespace", "namespaces", "none"), namespaced: false };
+export const CustomResourceDefinition: Kind = {
+  ...bareKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "none"),
+  namespaced: false,
+};
+
+const withData = z.object({ ...envelope, data: stringMap.optional() });
+const core = { group: "", version: "v1" };
+
+/** Its values are base64. */
+export type Secret = z.infer<typeof withData>;
+export const Secret = defineKind({ ...core, kind: "Secret", plural: "secrets", mirror: "none", schema: withData });
+
+export type ConfigMap = z.infer<typeof withData>;
+export const ConfigMap = defineKind({
+  ...core,
+  kind: "ConfigMap",
+  plural: "configmaps",
+  mirror: "none",
+  schema: withData,
+});
+
+const event = z.object({
+  ...envelope,
+  involvedObject: z.object({ kind: z.string().optional(), name: z.string().optional(), uid: z.string().optional() }),
+  type: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  count: z.number().optional(),
+  firstTimestamp: z.string().nullish(),
+  lastTimestamp: z.string().nullish(),
+});
+
+export type Event = z.infer<typeof event>;
+export const Event = defineKind({ ...core, kind: "Event", plural: "events", mirror: "none", schema: event });
+
+const lease = z.object({
+  ...envelope,
+  spec: z.object({
+    holderIdentity: z.string().optional(),
+    leaseDurationSeconds: z.number().optional(),
+    acquireTime: z.string().optional(),
+    renewTime: z.string().optional(),
+    leaseTransitions: z.number().optional(),
+  }),
+});
+
+export type Lease = z.infer<typeof lease>;
+export const Lease = defineKind({
+  group: "coordination.k8s.io",
+  version: "v1",
+  kind: "Lease",
+  plural: "leases",
+  mirror: "none",
+  schema: lease,
+});
+
+const priorityClass = z.object({
+  ...envelope,
+  value: z.number(),
+  globalDefault: z.boolean().optional(),
+  preemptionPolicy: z.string().optional(),
+});
+
+export type PriorityClass = z.infer<typeof priorityClass>;
+export const PriorityClass = defineKind({
+  group: "scheduling.k8s.io",
+  version: "v1",
+  kind: "PriorityClass",
+  plural: "priorityclasses",
+  namespaced: false,
+  mirror: "trimmed",
+  schema: priorityClass,
+});

@@ -1,0 +1,6 @@
+export { Readiness } from "./health.ts";
+export { createLog } from "./log.ts";
+export { Counter, Gauge, Histogram, type Registry } from "./metrics.ts";
+export * from "./run.ts";
+export * from "./settings.ts";
+export * from "./tokens.ts";

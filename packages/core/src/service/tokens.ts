@@ -1,0 +1,31 @@
+import "reflect-metadata";
+import type { Registry } from "prom-client";
+import type { InjectionToken } from "tsyringe";
+import type { Factory } from "../controller/index.ts";
+import type { Bus } from "../events/index.ts";
+import type { Kube, Log, Recorder } from "../kube/index.ts";
+import type { Readiness } from "./health.ts";
+import type { CommonSettings } from "./settings.ts";
+
+// Re-exported so that a service cannot load tsyringe before the polyfill that it needs.
+export { type DependencyContainer, type InjectionToken, inject, injectable } from "tsyringe";
+
+export function token<T>(name: string): InjectionToken<T> {
+  return Symbol(name);
+}
+
+/** What `runService` puts in each service's container. Name every constructor parameter with `@inject`. */
+export const tokens = {
+  settings: token<CommonSettings>("settings"),
+  log: token<Log>("log"),
+  metrics: token<Registry>("metrics"),
+  readiness: token<Readiness>("readiness"),
+  /** Refuses writes unless the service leads and its caches are in sync. */
+  kube: token<Kube>("kube"),
+  factory: token<Factory>("factory"),
+  recorder: token<Recorder>("recorder"),
+  stateBus: token<Bus>("stateBus"),
+  eventsBus: token<Bus>("eventsBus"),
+  /** Throws unless the service leads. */
+  fence: token<() => void>("fence"),
+};
