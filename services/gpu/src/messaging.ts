@@ -1,0 +1,3 @@
+import type { Messaging } from "@remuda/core/events";
+
+export const messaging: Messaging = { service: "gpu", consumesState: [] };

@@ -1,0 +1,12 @@
+import { runService } from "@remuda/core/service";
+import { composeElastic } from "./elastic/index.ts";
+import { messaging } from "./messaging.ts";
+import { settings } from "./settings.ts";
+
+await runService({
+  messaging,
+  settings,
+  compose(container, values) {
+    composeElastic(container, values);
+  },
+});

@@ -1,0 +1,3 @@
+import { elasticSettings } from "./elastic/index.ts";
+
+export const settings = { ...elasticSettings };

@@ -1,0 +1,208 @@
+import { randomUUID } from "node:crypto";
+import type { Bus, Marker, RemudaEvent } from "@remuda/core/events";
+import { type Kube, type Log, listWatch, pause, type WatchSink } from "@remuda/core/kube";
+import { compareVersions, type Kind, type KubeObject, keyOf } from "@remuda/core/resources";
+import { type Gap, gapEvent, vocabularyOf } from "./lifecycle.ts";
+import { Mirror } from "./mirror.ts";
+import { type Change, Relay } from "./relay.ts";
+import type { WatcherSettings } from "./settings.ts";
+
+export interface Surroundings {
+  kube: Kube;
+  state: Bus;
+  log: Log;
+  settings: WatcherSettings;
+  namespaces: readonly string[];
+  announce(event: RemudaEvent): Promise<void>;
+  /** Throws unless this watcher leads. */
+  fence(): void;
+}
+
+/** What is known of the mirror before it is read. */
+export interface Past {
+  streamCreated: string;
+  /** When this process last had the kind in sync, if it ever did. */
+  syncedAt: string | undefined;
+}
+
+const ALL = "*";
+/** The version of a kind that is not served. */
+const ABSENT = "";
+const HEARTBEAT_MS = 1000;
+const PURGE_EVERY_MS = 5000;
+const PURGE_AT_ONCE = 2000;
+
+/** One attempt at mirroring one kind. It ends at the first failure of NATS, and the next starts from what is stored. */
+export class KindWatch {
+  syncedAt: string | undefined;
+  private readonly mirror: Mirror;
+  private readonly relay: Relay;
+  /** Namespaces, or `ALL`. */
+  private readonly scopes: readonly string[];
+  private readonly connected = new Set<string>();
+  private versions: Marker["versions"] = {};
+  private epoch = randomUUID();
+  private writing: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly kind: Kind,
+    private readonly around: Surroundings,
+    private readonly past: Past,
+    private readonly fail: (error: unknown) => void,
+  ) {
+    this.mirror = new Mirror(around.state, kind);
+    this.relay = new Relay(kind, this.mirror, (event) => around.announce(event));
+    this.scopes = kind.namespaced && around.namespaces.length > 0 ? around.namespaces : [ALL];
+    this.syncedAt = past.syncedAt;
+  }
+
+  get synced(): boolean {
+    return this.connected.size === this.scopes.length;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { kube, log, settings } = this.around;
+    const previous = await this.mirror.lastMarker();
+    this.syncedAt = previous?.at ?? this.syncedAt;
+    this.versions = Object.fromEntries(
+      Object.entries(previous?.versions ?? {}).filter(([scope]) => this.scopes.includes(scope)),
+    );
+    await this.mark();
+    await this.mirror.load(signal);
+    await this.forgetOtherNamespaces();
+
+    const watches = this.scopes.map((scope) =>
+      listWatch(kube.client(this.kind), this.sinkFor(scope), {
+        namespace: scope === ALL ? undefined : scope,
+        from: this.mirror.damaged ? undefined : this.versions[scope] || undefined,
+        metadataOnly: this.kind.mirror === "metadata",
+        timeoutSeconds: settings.WATCH_TIMEOUT_SECONDS,
+        log,
+        signal,
+      }),
+    );
+    await Promise.all([...watches, this.beat(signal), this.purge(signal)]);
+  }
+
+  private sinkFor(scope: string): WatchSink<KubeObject> {
+    const listed = new Set<string>();
+    let expired = false;
+    return {
+      connected: (is) => {
+        const was = this.synced;
+        if (is) this.connected.add(scope);
+        else this.connected.delete(scope);
+        if (this.synced && !was) this.mark().catch(this.fail);
+      },
+      listing: (why) => {
+        listed.clear();
+        expired = why === "expired" || (this.mirror.damaged && Boolean(this.versions[scope]));
+        this.connected.delete(scope);
+        this.epoch = randomUUID();
+        return this.mark();
+      },
+      page: async (items) => {
+        if (listed.size === 0) await this.announceGap(scope, expired, items.length > 0);
+        for (const { metadata } of items) listed.add(keyOf(metadata));
+        const differing = items.filter(({ metadata }) => {
+          const entry = this.mirror.get(metadata);
+          return entry?.resourceVersion !== metadata.resourceVersion || entry.deletedAt !== undefined;
+        });
+        await this.carry(differing.map((object) => ({ identity: object.metadata, object, gone: false })));
+      },
+      listed: async (version) => {
+        await this.carry(this.missingFrom(listed, scope, version));
+        listed.clear();
+        this.versions[scope] = version ?? ABSENT;
+      },
+      changed: async (events) => {
+        // A resumed watch repeats what was mirrored after the last marker.
+        const news = events.filter(({ type, object: { metadata } }) => {
+          return (
+            type !== "BOOKMARK" &&
+            compareVersions(metadata.resourceVersion, this.mirror.get(metadata)?.resourceVersion ?? "0") > 0
+          );
+        });
+        await this.carry(
+          news.map(({ type, object }) => ({ identity: object.metadata, object, gone: type === "DELETED" })),
+        );
+        this.versions[scope] = events.at(-1)?.object.metadata.resourceVersion ?? this.versions[scope] ?? ABSENT;
+      },
+    };
+  }
+
+  /** A tombstone newer than the list is from before a restore of the cluster, and would hide a namesake. */
+  private missingFrom(listed: ReadonlySet<string>, scope: string, version: string | undefined): Change[] {
+    return [...this.mirror.entries]
+      .filter(([key, { namespace }]) => !listed.has(key) && (scope === ALL || namespace === scope))
+      .filter(
+        ([, entry]) =>
+          entry.deletedAt === undefined || (version && compareVersions(entry.resourceVersion, version) > 0),
+      )
+      .map(([, entry]) => ({ identity: { ...entry, resourceVersion: version ?? entry.resourceVersion }, gone: true }));
+  }
+
+  /** Objects of namespaces that are no longer served have not been deleted, so they leave without an event. */
+  private async forgetOtherNamespaces(): Promise<void> {
+    if (this.scopes.includes(ALL)) return;
+    for (const entry of this.mirror.entries.values()) {
+      if (entry.deletedAt === undefined && !this.scopes.includes(entry.namespace ?? ALL)) await this.mirror.bury(entry);
+    }
+  }
+
+  private async announceGap(scope: string, expired: boolean, hasObjects: boolean): Promise<void> {
+    const version = this.versions[scope];
+    const unmirrored = version === undefined && (hasObjects || this.past.syncedAt !== undefined);
+    if (!vocabularyOf(this.kind) || !(expired || unmirrored)) return;
+    const cause: Pick<Gap, "reason" | "mark"> = expired
+      ? { reason: "WatchExpired", mark: version ?? ABSENT }
+      : { reason: "MirrorMissing", mark: this.past.streamCreated };
+    const gap = { kind: this.kind.kind, namespace: scope === ALL ? undefined : scope, since: this.syncedAt, ...cause };
+    await this.inTurn(() => this.around.announce(gapEvent(gap, new Date())));
+  }
+
+  private async carry(changes: readonly Change[]): Promise<void> {
+    if (changes.length > 0) await this.inTurn(() => this.relay.carry(changes));
+  }
+
+  /** Silence is how readers learn that the API server cannot be reached. */
+  private async beat(signal: AbortSignal): Promise<void> {
+    for (await pause(HEARTBEAT_MS, signal); !signal.aborted; await pause(HEARTBEAT_MS, signal)) {
+      if (this.synced) await this.mark();
+    }
+  }
+
+  private async purge(signal: AbortSignal): Promise<void> {
+    for (await pause(PURGE_EVERY_MS, signal); !signal.aborted; await pause(PURGE_EVERY_MS, signal)) {
+      await this.inTurn(() =>
+        this.mirror.purgeTombstones(Date.now() - this.around.settings.TOMBSTONE_SECONDS * 1000, PURGE_AT_ONCE),
+      );
+    }
+  }
+
+  private mark(): Promise<void> {
+    return this.inTurn(() => {
+      const now = new Date().toISOString();
+      if (this.synced) this.syncedAt = now;
+      return this.mirror.mark({
+        is: "marker",
+        state: this.synced ? "synced" : "syncing",
+        epoch: this.epoch,
+        versions: this.versions,
+        at: this.syncedAt ?? now,
+        retentionSeconds: this.around.settings.TOMBSTONE_SECONDS,
+      });
+    });
+  }
+
+  /** Writes go one batch at a time. Once one has failed, what the mirror holds is unknown and no other follows. */
+  private inTurn(write: () => Promise<void>): Promise<void> {
+    const turn = this.writing.then(() => {
+      this.around.fence();
+      return write();
+    });
+    this.writing = turn;
+    turn.catch(this.fail);
+    return turn;
+  }
+}

@@ -1,0 +1,124 @@
+import { CLAIM_EVENTS, DEVICE_EVENTS, type EventType, type RemudaEvent, toEvent } from "@remuda/core/events";
+import {
+  controllerOf,
+  type Kind,
+  type KubeObject,
+  type Lifecycle,
+  lifecycleOf,
+  timestamp,
+  workloadKinds,
+} from "@remuda/core/resources";
+
+/** All that events need to know of an object. It holds nothing from the spec. */
+export interface Facts {
+  namespace?: string | undefined;
+  name: string;
+  uid: string;
+  createdAt?: string | undefined;
+  owner?: { kind: string; name: string; uid: string } | undefined;
+  lifecycle?: Lifecycle | undefined;
+}
+
+/** The events that one kind has. */
+export interface Vocabulary {
+  born?: EventType;
+  /** Counted in `status.lifecycle`, in the order in which they follow one another. */
+  counted: readonly EventType[];
+  died(last: Lifecycle | undefined): EventType | undefined;
+}
+
+const WORKLOAD: Vocabulary = {
+  born: "created",
+  counted: ["suspended", "resumed", "preempted", "restarted", "queued", "admitted", "running", "succeeded", "failed"],
+  died: () => "deleted",
+};
+const OTHERS: Record<string, Vocabulary> = {
+  GPUDevice: { born: "added", counted: DEVICE_EVENTS.slice(1, -1), died: () => "removed" },
+  GpuClaim: {
+    counted: CLAIM_EVENTS,
+    died: (last) =>
+      last?.counts?.admitted && last.phase !== "Released" && last.phase !== "Queued" ? "released" : undefined,
+  },
+};
+
+/** A count can be written by anyone who may write status, and must not flood the stream. */
+const MOST_OF_A_TYPE = 100;
+
+export function vocabularyOf(kind: Kind): Vocabulary | undefined {
+  return workloadKinds.includes(kind) ? WORKLOAD : OTHERS[kind.kind];
+}
+
+export function factsOf(object: KubeObject): Facts {
+  const { namespace, name, uid, creationTimestamp } = object.metadata;
+  const controller = controllerOf(object);
+  const owner = controller && { kind: controller.kind, name: controller.name, uid: controller.uid };
+  return { namespace, name, uid, createdAt: creationTimestamp, owner, lifecycle: lifecycleOf(object) };
+}
+
+/** What happened to the holder of one name between two sightings, in order. Undefined means that there was none. */
+export function eventsBetween(
+  kind: string,
+  words: Vocabulary,
+  before: Facts | undefined,
+  after: Facts | undefined,
+  now: Date,
+): RemudaEvent[] {
+  const same = before?.uid === after?.uid ? before : undefined;
+  const events: RemudaEvent[] = [];
+  const add = (facts: Facts, type: EventType, count: number, time = timestamp(now)): void => {
+    const { namespace, name, uid, owner, lifecycle } = facts;
+    const { phase, reason, message, queue, gpus } = lifecycle ?? {};
+    const details = type === words.born ? { queue, gpus } : { phase, reason, message, queue, gpus };
+    const data = { type, kind, namespace, name, uid, owner, ...details };
+    events.push(toEvent({ id: `${uid}:${type}:${count}`, service: "watcher", time, data }));
+  };
+
+  const death = before && !same && words.died(before.lifecycle);
+  if (death) add(before, death, (before.lifecycle?.counts?.[death] ?? 0) + 1);
+  if (!after) return events;
+  if (!same && words.born) add(after, words.born, 1, after.createdAt);
+
+  const { phase = "", since, counts } = after.lifecycle ?? {};
+  const entered = phase.toLowerCase();
+  const rises = risesBetween(same?.lifecycle?.counts, counts, endingWith(words.counted, entered));
+  const isFresh = since && phase !== same?.lifecycle?.phase && !Number.isNaN(Date.parse(since));
+  for (const { type, count } of rises) add(after, type, count, isFresh ? timestamp(new Date(since)) : undefined);
+  return events;
+}
+
+type Counts = Lifecycle["counts"];
+
+/** Status does not say how several unseen rounds were ordered, so they are laid out round by round. */
+function risesBetween(
+  before: Counts,
+  after: Counts,
+  order: readonly EventType[],
+): { type: EventType; count: number }[] {
+  const rises = order.flatMap((type) => {
+    const last = after?.[type] ?? 0;
+    const length = Math.min(Math.max(last - (before?.[type] ?? 0), 0), MOST_OF_A_TYPE);
+    return Array.from({ length }, (_, roundsAgo) => ({ type, count: last - roundsAgo, roundsAgo }));
+  });
+  return rises.sort((a, b) => b.roundsAgo - a.roundsAgo);
+}
+
+/** The cycle of types, turned so that the one that tells of the present phase comes last. */
+function endingWith(cycle: readonly EventType[], last: string): EventType[] {
+  const cut = cycle.findIndex((type) => type === last) + 1;
+  return [...cycle.slice(cut), ...cycle.slice(0, cut)];
+}
+
+export interface Gap {
+  kind: string;
+  namespace: string | undefined;
+  /** Tells this gap from every other of the same watch, and is the same if it is announced again. */
+  mark: string;
+  since: string | undefined;
+  reason: "WatchExpired" | "MirrorMissing";
+}
+
+export function gapEvent({ kind, namespace, mark, since, reason }: Gap, now: Date): RemudaEvent {
+  const message = `changes to ${kind} objects may have been missed; events for what their status proves follow`;
+  const data = { type: "gap" as const, kind, namespace, since, reason, message };
+  return toEvent({ id: `gap:${kind}:${namespace ?? ""}:${mark}`, service: "watcher", time: timestamp(now), data });
+}

@@ -1,0 +1,12 @@
+import { runService } from "@remuda/core/service";
+import { messaging } from "./messaging.ts";
+import { settings, watcherSettings } from "./settings.ts";
+import { Watcher } from "./watcher.ts";
+
+await runService({
+  messaging,
+  settings,
+  compose(container, values) {
+    container.registerInstance(watcherSettings, values).resolve(Watcher).register();
+  },
+});

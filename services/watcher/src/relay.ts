@@ -1,0 +1,58 @@
+import type { Identity, RemudaEvent } from "@remuda/core/events";
+import { inParallel } from "@remuda/core/kube";
+import { type Kind, type KubeObject, keyOf, slim } from "@remuda/core/resources";
+import { eventsBetween, type Facts, factsOf, type Vocabulary, vocabularyOf } from "./lifecycle.ts";
+import type { Mirror } from "./mirror.ts";
+
+/** One sighting. A deletion seen by a watch has the object's last state; one found by a list has none. */
+export type Change = { identity: Identity } & (
+  | { gone: false; object: KubeObject }
+  | { gone: true; object?: KubeObject }
+);
+
+const IN_FLIGHT = 128;
+
+/** Carries changes to NATS. Events go first, so a crash repeats them and never loses one. */
+export class Relay {
+  private readonly words: Vocabulary | undefined;
+
+  constructor(
+    private readonly kind: Kind,
+    private readonly mirror: Mirror,
+    private readonly announce: (event: RemudaEvent) => Promise<void>,
+  ) {
+    this.words = vocabularyOf(kind);
+  }
+
+  /** Every change of an object is announced in order, and only its last is mirrored. */
+  carry(changes: readonly Change[]): Promise<void> {
+    const byObject = new Map<string, Change[]>();
+    for (const change of changes) {
+      const key = keyOf(change.identity);
+      byObject.set(key, [...(byObject.get(key) ?? []), change]);
+    }
+    return inParallel(byObject.values(), Math.min(byObject.size, IN_FLIGHT), async (history) => {
+      const last = history.at(-1);
+      if (!last) return;
+      const facts = this.words && (await this.tell(this.words, this.mirror.get(last.identity)?.facts, history));
+      await (last.gone ? this.mirror.bury(last.identity) : this.mirror.put(slim(this.kind, last.object), facts));
+    });
+  }
+
+  private async tell(
+    words: Vocabulary,
+    first: Facts | undefined,
+    history: readonly Change[],
+  ): Promise<Facts | undefined> {
+    const sightings = history.flatMap(({ object, gone }) => [
+      ...(object ? [factsOf(object)] : []),
+      ...(gone ? [undefined] : []),
+    ]);
+    let before = first;
+    for (const after of sightings) {
+      for (const event of eventsBetween(this.kind.kind, words, before, after, new Date())) await this.announce(event);
+      before = after;
+    }
+    return before;
+  }
+}
