@@ -1,0 +1,165 @@
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { Kube } from "@remuda/core/kube";
+import type { Daemon } from "./daemon.ts";
+import { NETWORK } from "./node/network.ts";
+import { freePort } from "./ports.ts";
+import { findProgram } from "./programs/programs.ts";
+import { SERVICES } from "./project.ts";
+import type { Workspace } from "./workspace.ts";
+
+const ADMIN = "admin";
+const UNTHROTTLED = ["--kube-api-qps=2000", "--kube-api-burst=4000"];
+
+/** etcd, kube-apiserver, kube-controller-manager and kube-scheduler. Only the API server has a port, on loopback. */
+export class ControlPlane {
+  /** The administrator's. */
+  readonly kubeconfig: string;
+  readonly certificate: string;
+  /** Where the API server sends all that is bound for a pod, Service or kubelet, as HTTP CONNECT requests. */
+  readonly egressSocket: string;
+  private readonly tokens = new Map(
+    [ADMIN, ...SERVICES.map((name) => `remuda-${name}`)].map((user) => [user, randomBytes(16).toString("hex")]),
+  );
+  private server: Daemon | undefined;
+
+  private constructor(
+    private readonly workspace: Workspace,
+    readonly port: number,
+    private readonly simulated: boolean,
+  ) {
+    this.certificate = workspace.path("pki", "apiserver.crt");
+    this.egressSocket = workspace.path("egress.sock");
+    this.kubeconfig = this.kubeconfigFor(ADMIN);
+  }
+
+  static async start(workspace: Workspace, { simulated }: { simulated: boolean }): Promise<ControlPlane> {
+    const plane = new ControlPlane(workspace, await freePort(), simulated);
+    await plane.startApiServer();
+    return plane;
+  }
+
+  get apiServer(): Daemon {
+    if (!this.server) throw new Error("the API server has not been started");
+    return this.server;
+  }
+
+  /** `admin`, or `remuda-<service>`. Give `server` to go through a proxy. */
+  kubeconfigFor(user: string, server = `https://127.0.0.1:${this.port}`): string {
+    const { port, protocol } = new URL(server);
+    const trust =
+      protocol === "https:" ? { "certificate-authority": this.certificate } : { "insecure-skip-tls-verify": true };
+    return this.workspace.write(
+      user === ADMIN && Number(port) === this.port ? "kubeconfig" : `kubeconfigs/${user}-${port}`,
+      {
+        apiVersion: "v1",
+        kind: "Config",
+        clusters: [{ name: "sandbox", cluster: { server, ...trust } }],
+        users: [{ name: user, user: { token: this.tokens.get(user) } }],
+        contexts: [{ name: "sandbox", context: { cluster: "sandbox", user } }],
+        "current-context": "sandbox",
+      },
+    );
+  }
+
+  async ready(): Promise<void> {
+    await this.apiServer.until(
+      "to make its certificate",
+      () => existsSync(this.workspace.path("pki", "apiserver.key")),
+      this.workspace.signal,
+    );
+    const kube = Kube.connect({ kubeconfig: this.kubeconfig }, { name: "sandbox" });
+    await this.apiServer.until(
+      "to be ready",
+      () => kube.transport.text({ method: "GET", path: "/readyz" }),
+      this.workspace.signal,
+    );
+    kube.close();
+  }
+
+  /** Call this once the CRDs exist: Kubernetes' garbage collector takes half a minute to notice later ones. */
+  async startControllers({
+    scheduler,
+    controllerManager,
+  }: {
+    scheduler: boolean;
+    controllerManager: boolean;
+  }): Promise<void> {
+    const { workspace } = this;
+    const common = [`--kubeconfig=${this.kubeconfig}`, "--leader-elect=false", "--secure-port=0", ...UNTHROTTLED];
+    if (scheduler)
+      workspace.spawn("kube-scheduler", { command: [await findProgram("kube-scheduler", workspace), ...common] });
+    if (!controllerManager) return;
+    workspace.spawn("kube-controller-manager", {
+      command: [
+        await findProgram("kube-controller-manager", workspace),
+        ...common,
+        `--service-account-private-key-file=${workspace.path("pki", "accounts.key")}`,
+        `--root-ca-file=${this.certificate}`,
+        `--flex-volume-plugin-dir=${workspace.path("flex")}`,
+        // Simulated nodes send no heartbeats.
+        `--controllers=*${this.simulated ? ",-node-lifecycle-controller" : ""}`,
+      ],
+    });
+  }
+
+  private async startApiServer(): Promise<void> {
+    const { workspace } = this;
+    const [etcd, apiServer] = [await findProgram("etcd", workspace), await findProgram("kube-apiserver", workspace)];
+    workspace.progress("Starting etcd and kube-apiserver");
+    // etcd wants a port even in the name of a socket, which it makes in its working directory.
+    const [clients, peers] = ["unix://etcd:1", "unix://etcd:2"];
+    const store = workspace.spawn("etcd", {
+      command: [
+        etcd,
+        "--data-dir=etcd",
+        "--unsafe-no-fsync",
+        `--listen-client-urls=${clients}`,
+        `--advertise-client-urls=${clients}`,
+        `--listen-peer-urls=${peers}`,
+        `--initial-advertise-peer-urls=${peers}`,
+        `--initial-cluster=default=${peers}`,
+        "--heartbeat-interval=20",
+        "--election-timeout=100",
+      ],
+    });
+    await store.until("to listen", () => existsSync(workspace.path("etcd:1")), workspace.signal);
+
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    const key = workspace.write("pki/accounts.key", privateKey.export({ type: "sec1", format: "pem" }).toString());
+    const users = [...this.tokens].map(
+      ([user, token]) => `${token},${user},${user}${user === ADMIN ? ",system:masters" : ""}\n`,
+    );
+    const egress = workspace.write("egress.json", {
+      apiVersion: "apiserver.k8s.io/v1beta1",
+      kind: "EgressSelectorConfiguration",
+      egressSelections: [
+        {
+          name: "cluster",
+          connection: { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: this.egressSocket } } },
+        },
+      ],
+    });
+    this.server = workspace.spawn("kube-apiserver", {
+      command: [
+        apiServer,
+        `--etcd-servers=unix://${workspace.path("etcd:1")}`,
+        "--bind-address=127.0.0.1",
+        `--secure-port=${this.port}`,
+        `--advertise-address=${NETWORK.node}`,
+        `--cert-dir=${workspace.path("pki")}`,
+        `--token-auth-file=${workspace.write("pki/tokens.csv", users.join(""))}`,
+        "--authorization-mode=RBAC",
+        `--service-account-key-file=${key}`,
+        `--service-account-signing-key-file=${key}`,
+        "--service-account-issuer=https://kubernetes.default.svc",
+        `--service-cluster-ip-range=${NETWORK.services}`,
+        `--egress-selector-config-file=${egress}`,
+        "--kubelet-preferred-address-types=InternalIP",
+        "--allow-privileged",
+        ...(this.simulated ? ["--disable-admission-plugins=TaintNodesByCondition"] : []),
+      ],
+    });
+    await this.ready();
+  }
+}

@@ -1,0 +1,34 @@
+import { join } from "node:path";
+import { messageOf } from "@remuda/core/resources";
+import { cached, cacheFolder, type Fetching } from "./cache.ts";
+import { fromRelease } from "./release.ts";
+import { onPath, run } from "./shell.ts";
+
+const PLATFORM = process.arch === "arm64" ? "linux-aarch64" : "linux-64";
+const MICROMAMBA = `https://github.com/mamba-org/micromamba-releases/releases/download/2.3.2-0/micromamba-${PLATFORM}`;
+
+/** The prefix of an environment with these conda-forge packages. The real node shows it to every container, at the same path. */
+export function condaEnvironment(name: string, packages: readonly string[], fetching: Fetching = {}): Promise<string> {
+  return cached(name, packages, fetching, async (prefix) => {
+    const conda = await findConda(packages, fetching);
+    fetching.progress?.(`Fetching ${packages.map((spec) => spec.split("=")[0]).join(", ")} from conda-forge`);
+    const env = { MAMBA_ROOT_PREFIX: join(cacheFolder(), "mamba"), ...process.env };
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    await run([conda, "create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages], {
+      env,
+      signal: fetching.signal,
+    });
+  });
+}
+
+async function findConda(packages: readonly string[], fetching: Fetching): Promise<string> {
+  const installed = ["micromamba", "mamba", "conda"].map(onPath).find(Boolean);
+  if (installed) return installed;
+  return fromRelease({ program: "micromamba", url: MICROMAMBA, checksums: `${MICROMAMBA}.sha256` }, fetching).catch(
+    (error: unknown) => {
+      throw new Error(
+        `install micromamba, mamba or conda, which is needed for ${packages.join(", ")}. Fetching it failed: ${messageOf(error)}`,
+      );
+    },
+  );
+}

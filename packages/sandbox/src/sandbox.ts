@@ -1,0 +1,105 @@
+import { Kube } from "@remuda/core/kube";
+import type { Manifest, Ref } from "@remuda/core/resources";
+import { ControlPlane } from "./control-plane.ts";
+import { applyManifests, createNamespace, installCrds, installRoles, SYSTEM_NAMESPACE } from "./install.ts";
+import { Nats, type NatsOptions } from "./nats.ts";
+import { RealNode } from "./node/real-node.ts";
+import { findProgram } from "./programs/programs.ts";
+import { run } from "./programs/shell.ts";
+import { parseManifests, type ServiceName } from "./project.ts";
+import { type ServiceOptions, ServiceProcess } from "./service.ts";
+import { type SimulatedNode, SimulatedNodes } from "./simulated/simulated-nodes.ts";
+import { Workspace } from "./workspace.ts";
+
+export interface SandboxOptions {
+  /** One real node with this many stand-in GPUs, or simulated nodes. One simulated node, unless given. */
+  nodes?: { real: true; gpus?: number } | readonly SimulatedNode[];
+  /** Ours, unless given. */
+  crds?: readonly Manifest[];
+  nats?: NatsOptions;
+  /** Without one, simulated pods start at once and on no node. */
+  scheduler?: boolean;
+  controllerManager?: boolean;
+  signal?: AbortSignal;
+  progress?: (step: string) => void;
+}
+
+/** A real control plane and NATS on loopback, with a node or stand-ins for nodes. */
+export class Sandbox {
+  private constructor(
+    readonly workspace: Workspace,
+    readonly plane: ControlPlane,
+    /** As the administrator. */
+    readonly kube: Kube,
+    readonly nats: Nats,
+    private readonly nodes: RealNode | SimulatedNodes,
+  ) {}
+
+  static async start(options: SandboxOptions = {}): Promise<Sandbox> {
+    const { nodes = [{ name: "simulated" }], scheduler = true, controllerManager = true } = options;
+    const workspace = await Workspace.open(options.signal, options.progress);
+    try {
+      const nats = await Nats.start(workspace, options.nats);
+      const plane = await ControlPlane.start(workspace, { simulated: !("real" in nodes) });
+      const kube = Kube.connect({ kubeconfig: plane.kubeconfig }, { name: "sandbox" });
+      workspace.defer(() => kube.close());
+      for (const namespace of [SYSTEM_NAMESPACE, "default"]) await createNamespace(kube, namespace);
+      await Promise.all([installCrds(kube, options.crds), installRoles(kube)]);
+      await plane.startControllers({ scheduler, controllerManager });
+
+      if ("real" in nodes)
+        return new Sandbox(workspace, plane, kube, nats, await RealNode.start(workspace, plane, kube, nodes.gpus ?? 0));
+      const simulated = await SimulatedNodes.start(workspace, kube, plane.egressSocket, !scheduler);
+      for (const node of nodes) await simulated.add(node);
+      return new Sandbox(workspace, plane, kube, nats, simulated);
+    } catch (error) {
+      await workspace.close();
+      throw error;
+    }
+  }
+
+  get node(): RealNode {
+    if (this.nodes instanceof RealNode) return this.nodes;
+    throw new Error("this sandbox has simulated nodes");
+  }
+
+  get simulated(): SimulatedNodes {
+    if (this.nodes instanceof SimulatedNodes) return this.nodes;
+    throw new Error("this sandbox has a real node");
+  }
+
+  /** Starts a service under its own role and NATS users. It is not yet ready. */
+  startService(name: ServiceName, { settings, ...options }: ServiceOptions = {}): Promise<ServiceProcess> {
+    const access = { KUBECONFIG: this.plane.kubeconfigFor(`remuda-${name}`), ...this.nats.settingsFor(name) };
+    return ServiceProcess.start(this.workspace, name, {
+      ...options,
+      settings: { ...access, RAY_DASHBOARD_ROUTE: "apiserver", ...settings },
+    });
+  }
+
+  /** Applies YAML text or objects. Those that name no namespace go to the one given. */
+  apply(manifests: string | Manifest | readonly Manifest[], namespace?: string): Promise<void> {
+    return applyManifests(
+      this.kube,
+      typeof manifests === "string" ? parseManifests(manifests) : [manifests].flat(),
+      namespace,
+    );
+  }
+
+  async kubectl(args: readonly string[], input?: string): Promise<string> {
+    const own = [`--kubeconfig=${this.plane.kubeconfig}`, `--cache-dir=${this.workspace.path("kubectl")}`];
+    return run([await findProgram("kubectl"), ...own, ...args], { ...(input !== undefined && { input }) });
+  }
+
+  podLog({ namespace, name }: Ref, container?: string): Promise<string> {
+    return this.kube.transport.text({
+      method: "GET",
+      path: `/api/v1/namespaces/${namespace}/pods/${name}/log`,
+      query: { container },
+    });
+  }
+
+  stop(): Promise<void> {
+    return this.workspace.close();
+  }
+}

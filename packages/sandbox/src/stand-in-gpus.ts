@@ -1,0 +1,21 @@
+export interface StandInGpus {
+  gpus?: number;
+  gpuModel?: string;
+  gpuMemoryMiB?: number;
+}
+
+/** The labels that NVIDIA's feature discovery would give a node with such cards. There are no cards. */
+export function stockGpuLabels({
+  gpus = 0,
+  gpuModel = "Stand-in-GPU",
+  gpuMemoryMiB = 24_576,
+}: StandInGpus): Record<string, string> {
+  if (gpus === 0) return {};
+  return {
+    "nvidia.com/gpu.count": String(gpus),
+    "nvidia.com/gpu.product": gpuModel,
+    "nvidia.com/gpu.memory": String(gpuMemoryMiB),
+    "nvidia.com/gpu.replicas": "1",
+    "nvidia.com/gpu.sharing-strategy": "none",
+  };
+}
