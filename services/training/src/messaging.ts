@@ -1,4 +1,4 @@
 import type { Messaging } from "@remuda/core/events";
 import { elasticState } from "./elastic/index.ts";
 
-export const messaging: Messaging = { service: "training", consumesState: [...new Set([...elasticState])] };
+export const messaging: Messaging = { service: "training", consumesState: elasticState };

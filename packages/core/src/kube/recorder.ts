@@ -47,7 +47,12 @@ export class Recorder {
       metadata: { name: `${name.slice(0, 200).replace(/[^a-z0-9]+$/, "")}.${id}`, namespace: namespace ?? "default" },
       involvedObject: { apiVersion, kind, name, namespace, uid },
       source: { component: this.kube.transport.options.name },
-      ...{ type, reason, message, count: 1, firstTimestamp: now, lastTimestamp: now },
+      type,
+      reason,
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
     };
     this.backlog++;
     this.sending = this.sending.then(async () => {
