@@ -40,6 +40,13 @@ namespaced:
       - list
       - watch
   - apiGroups:
+      - elasticdeeplearning.ai
+    resources:
+      - aitrainingjobs
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - networking.k8s.io
     resources:
       - ingresses

@@ -1,1 +1,5 @@
-export const elasticKinds = {};
+import { AITrainingJob } from "./ai-training-job.ts";
+
+export * from "./ai-training-job.ts";
+
+export const elasticKinds = { aiTrainingJob: AITrainingJob };
