@@ -1,6 +1,6 @@
 // `npm run generate` rewrites the files that these tests compare.
 import { readdirSync } from "node:fs";
-import { integrationUser, natsUsersOf } from "@remuda/core/events";
+import { integrationUser, natsAccounts, natsUsersOf } from "@remuda/core/events";
 import { customKinds, type Kind, mirroredKinds, toCrd } from "@remuda/core/resources";
 import { projectFile } from "@remuda/sandbox";
 import { expect, test } from "vitest";
@@ -26,7 +26,8 @@ test.for(declarations)("the NATS users of $service follow its declaration", asyn
   await expect(json(natsUsersOf(messaging))).toMatchFileSnapshot(chartFile(`nats-users/${messaging.service}.json`));
 });
 
-test("the chart has the integration user", async () => {
+test("the chart has the accounts and the integration user", async () => {
+  await expect(json(natsAccounts)).toMatchFileSnapshot(chartFile("nats-accounts.json"));
   await expect(json([integrationUser])).toMatchFileSnapshot(chartFile("nats-users/integration.json"));
 });
 

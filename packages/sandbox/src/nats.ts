@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
-import type { BusOptions, NatsUser } from "@remuda/core/events";
+import { type BusOptions, type NatsUser, natsAccounts } from "@remuda/core/events";
 import type { Daemon } from "./daemon.ts";
 import { freePort } from "./ports.ts";
 import { findProgram } from "./programs/programs.ts";
@@ -99,12 +99,12 @@ export class Nats {
     );
     const users = [...declared, ...ADMINS];
     for (const { user } of users) this.passwords.set(user, randomBytes(16).toString("hex"));
-    const account = (name: string): object => ({
-      jetstream: "enabled",
-      users: users
-        .filter((each) => each.account === name)
-        .map(({ account: _, ...each }) => ({ ...each, password: this.passwords.get(each.user) })),
-    });
-    return { STATE: account("STATE"), EVENTS: account("EVENTS") };
+    const usersOf = (name: string): object[] =>
+      users
+        .filter(({ account }) => account === name)
+        .map(({ account: _, ...each }) => ({ ...each, password: this.passwords.get(each.user) }));
+    return Object.fromEntries(
+      Object.entries(natsAccounts).map(([name, account]) => [name, { ...account, users: usersOf(name) }]),
+    );
   }
 }

@@ -5,7 +5,7 @@ import { EVENTS_PREFIX, EVENTS_STREAM, filterSubject, kindSubjects, STATE_PREFIX
 
 /** One user's entry in a NATS server's configuration, less its password. */
 export interface NatsUser {
-  account: "STATE" | "EVENTS";
+  account: keyof typeof natsAccounts;
   user: string;
   permissions: { publish: { allow: string[] }; subscribe: { allow: string[] }; allow_responses?: true };
 }
@@ -63,19 +63,49 @@ export function natsUsersOf(messaging: Messaging): NatsUser[] {
   return [state, { ...events, permissions: { ...events.permissions, allow_responses: true } }];
 }
 
+/** Requests that an integration may make of the account that holds the events. */
+const OPEN_TO_INTEGRATIONS = [
+  ...READ_EVENTS,
+  ...manage(EVENTS_STREAM, "INFO"),
+  "$JS.API.INFO",
+  "$JS.API.STREAM.NAMES",
+  `$JS.API.CONSUMER.DURABLE.CREATE.${EVENTS_STREAM}.*`,
+  `$JS.API.CONSUMER.DELETE.${EVENTS_STREAM}.*`,
+  `$JS.FC.${EVENTS_STREAM}.>`,
+  "remuda.rpc.>",
+];
+const SENT_TO_INTEGRATIONS = [`${EVENTS_PREFIX}.>`, `${inboxPrefix("integration")}.>`];
+const UNANSWERED = "remuda.unanswered.>";
+
 /** The user for other systems and the `remuda` command. It reads events, with any client, and asks questions. */
-export const integrationUser: NatsUser = natsUser(
-  "EVENTS",
-  "integration",
-  [
-    ...READ_EVENTS,
-    ...manage(EVENTS_STREAM, "INFO"),
-    "$JS.API.INFO",
-    "$JS.API.STREAM.NAMES",
-    `$JS.API.CONSUMER.DURABLE.CREATE.${EVENTS_STREAM}.*`,
-    `$JS.API.CONSUMER.DELETE.${EVENTS_STREAM}.*`,
-    `$JS.FC.${EVENTS_STREAM}.>`,
-    "remuda.rpc.>",
-  ],
-  [`${EVENTS_PREFIX}.>`],
-);
+export const integrationUser: NatsUser = natsUser("INTEGRATIONS", "integration", OPEN_TO_INTEGRATIONS, [
+  `${EVENTS_PREFIX}.>`,
+]);
+
+/**
+ * The accounts of a NATS server's configuration, less their users. NATS checks no permission on a reply subject, so a
+ * reader in a stream's own account could aim a reply at that stream, or at the API that deletes it. In an account of
+ * its own, a reply reaches only what that account imports.
+ */
+export const natsAccounts = {
+  STATE: { jetstream: "enabled" },
+  EVENTS: {
+    jetstream: "enabled",
+    exports: [
+      ...[...OPEN_TO_INTEGRATIONS, UNANSWERED].map((service) => ({
+        service,
+        response_type: service.includes("MSG.NEXT") ? "stream" : "singleton",
+        accounts: ["INTEGRATIONS"],
+      })),
+      ...SENT_TO_INTEGRATIONS.map((stream) => ({ stream, accounts: ["INTEGRATIONS"] })),
+    ],
+  },
+  INTEGRATIONS: {
+    imports: [
+      ...OPEN_TO_INTEGRATIONS.map((subject) => ({ service: { account: "EVENTS", subject } })),
+      // Without an import of this very subject, the server adds one that answers "JetStream is not enabled".
+      { service: { account: "EVENTS", subject: UNANSWERED }, to: "$JS.API.>" },
+      ...SENT_TO_INTEGRATIONS.map((subject) => ({ stream: { account: "EVENTS", subject } })),
+    ],
+  },
+};

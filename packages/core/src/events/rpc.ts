@@ -13,6 +13,8 @@ export interface Question<Request = unknown, Reply = unknown> {
   reply: z.ZodType<Reply>;
 }
 
+/** An inbox, or the subject that NATS puts in its place for a caller in another account. */
+const REPLY_SUBJECT = /^_(INBOX|R_)\./;
 const refusal = z.object({ error: z.string() });
 
 export async function ask<Request, Reply>(
@@ -37,7 +39,7 @@ export async function answer<Request, Reply>(
 ): Promise<void> {
   async function respond(message: Msg): Promise<void> {
     // A reply subject is the caller's choice, and must not become a way to publish elsewhere under our name.
-    if (!message.reply?.startsWith("_INBOX.")) return bus.dropMalformed(message.subject);
+    if (!REPLY_SUBJECT.test(message.reply ?? "")) return bus.dropMalformed(message.subject);
     try {
       const request = decode(question.request, message.data);
       if (request === undefined) bus.dropMalformed(message.subject);
