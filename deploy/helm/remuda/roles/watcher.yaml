@@ -14,6 +14,13 @@ cluster:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - trainer.kubeflow.org
+    resources:
+      - clustertrainingruntimes
+    verbs:
+      - list
+      - watch
 namespaced:
   - apiGroups:
       - ""
@@ -58,6 +65,14 @@ namespaced:
     resources:
       - roles
       - rolebindings
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - trainer.kubeflow.org
+    resources:
+      - trainjobs
+      - trainingruntimes
     verbs:
       - list
       - watch
