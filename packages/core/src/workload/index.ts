@@ -1,1 +1,2 @@
+export * from "./node-health.ts";
 export * from "./pod-problem.ts";
