@@ -1,0 +1,50 @@
+{{/* A role and its binding. Takes (list $ service name namespace rules); with no namespace they are cluster-wide. */}}
+{{- define "remuda.grant" }}
+{{- $ := first . }}
+{{- $name := index . 2 }}
+{{- $namespace := index . 3 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- $metadata := dict "name" $name "labels" (include "remuda.labels" (slice . 0 2) | fromYaml) }}
+{{- with $namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+{{- $account := printf "%s-%s" (include "remuda.name" $) (index . 1) }}
+{{- with last . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ $.Release.Namespace }}}
+{{- end }}
+{{- end }}
+
+{{- range $name, $service := include "remuda.services" . | fromYaml }}
+{{- $full := printf "%s-%s" (include "remuda.name" $) $name }}
+{{- $role := $.Files.Get (printf "roles/%s.yaml" $name) | fromYaml }}
+{{- $cluster := $role.cluster | default list }}
+{{- $namespaced := $role.namespaced | default list }}
+{{- if eq ($service.settings.RAY_DASHBOARD_ROUTE | default "") "apiserver" }}
+{{- $namespaced = concat $namespaced ($role.proxy | default list) }}
+{{- end }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- $own := list
+  (merge (dict "verbs" (list "create")) $leases)
+  (merge (dict "verbs" (list "get" "update") "resourceNames" (list (printf "remuda-%s" $name))) $leases) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $full }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "remuda.labels" (list $ $name) | nindent 4 }}
+{{- include "remuda.grant" (list $ $name (printf "%s-own" $full) $.Release.Namespace $own) }}
+{{- include "remuda.grant" (list $ $name $full "" (ternary (concat $cluster $namespaced) $cluster (empty $.Values.namespaces))) }}
+{{- range $.Values.namespaces }}
+{{- include "remuda.grant" (list $ $name $full . $namespaced) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,65 @@
+{{- range $name, $service := include "remuda.services" . | fromYaml }}
+{{- $full := printf "%s-%s" (include "remuda.name" $) $name }}
+{{- $who := list $ $name }}
+{{- $files := include "remuda.nats.files" $who }}
+{{- $settings := dict }}
+{{- with $.Values.namespaces }}{{ $_ := set $settings "NAMESPACES" (join "," .) }}{{ end }}
+{{- if eq $name "watcher" }}
+{{- $_ := set $settings "STREAM_REPLICAS" (ternary $.Values.nats.replicas $.Values.nats.external.streamReplicas $.Values.nats.included) }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $full }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "remuda.labels" $who | nindent 4 }}
+spec:
+  replicas: {{ $service.replicas }}
+  # A new pod is a warm standby before the old one hands over its lease.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "remuda.selector" $who | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "remuda.labels" $who | nindent 8 }}
+        remuda.dev/nats-client: "true"
+      {{- with $service.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $full }}
+      {{- include "remuda.pod" (append $who $service) | nindent 6 }}
+      containers:
+        - name: {{ $name }}
+          image: "{{ $.Values.image.prefix }}{{ $name }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          {{- include "remuda.container" (append $who $service) | nindent 10 }}
+          env:
+            - {name: POD_NAMESPACE, value: {{ $.Release.Namespace | quote }}}
+            {{- include "remuda.nats.env" $who | nindent 12 }}
+            {{- range $setting, $value := mergeOverwrite $settings $service.settings }}
+            - {name: {{ $setting }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: {{ $service.settings.HTTP_PORT | default 8080 }}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- if $files }}
+          volumeMounts:
+            - {name: nats, mountPath: /etc/nats, readOnly: true}
+      volumes:
+        - name: nats
+          projected:
+            sources: {{- $files | trim | nindent 14 }}
+          {{- end }}
+---
+{{ include "remuda.budget" $who }}
+{{- end }}

@@ -1,0 +1,80 @@
+image:
+  # A service's image is <prefix><service>:<tag>.
+  prefix: remuda/
+  # The chart's appVersion, unless given.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The only namespaces to serve. Empty serves all of them.
+namespaces: []
+
+# What every service has unless its own entry under `services` says otherwise.
+defaults:
+  enabled: true
+  # One leads, and the others are warm standbys.
+  replicas: 1
+  # Environment variables, as docs/operating.md lists them.
+  settings: {}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+
+services:
+  watcher: {}
+  ray: {}
+  training: {}
+  gpu: {}
+  gc: {}
+
+nats:
+  # False uses the servers under `external` instead.
+  included: true
+  image: nats:2.10.27-alpine
+  # 1, or 3 for replicated streams.
+  replicas: 1
+  storage:
+    size: 4Gi
+    # The cluster's default class, unless given.
+    className: null
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  # A Secret with a password under each user's name. Without one, passwords are generated at install and kept across
+  # upgrades; a tool that renders the chart away from the cluster cannot keep them, and needs this.
+  existingSecret: ""
+  networkPolicy:
+    enabled: true
+    # Who else may connect, as the `from` entries of a NetworkPolicy. Pods of this namespace with the label
+    # remuda.dev/nats-client=true always may.
+    from: []
+  external:
+    # Servers, comma-separated.
+    url: ""
+    # How `existingSecret` identifies the users: `password` under each user's name, `creds` files under <user>.creds,
+    # or `none`.
+    auth: password
+    # A Secret with ca.crt. Naming one requires TLS.
+    tlsSecret: ""
+    # Whether that Secret also holds a client certificate, as tls.crt and tls.key.
+    clientCertificate: false
+    # Copies of each stream.
+    streamReplicas: 1
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's sidecar finds.
+  dashboard: false
+  # Added to all three.
+  labels: {}
+
+clusterDomain: cluster.local
