@@ -8,6 +8,27 @@ cluster:
       - list
       - watch
   - apiGroups:
+      - gpustack.llmos.ai
+    resources:
+      - gpudevices
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - remuda.dev
+    resources:
+      - gpuqueues
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceslices
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - scheduling.k8s.io
     resources:
       - priorityclasses
@@ -74,6 +95,20 @@ namespaced:
     resources:
       - roles
       - rolebindings
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - remuda.dev
+    resources:
+      - gpuclaims
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims
     verbs:
       - list
       - watch

@@ -1,1 +1,19 @@
-export const gpuKinds = {};
+import { GpuClaim } from "./claim.ts";
+import { GpuDevice } from "./device.ts";
+import { ResourceClaim, ResourceSlice } from "./dra.ts";
+import { GpuQueue } from "./queue.ts";
+
+export * from "./claim.ts";
+export * from "./device.ts";
+export * from "./dra.ts";
+export * from "./marks.ts";
+export * from "./queue.ts";
+export * from "./shape.ts";
+
+export const gpuKinds = {
+  gpuDevice: GpuDevice,
+  gpuQueue: GpuQueue,
+  gpuClaim: GpuClaim,
+  resourceSlice: ResourceSlice,
+  resourceClaim: ResourceClaim,
+};

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { defineKind } from "../kind.ts";
+import { envelope } from "../object.ts";
+
+const api = { group: "resource.k8s.io", version: "v1", mirror: "trimmed" } as const;
+
+const device = z.object({
+  name: z.string(),
+  attributes: z.record(z.string(), z.object({ string: z.string().optional() })).optional(),
+  capacity: z.record(z.string(), z.object({ value: z.string() })).optional(),
+});
+
+const slice = z.object({
+  ...envelope,
+  spec: z.object({
+    driver: z.string(),
+    nodeName: z.string().optional(),
+    pool: z.object({ name: z.string(), generation: z.number(), resourceSliceCount: z.number() }),
+    devices: z.array(device).optional(),
+  }),
+});
+
+export type ResourceSlice = z.infer<typeof slice>;
+export const ResourceSlice = defineKind({
+  ...api,
+  kind: "ResourceSlice",
+  plural: "resourceslices",
+  namespaced: false,
+  schema: slice,
+});
+
+const result = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
+
+const claim = z.object({
+  ...envelope,
+  status: z
+    .object({
+      allocation: z.object({ devices: z.object({ results: z.array(result).optional() }).optional() }).optional(),
+      reservedFor: z.array(z.object({ resource: z.string(), name: z.string() })).optional(),
+    })
+    .optional(),
+});
+
+export type ResourceClaim = z.infer<typeof claim>;
+export const ResourceClaim = defineKind({ ...api, kind: "ResourceClaim", plural: "resourceclaims", schema: claim });

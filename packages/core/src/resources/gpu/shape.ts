@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { nodeSelectorTerm } from "../builtin/pod.ts";
+import { int32 } from "../fields.ts";
+import { stringMap } from "../object.ts";
+
+/** The most cards that one container may ask for. */
+export const MOST_CARDS = 1024;
+
+export const containerGpus = z.object({
+  container: z.string(),
+  stage: z.enum(["init", "sidecar", "app"]),
+  count: int32.min(1).max(MOST_CARDS).describe("Distinct cards."),
+  memoryMiB: int32.min(1).optional().describe("On each card."),
+  memoryPercent: int32.min(1).max(100).optional().describe("Of each card. One of this and memoryMiB is set."),
+  cores: int32.min(0).max(100).describe("Percent of each card's compute."),
+});
+export type ContainerGpus = z.infer<typeof containerGpus>;
+
+const words = z.array(z.string()).optional();
+
+export const cardSelector = z.object({
+  models: words.describe("The model must contain one of these, in any letter case."),
+  notModels: words,
+  uuids: words,
+  notUuids: words,
+  sameNuma: z.boolean().optional().describe("All of the pod's cards are on one NUMA node."),
+});
+export type CardSelector = z.infer<typeof cardSelector>;
+
+const text = z.string().optional();
+
+export const podShape = z
+  .object({
+    requests: z
+      .record(z.string(), z.number().min(0))
+      .optional()
+      .describe("All but GPUs, as kube-scheduler counts them: cpu in thousandths, the rest in units."),
+    gpus: z.array(containerGpus).optional().describe("In the order in which the containers start."),
+    cards: cardSelector.optional(),
+    nodeSelector: stringMap.optional(),
+    nodeAffinity: z.array(nodeSelectorTerm).optional().describe("A node must match one of these terms."),
+    tolerations: z.array(z.object({ key: text, operator: text, value: text, effect: text })).optional(),
+    onePerNode: z.boolean().optional().describe("Host ports or anti-affinity keep such pods on separate nodes."),
+    priorityClassName: text,
+  })
+  .describe("All that decides where a pod fits.");
+export type PodShape = z.infer<typeof podShape>;

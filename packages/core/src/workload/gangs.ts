@@ -1,0 +1,90 @@
+import { type Controller, changed, type Factory } from "../controller/index.ts";
+import { isNotFound } from "../kube/index.ts";
+import {
+  type GpuClaim,
+  type GpuQueue,
+  type KubeObject,
+  lifecycleOf,
+  type PodTemplate,
+  queueFor,
+} from "../resources/index.ts";
+import { type Booking, claimRefOf, type GangGroup, managed, unmanaged } from "./booking.ts";
+import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
+
+/** Labels and annotations by which a workload or its pods name another queueing system. */
+const FOREIGN_MARKS = [
+  "kueue.x-k8s.io/queue-name",
+  "kai.scheduler/queue",
+  "volcano.sh/queue-name",
+  "scheduling.volcano.sh/queue-name",
+  "scheduling.k8s.io/group-name",
+  "scheduling.x-k8s.io/pod-group",
+  "yunikorn.apache.org/queue",
+  "ray.io/scheduler-name",
+];
+
+function hasForeignMark({ labels, annotations }: NonNullable<PodTemplate["metadata"]> = {}): boolean {
+  return FOREIGN_MARKS.some((mark) => labels?.[mark] ?? annotations?.[mark]);
+}
+
+export function namesOtherScheduler(template: PodTemplate): boolean {
+  const scheduler = template.spec.schedulerName || "default-scheduler";
+  return scheduler !== "default-scheduler" || hasForeignMark(template.metadata) || asksFor(template, VOLCANO);
+}
+
+/**
+ * Books GPUs for workloads. A service that uses it needs:
+ * - `GpuQueue` and `GpuClaim` in its `consumesState`, and `GpuClaim` among its generating handler's `kinds`;
+ * - `gpuqueues`: get, list (cluster); `gpuclaims`: get, list, create, patch, delete (namespaced).
+ */
+export class Gangs {
+  private readonly claims: Controller<GpuClaim>;
+  private readonly queues: Controller<GpuQueue>;
+
+  constructor(factory: Factory) {
+    this.claims = factory.gpu.gpuClaim;
+    this.queues = factory.gpu.gpuQueue;
+  }
+
+  /** Gives an owner a turn when its booking changes. */
+  wake<T extends KubeObject>(controller: Controller<T>): void {
+    controller.owns(
+      this.claims,
+      changed(({ status }) => [status?.lifecycle, status?.granted, status?.eviction]),
+    );
+  }
+
+  claimOf(owner: KubeObject): GpuClaim | undefined {
+    return this.claims.cache.get(claimRefOf(owner));
+  }
+
+  /**
+   * Call it on every turn in which the workload wants pods. `started` says that it has pods or Jobs now: such a
+   * workload is never taken into a queue. Throws `InvalidSpec` for a request that cannot be booked.
+   */
+  async book(owner: KubeObject, groups: readonly GangGroup[], { started }: { started: boolean }): Promise<Booking> {
+    const claim = this.claimOf(owner);
+    const last = lifecycleOf(owner)?.queue;
+    // Pods that were made with a gate would never start again without a claim, so one deleted by hand is made anew.
+    if (claim || (started && last)) return managed(owner, groups, { claim, queue: last, started });
+
+    const { labels, annotations, namespace = "" } = owner.metadata;
+    const wantsGpus = groups.some(({ template }) => asksFor(template, NVIDIA));
+    const foreign =
+      hasForeignMark({ labels, annotations }) || groups.some((each) => namesOtherScheduler(each.template));
+    if (started || !wantsGpus || foreign) return unmanaged(groups);
+
+    const queue = queueFor(namespace, this.queues.cache.list()) ?? queueFor(namespace, await this.liveQueues());
+    return queue ? managed(owner, groups, { claim, queue: queue.metadata.name, started }) : unmanaged(groups);
+  }
+
+  /** A queue applied together with a workload may not have reached the cache yet. */
+  private async liveQueues(): Promise<GpuQueue[]> {
+    try {
+      return (await this.queues.client.list()).items;
+    } catch (error) {
+      if (isNotFound(error)) return [];
+      throw error;
+    }
+  }
+}

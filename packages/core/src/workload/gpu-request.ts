@@ -1,0 +1,108 @@
+import { z } from "zod";
+import {
+  type ContainerGpus,
+  containerGpus,
+  GPU_REQUEST,
+  GPUS_HELD,
+  InvalidSpec,
+  MOST_CARDS,
+  parseMilli,
+} from "../resources/index.ts";
+import type { ContainerLike, PodLike } from "./requests.ts";
+import { roundGpus, seatsOf, shareOf } from "./seats.ts";
+
+export const NVIDIA = {
+  count: "nvidia.com/gpu",
+  memory: "nvidia.com/gpumem",
+  percent: "nvidia.com/gpumem-percentage",
+  cores: "nvidia.com/gpucores",
+};
+export const VOLCANO = {
+  count: "volcano.sh/vgpu-number",
+  memory: "volcano.sh/vgpu-memory",
+  percent: "volcano.sh/vgpu-memory-percentage",
+  cores: "volcano.sh/vgpu-cores",
+};
+type Part = keyof typeof NVIDIA;
+
+/** No card has 4 TiB, so a larger figure was meant as bytes. */
+const MOST_MIB = 2 ** 22;
+
+const FORMS: Record<Part, { most: number; form: string }> = {
+  count: { most: MOST_CARDS, form: `a whole number of cards up to ${MOST_CARDS}; for a share, add ${NVIDIA.percent}` },
+  memory: { most: MOST_MIB, form: "a whole number of MiB with no unit, such as 16384 for 16Gi" },
+  percent: { most: 100, form: "a whole percentage from 1 to 100" },
+  cores: { most: 100, form: "a whole percentage from 0 to 100" },
+};
+
+function readAmount({ resources }: ContainerLike, part: Part, field: string): number | undefined {
+  for (const name of [NVIDIA[part], VOLCANO[part]]) {
+    for (const list of ["limits", "requests"] as const) {
+      const written = resources?.[list]?.[name];
+      if (written === undefined) continue;
+      const amount = Number(parseMilli(written) ?? -1n) / 1000;
+      const { most, form } = FORMS[part];
+      if (Number.isInteger(amount) && amount >= 0 && amount <= most && !/[iM]$/.test(String(written))) return amount;
+      throw new InvalidSpec(`${field}.resources.${list}[${name}]`, `${JSON.stringify(written)} must be ${form}`);
+    }
+  }
+  return undefined;
+}
+
+/** HAMi's rules: no memory means all of it, and all of it with no cores means the whole card. */
+function readContainer(container: ContainerLike, stage: ContainerGpus["stage"], field: string): ContainerGpus[] {
+  const memoryMiB = readAmount(container, "memory", field);
+  const percent = readAmount(container, "percent", field);
+  const cores = readAmount(container, "cores", field);
+  const count = readAmount(container, "count", field) ?? (memoryMiB || percent || cores ? 1 : 0);
+  if (count === 0) return [];
+  const base = { container: container.name, stage, count };
+  if (memoryMiB) return [{ ...base, memoryMiB, cores: cores ?? 0 }];
+  const memoryPercent = percent || 100;
+  return [{ ...base, memoryPercent, cores: cores ?? (memoryPercent === 100 ? 100 : 0) }];
+}
+
+/** Each container's GPU request, in starting order. One that cannot be read is an `InvalidSpec` under `field`. */
+export function readGpuRequests({ spec }: PodLike, field: string): ContainerGpus[] {
+  const at = (list: string, index: number): string => `${field && `${field}.`}spec.${list}[${index}]`;
+  return [
+    ...(spec.initContainers ?? []).flatMap((container, i) =>
+      readContainer(container, container.restartPolicy === "Always" ? "sidecar" : "init", at("initContainers", i)),
+    ),
+    ...spec.containers.flatMap((container, i) => readContainer(container, "app", at("containers", i))),
+  ];
+}
+
+/** Whether any container asks for one of these resources, readably or not. */
+export function asksFor({ spec }: PodLike, names: typeof NVIDIA): boolean {
+  return [...(spec.initContainers ?? []), ...spec.containers].some(({ resources }) =>
+    Object.values(names).some(
+      (name) => parseMilli(resources?.limits?.[name] ?? resources?.requests?.[name] ?? 0) !== 0n,
+    ),
+  );
+}
+
+const movedRequests = z.array(containerGpus);
+
+/** The same, also after the gate has moved them into an annotation. What cannot be read asks for nothing. */
+export function gpuRequestsOf(pod: PodLike): ContainerGpus[] {
+  const moved = pod.metadata?.annotations?.[GPU_REQUEST];
+  try {
+    return moved ? movedRequests.parse(JSON.parse(moved)) : readGpuRequests(pod, "");
+  } catch {
+    return [];
+  }
+}
+
+/**
+ * How many cards a pod or template asks for, a share counting as that share. It never throws. A share in MiB counts
+ * as a whole card until the pod is placed, unless the size of a card is given.
+ */
+export function gpusOf(pod: PodLike, cardMiB?: number): number {
+  const held = Number(pod.metadata?.annotations?.[GPUS_HELD]);
+  return held > 0 && held <= MOST_CARDS ? held : gpusIn(gpuRequestsOf(pod), cardMiB);
+}
+
+export function gpusIn(requests: readonly ContainerGpus[] | undefined, cardMiB?: number): number {
+  return roundGpus(seatsOf(requests ?? []).reduce((sum, seat) => sum + shareOf(seat, cardMiB), 0));
+}
