@@ -18,6 +18,8 @@ function npm(step, ...args) {
 
 const stamp = "node_modules/.remuda-lock";
 const lock = createHash("sha256").update(readFileSync("package-lock.json")).digest("hex");
+// As `prepare`, this runs at the end of an install that npm has just made.
+if (["ci", "install"].includes(process.env.npm_command) && existsSync("node_modules/turbo")) writeFileSync(stamp, lock);
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== lock) {
   npm("Installing dependencies", "ci", "--include=dev", "--ignore-scripts");
   writeFileSync(stamp, lock);

@@ -16,6 +16,7 @@ export * from "./sandbox.ts";
 export * from "./service.ts";
 export * from "./simulated/pod-status.ts";
 export * from "./simulated/simulated-nodes.ts";
+export * from "./simulated/success.ts";
 export * from "./tunnel.ts";
 export * from "./wait.ts";
 export * from "./workspace.ts";

@@ -18,8 +18,10 @@ export const WORKLOAD_EVENTS = [
 export const DEVICE_EVENTS = ["added", "unhealthy", "healthy", "removed"] as const;
 export const CLAIM_EVENTS = ["admitted", "preempted", "released"] as const;
 
-export type EventType =
-  (typeof WORKLOAD_EVENTS | typeof DEVICE_EVENTS | typeof CLAIM_EVENTS)[number] | "collected" | "gap";
+export const EVENT_TYPES = [
+  ...new Set([...WORKLOAD_EVENTS, ...DEVICE_EVENTS, ...CLAIM_EVENTS, "collected", "gap"] as const),
+];
+export type EventType = (typeof EVENT_TYPES)[number];
 
 /** Fields are only ever added, so unknown ones pass through. */
 export const eventData = z.looseObject({

@@ -1,0 +1,41 @@
+# Fits a small network on two nodes with DistributedDataParallel. The runtime is in deploy/runtimes.
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: TrainJob
+metadata:
+  name: fit-curve
+  annotations:
+    sandbox.remuda.dev/show-log: ^step
+spec:
+  runtimeRef:
+    name: torch-distributed
+  trainer:
+    numNodes: 2
+    numProcPerNode: 1
+    resourcesPerNode:
+      requests: {cpu: 100m}
+    command:
+      - bash
+      - -c
+      - |
+        cat > /tmp/train.py <<'END'
+        import torch
+        import torch.distributed as dist
+        from torch import nn
+
+        dist.init_process_group("gloo")
+        torch.manual_seed(dist.get_rank())
+        model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 1)))
+        optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+
+        for step in range(151):
+            x = torch.rand(256, 1) * 6 - 3
+            loss = nn.functional.mse_loss(model(x), torch.sin(x))
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            if dist.get_rank() == 0 and step % 50 == 0:
+                print(f"step {step} on {dist.get_world_size()} ranks: loss {loss.item():.4f}", flush=True)
+
+        dist.destroy_process_group()
+        END
+        exec torchrun /tmp/train.py

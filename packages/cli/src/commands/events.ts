@@ -1,0 +1,62 @@
+import { EVENT_TYPES, type EventFilter, history, type RemudaEvent, subscribe } from "@remuda/core/events";
+import { GpuClaim, GpuDevice, Job, Pod, Service, timestamp, workloadKinds } from "@remuda/core/resources";
+import { historyStart, secondsAgo } from "../history.ts";
+import { findKind, splitTarget } from "../kinds.ts";
+import { eventLine } from "../output/event-line.ts";
+import { note, type Output, toJson, toYaml } from "../output/print.ts";
+import { paint, plain } from "../output/text.ts";
+import type { Session } from "../session.ts";
+
+interface Options extends Output, EventFilter {
+  follow?: boolean;
+  since?: number;
+}
+
+const KINDS = [...workloadKinds, GpuClaim, GpuDevice, Pod, Service, Job];
+/** More than NATS repeats, and few enough to follow for months. */
+const REMEMBERED_IDS = 100_000;
+
+export async function events(session: Session, target: string | undefined, options: Options): Promise<void> {
+  const filter = filterOf(session, target, options);
+  const since = options.since === undefined ? new Date(0) : secondsAgo(options.since);
+  const bus = await session.bus();
+  await historyStart(bus);
+
+  const seen = new Set<string>();
+  const show = (event: RemudaEvent): void => {
+    if (seen.has(event.id)) return;
+    seen.add(event.id);
+    if (seen.size > REMEMBERED_IDS) seen.delete(seen.values().next().value ?? "");
+    console.log(format(event, options, !filter.namespace));
+  };
+  if (options.follow) return subscribe(bus, { ...filter, since }, show);
+
+  for await (const event of history(bus, { ...filter, since })) show(event);
+  if (seen.size === 0)
+    note(filter.namespace ? `No events in namespace ${filter.namespace}; -A shows all.` : "No events.");
+  // No filter should hide that its answer may be incomplete.
+  for await (const { id, time, data } of history(bus, { type: "gap", since })) {
+    const concerns = (["kind", "namespace"] as const).every(
+      (key) => !filter[key] || !data[key] || filter[key] === data[key],
+    );
+    if (concerns && !seen.has(id)) note(`Changes to ${data.kind} objects before ${time} may have been missed.`);
+  }
+}
+
+function filterOf(session: Session, target: string | undefined, options: Options): EventFilter {
+  const [kindName = options.kind, name = options.name] = target ? splitTarget(target) : [];
+  const kind = kindName ? findKind(kindName, KINDS) : undefined;
+  const type = options.type?.toLowerCase();
+  if (type && !EVENT_TYPES.some((each) => each === type)) {
+    throw new Error(`--type: "${options.type}" is not one of ${EVENT_TYPES.join(", ")}`);
+  }
+  if (type === "gap") return { type };
+  return { kind: kind?.kind, namespace: kind?.namespaced === false ? undefined : session.namespace, name, type };
+}
+
+function format(event: RemudaEvent, { output }: Output, withNamespace: boolean): string {
+  if (output === "json") return toJson(event);
+  if (output === "yaml") return `---\n${toYaml(event)}`;
+  const id = output === "wide" ? `  ${paint("dim", plain(event.id))}` : "";
+  return `${paint("dim", timestamp(new Date(event.time)))}  ${eventLine(event, withNamespace)}${id}`;
+}

@@ -1,0 +1,66 @@
+import { Bus } from "@remuda/core/events";
+import { scoped, untilAborted } from "@remuda/core/kube";
+import type { ServiceProcess } from "@remuda/sandbox";
+import { paint } from "../output/text.ts";
+import type { Session } from "../session.ts";
+import { attach } from "../up/attach.ts";
+import { runExamples } from "../up/examples.ts";
+import { howToConnect } from "../up/how-to-connect.ts";
+import { startLocalCluster } from "../up/local-cluster.ts";
+import type { Stage } from "../up/stage.ts";
+
+interface Options {
+  once?: boolean;
+  simulated?: boolean;
+}
+
+const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
+
+export async function up(session: Session, { once = false, simulated = false }: Options): Promise<void> {
+  const attached = Boolean(session.options.kubeconfig ?? session.options.context);
+  if (attached && simulated) throw new Error("--simulated cannot go with --kubeconfig or --context");
+  const interruption = new AbortController();
+  // Under npm, Ctrl-C arrives twice, and the second must not cut the clean-up short.
+  for (const [name, code] of Object.entries(SIGNALS)) process.on(name, () => interruption.abort(code));
+  process.stdout.removeAllListeners("error").on("error", () => interruption.abort(141));
+
+  const began = performance.now();
+  const say = (line: string): void =>
+    console.log(`${paint("dim", `${((performance.now() - began) / 1000).toFixed(0).padStart(4)}s`)}  ${line}`);
+  const cleanUps: (() => Promise<void>)[] = [];
+
+  try {
+    await scoped(interruption.signal, async (signal, fail) => {
+      const stage: Stage = { signal, say, defer: (cleanUp) => cleanUps.unshift(cleanUp) };
+      const local = attached ? undefined : await startLocalCluster(stage, simulated);
+      const plane = local ?? (await attach(stage, session));
+      for (const service of plane.services) void service.daemon.exited.then(() => fail(endedEarly(service)));
+      await Promise.all(plane.services.map((service) => service.ready()));
+      say("The watcher, ray, training, gpu and gc services are ready");
+
+      const bus = await Bus.connect(plane.nats.access("integration"));
+      stage.defer(() => bus.close());
+      const failures = local ? await runExamples(stage, local, bus) : [];
+      console.log(await howToConnect(plane, once));
+      if (failures.length > 0 && once) throw new Error(`these examples did not succeed: ${failures.join(", ")}`);
+      if (once) return;
+      await untilAborted(signal);
+      if (!interruption.signal.aborted) throw signal.reason;
+    });
+  } catch (error) {
+    if (!interruption.signal.aborted) throw error;
+    process.exitCode = Number(interruption.signal.reason);
+  } finally {
+    if (cleanUps.length > 0) say("Stopping");
+    for (const cleanUp of cleanUps) await cleanUp();
+  }
+}
+
+function endedEarly({ name, daemon }: ServiceProcess): Error | undefined {
+  try {
+    return new Error(`the ${name} service ended: ${daemon.log().trimEnd().split("\n").at(-1)}`);
+  } catch {
+    // The log goes with the sandbox, which is what ended the service.
+    return undefined;
+  }
+}

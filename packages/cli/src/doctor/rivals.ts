@@ -1,0 +1,73 @@
+import { bareKind, customKinds, defineKind, envelope, keyOf } from "@remuda/core/resources";
+import { z } from "zod";
+import type { Session } from "../session.ts";
+import { failed, ok, type Verdict } from "./finding.ts";
+
+const Deployment = defineKind({
+  ...bareKind("apps/v1", "Deployment", "deployments", "none"),
+  schema: z.object({
+    ...envelope,
+    spec: z.object({
+      replicas: z.number(),
+      template: z.object({ spec: z.object({ containers: z.array(z.object({ image: z.string().optional() })) }) }),
+    }),
+  }),
+});
+
+const rule = z.object({ apiGroups: z.array(z.string()).optional() });
+const webhookKinds = ["Validating", "Mutating"].map((type) =>
+  defineKind({
+    ...bareKind(
+      "admissionregistration.k8s.io/v1",
+      `${type}WebhookConfiguration`,
+      `${type.toLowerCase()}webhookconfigurations`,
+      "none",
+    ),
+    namespaced: false,
+    schema: z.object({
+      ...envelope,
+      webhooks: z.array(z.object({ name: z.string(), rules: z.array(rule).optional() })).optional(),
+    }),
+  }),
+);
+
+/** The images of operators that would fight Remuda over the same objects. */
+const OPERATORS: [name: string, image: RegExp][] = [
+  ["KubeRay", /kuberay[/-]operator/],
+  ["Kubeflow Trainer", /trainer-controller-manager/],
+  ["trainingjob-operator", /trainingjob-operator/],
+];
+/** Their webhooks are named after their APIs; a policy engine's or Kueue's on the same kinds are not. */
+const THEIR_WEBHOOKS =
+  /(^|\.)[vm]?ray(cluster|job|service)\.kb\.io$|\.trainer\.kubeflow\.org$|^[vm](jobset|pod)\.kb\.io$/;
+
+export async function checkOperators(session: Session): Promise<Verdict> {
+  const running = (await session.list(Deployment)).flatMap(({ metadata, spec }) => {
+    const rival = OPERATORS.find(([, image]) =>
+      spec.template.spec.containers.some((each) => image.test(each.image ?? "")),
+    );
+    return rival && spec.replicas > 0 ? [`${rival[0]} (deployment ${keyOf(metadata)})`] : [];
+  });
+  return running.length > 0
+    ? failed(`still running: ${running.join(", ")}; see docs/migrating.md`)
+    : ok("no KubeRay, Trainer or trainingjob-operator runs");
+}
+
+export async function checkWebhooks(session: Session): Promise<Verdict> {
+  const ours = new Set(customKinds.map(({ group }) => group));
+  const configurations = (await Promise.all(webhookKinds.map((kind) => session.list(kind)))).flat();
+  const left = configurations.filter(({ metadata, webhooks = [] }) =>
+    webhooks.some(({ name, rules = [] }) => {
+      const guardsOurs = rules.some(({ apiGroups = [] }) => apiGroups.some((group) => ours.has(group)));
+      return (
+        THEIR_WEBHOOKS.test(name) &&
+        !metadata.name.includes("kueue") &&
+        (guardsOurs || metadata.name.includes("jobset"))
+      );
+    }),
+  );
+  const names = left.map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
+  return left.length > 0
+    ? failed(`these refuse writes once their operator is stopped: ${names.join(", ")}`)
+    : ok("none of KubeRay's, Trainer's or JobSet's is left");
+}

@@ -1,0 +1,17 @@
+import { type Bus, EVENTS_STREAM } from "@remuda/core/events";
+import { messageOf } from "@remuda/core/resources";
+
+/** The time from which the stream holds every event that was published. */
+export async function historyStart(bus: Bus): Promise<Date> {
+  const { created, state, config } = await bus.streams.streams.info(EVENTS_STREAM).catch((error: unknown) => {
+    const missing = messageOf(error) === "stream not found";
+    throw new Error(`cannot read ${EVENTS_STREAM}: ${missing ? "the watcher has not made it yet" : messageOf(error)}`);
+  });
+  if (state.first_seq <= 1) return new Date(created);
+  return state.messages > 0 ? new Date(state.first_ts) : new Date(Date.now() - config.max_age / 1e6);
+}
+
+/** `--since` as a time. */
+export function secondsAgo(seconds: number, now = Date.now()): Date {
+  return new Date(Math.max(now - seconds * 1000, 0));
+}

@@ -1,0 +1,45 @@
+import { type Colour, escapeUnsafe, paint, plain } from "./text.ts";
+
+export type Cell = string | number | undefined;
+
+export interface Column<Row> {
+  title: string;
+  cell: (row: Row) => Cell;
+  colour?: (text: string) => Colour | undefined;
+  /** False leaves the column out. */
+  when?: boolean;
+}
+
+export function table<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {
+  const columns = all.filter(({ when }) => when !== false);
+  const texts = [
+    columns.map(({ title }) => title.toUpperCase()),
+    ...rows.map((row) => columns.map(({ cell }) => plain(String(cell(row) ?? "")) || "-")),
+  ];
+  const widths = columns.map((_, i) => texts.reduce((widest, line) => Math.max(widest, line[i]?.length ?? 0), 0));
+  const layOut = (line: string[], y: number): string =>
+    line
+      .map(
+        (text, x) =>
+          paint(y > 0 ? columns[x]?.colour?.(text) : undefined, text) + " ".repeat((widths[x] ?? 0) - text.length),
+      )
+      .join("   ")
+      .trimEnd();
+  return texts.map(layOut).join("\n");
+}
+
+export function csv<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {
+  const columns = all.filter(({ when }) => when !== false);
+  const lines = [
+    columns.map(({ title }) => title.toLowerCase().replaceAll(" ", "_")),
+    ...rows.map((row) => columns.map(({ cell }) => csvField(cell(row)))),
+  ];
+  return lines.map((line) => line.join(",")).join("\n");
+}
+
+function csvField(cell: Cell = ""): string {
+  if (typeof cell === "number") return String(cell);
+  // A spreadsheet would run text that starts like a formula.
+  const text = escapeUnsafe(cell).replace(/^(?=\s*[=+\-@])/, "'");
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}

@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { Bus } from "@remuda/core/events";
+import { isNotFound, Kube, type ListOptions } from "@remuda/core/kube";
+import { type Kind, type KubeObject, messageOf } from "@remuda/core/resources";
+
+export interface GlobalOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  allNamespaces?: boolean;
+  natsUrl?: string;
+}
+
+/** The cluster and the NATS servers that one command was pointed at. Each is reached only when it is asked for. */
+export class Session {
+  private connection: Kube | undefined;
+
+  constructor(readonly options: GlobalOptions) {}
+
+  /** The files that kubectl would read, joined like PATH. Empty if there is none. */
+  get kubeconfig(): string {
+    const { kubeconfig } = this.options;
+    if (kubeconfig && !existsSync(kubeconfig)) throw new Error(`--kubeconfig: ${kubeconfig} does not exist`);
+    const files = kubeconfig ?? (process.env.KUBECONFIG || join(homedir(), ".kube", "config"));
+    return files
+      .split(delimiter)
+      .filter((file) => existsSync(file))
+      .join(delimiter);
+  }
+
+  get kube(): Kube {
+    const { kubeconfig } = this;
+    if (!kubeconfig && !process.env.KUBERNETES_SERVICE_HOST) {
+      throw new Error("no kubeconfig found; name one with --kubeconfig or KUBECONFIG");
+    }
+    this.connection ??= Kube.connect({ kubeconfig, context: this.options.context }, { name: "remuda" });
+    return this.connection;
+  }
+
+  /** Undefined for all of them, which is also the default where there is no kubeconfig to name one. */
+  get namespace(): string | undefined {
+    const { allNamespaces, namespace } = this.options;
+    if (allNamespaces) return undefined;
+    return namespace ?? (this.kubeconfig ? (this.kube.transport.credentials.namespace ?? "default") : undefined);
+  }
+
+  get natsUrl(): string | undefined {
+    return this.options.natsUrl ?? (process.env.NATS_URL || undefined);
+  }
+
+  /** A kind whose CRD is absent has no objects. */
+  async list<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
+    try {
+      return (await this.kube.client(kind).list(options)).items;
+    } catch (error) {
+      if (isNotFound(error)) return [];
+      throw error;
+    }
+  }
+
+  async bus(): Promise<Bus> {
+    if (!this.natsUrl) throw new Error("NATS_URL is not set; name the NATS servers there or with --nats-url");
+    const { env } = process;
+    const [, user = env.NATS_USER, password = env.NATS_PASSWORD] = CREDENTIALS.exec(this.natsUrl) ?? [];
+    const url = this.natsUrl.replaceAll(new RegExp(CREDENTIALS, "g"), "//");
+    const tls = { caFile: env.NATS_CA_FILE, certFile: env.NATS_CERT_FILE, keyFile: env.NATS_KEY_FILE };
+    try {
+      return await Bus.connect({ url, user, password, credsFile: env.NATS_CREDS_FILE, ...tls, name: "remuda" });
+    } catch (error) {
+      throw new Error(`cannot connect to NATS at ${url}: ${messageOf(error)}`);
+    }
+  }
+}
+
+/** As in nats://user:password@host. */
+const CREDENTIALS = /\/\/([^:/@,]+):([^@,]*)@/;

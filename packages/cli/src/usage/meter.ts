@@ -1,0 +1,79 @@
+import type { EventData, RemudaEvent } from "@remuda/core/events";
+
+export interface Use {
+  namespace: string;
+  /** The outermost workload: a RayJob, and not its RayCluster. */
+  kind: string;
+  name: string;
+  queue: string | undefined;
+  gpuHours: number;
+}
+
+type Party = NonNullable<EventData["owner"]>;
+
+interface Holder {
+  party: Party;
+  namespace: string;
+  held: { gpus: number; queue: string | undefined; from: number } | undefined;
+  hours: Map<string | undefined, number>;
+}
+
+/** The kinds whose own pods hold cards. Where a queue books those, the claim's events count instead. */
+const POD_OWNERS = new Set(["RayCluster", "TrainJob", "AITrainingJob"]);
+const ENDINGS = new Set(["released", "queued", "suspended", "succeeded", "failed", "deleted"]);
+
+/** Adds up the GPU hours of a period. Give it the whole history in order, since a hold may have begun long before. */
+export class Meter {
+  private readonly seen = new Set<string>();
+  private readonly owners = new Map<string, Party>();
+  private readonly holders = new Map<string, Holder>();
+
+  constructor(
+    private readonly from: number,
+    private readonly until: number,
+  ) {}
+
+  add({ id, time, data }: RemudaEvent): void {
+    const { type, kind, namespace = "", name = "", uid, owner, queue, gpus = 0 } = data;
+    if (!uid || this.seen.has(id)) return;
+    this.seen.add(id);
+    if (owner) this.owners.set(uid, owner);
+    const begins = kind === "GpuClaim" ? type === "admitted" : POD_OWNERS.has(kind) && type === "running" && !queue;
+    let holder = this.holders.get(uid);
+    if (!begins && !(holder && ENDINGS.has(type))) return;
+
+    holder ??= { party: { kind, name, uid }, namespace, held: undefined, hours: new Map() };
+    this.holders.set(uid, holder);
+    this.settle(holder, Date.parse(time));
+    if (begins) holder.held = { gpus, queue, from: Date.parse(time) };
+  }
+
+  /** What is still held counts until the end of the period. */
+  read(): Use[] {
+    return [...this.holders.values()].flatMap((holder) => {
+      this.settle(holder, this.until);
+      const { kind, name } = this.outermost(holder.party);
+      return [...holder.hours].map(([queue, gpuHours]) => ({
+        namespace: holder.namespace,
+        kind,
+        name,
+        queue,
+        gpuHours,
+      }));
+    });
+  }
+
+  private settle(holder: Holder, at: number): void {
+    if (!holder.held) return;
+    const { gpus, queue, from } = holder.held;
+    const hours = (gpus * (Math.min(at, this.until) - Math.max(from, this.from))) / 3_600_000;
+    if (hours > 0) holder.hours.set(queue, (holder.hours.get(queue) ?? 0) + hours);
+    holder.held = undefined;
+  }
+
+  private outermost(party: Party): Party {
+    const owner = this.owners.get(party.uid);
+    if (party.kind === "GpuClaim") return owner && owner.kind !== party.kind ? this.outermost(owner) : party;
+    return owner?.kind === "RayJob" || owner?.kind === "RayService" ? owner : party;
+  }
+}

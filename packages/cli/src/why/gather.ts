@@ -1,0 +1,96 @@
+import { ask, type GpuWhy, gpuWhy } from "@remuda/core/events";
+import {
+  controllerOf,
+  Event,
+  GpuClaim,
+  isKind,
+  Job,
+  type Kind,
+  type KubeObject,
+  messageOf,
+  Pod,
+  workloadKinds,
+} from "@remuda/core/resources";
+import { podProblem } from "@remuda/core/workload";
+import { note } from "../output/print.ts";
+import type { Session } from "../session.ts";
+
+/** All that was found beneath one workload. */
+export interface Evidence {
+  /** The workloads and claims that it controls, at any depth. */
+  children: KubeObject[];
+  pods: Pod[];
+  warnings: Event[];
+  /** The end of the log of a container that failed, by pod name. */
+  logs: Map<string, string[]>;
+  /** The GPU service's live figures, by claim name. */
+  queues: Map<string, GpuWhy>;
+}
+
+const LOG_LINES = 10;
+const PODS_WITH_LOGS = 3;
+
+/** What cannot be read is remarked on and left out, since a user may have few rights beside the workload's. */
+export async function gather(session: Session, workload: KubeObject): Promise<Evidence> {
+  const { namespace } = workload.metadata;
+  const list = <T extends KubeObject>(kind: Kind<T>, fieldSelector?: string): Promise<T[]> =>
+    session.list(kind, { namespace, fieldSelector }).catch((error: unknown) => {
+      note(`Could not read ${kind.plural}: ${messageOf(error)}`);
+      return [];
+    });
+  const [allPods, allWarnings, ...others] = await Promise.all([
+    list(Pod),
+    list(Event, "type=Warning"),
+    ...[...workloadKinds, GpuClaim, Job].map((kind: Kind) => list(kind)),
+  ]);
+
+  const family = familyOf(workload, [...others.flat(), ...allPods]);
+  const isFamily = ({ metadata }: KubeObject): boolean => family.has(metadata.uid);
+  const children = others
+    .flat()
+    .filter((each) => isFamily(each) && each.metadata.uid !== workload.metadata.uid && !isKind(Job, each));
+  const pods = allPods.filter(isFamily);
+  const [logs, queues] = await Promise.all([lastWords(session, pods), liveFigures(session, children)]);
+  const warnings = allWarnings.filter(({ involvedObject }) => family.has(involvedObject.uid ?? ""));
+  return { children, pods, warnings, logs, queues };
+}
+
+function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string> {
+  const family = new Set([root.metadata.uid]);
+  for (let size = 0; size < family.size; ) {
+    size = family.size;
+    for (const object of objects) if (family.has(controllerOf(object)?.uid ?? "")) family.add(object.metadata.uid);
+  }
+  return family;
+}
+
+async function lastWords({ kube }: Session, pods: readonly Pod[]): Promise<Evidence["logs"]> {
+  const failures = pods.filter(podProblem).flatMap((pod) => {
+    const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+    const failed = containers.find(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode);
+    return failed ? [{ pod, query: { container: failed.name, previous: Boolean(failed.state?.running) } }] : [];
+  });
+  const logs = failures.slice(0, PODS_WITH_LOGS).map(async ({ pod, query }): Promise<[string, string[]]> => {
+    const path = `${kube.client(Pod).path(pod.metadata)}/log`;
+    const request = { path, query: { ...query, tailLines: LOG_LINES, limitBytes: 8192 }, timeoutMs: 3000 };
+    const text = await kube.transport.text({ method: "GET", ...request }).catch(() => "");
+    return [pod.metadata.name, text.split("\n").filter((line) => line.trim())];
+  });
+  return new Map(await Promise.all(logs));
+}
+
+async function liveFigures(session: Session, children: readonly KubeObject[]): Promise<Evidence["queues"]> {
+  const figures = new Map<string, GpuWhy>();
+  const claims = children.filter((child) => isKind(GpuClaim, child));
+  if (claims.length === 0 || !session.natsUrl) return figures;
+  try {
+    const bus = await session.bus();
+    for (const {
+      metadata: { namespace = "", name },
+    } of claims)
+      figures.set(name, await ask(bus, gpuWhy, { namespace, name }));
+  } catch (error) {
+    note(`No live figures from the GPU service: ${messageOf(error)}`);
+  }
+  return figures;
+}

@@ -1,0 +1,64 @@
+import type { GpuWhy } from "@remuda/core/events";
+import type { Summary } from "../commands/ls.ts";
+import { label } from "../kinds.ts";
+import { ago, colourOf, escapeUnsafe, paint, plain, rounded } from "../output/text.ts";
+import type { Explanation, TroubledPod } from "./explain.ts";
+
+const SHOWN = 5;
+
+export function render(explanation: Explanation, wide: boolean): string {
+  const { children, pods, warnings } = explanation;
+  const some = <T>(all: readonly T[], lines: (each: T) => string[]): string[] => [
+    ...all.slice(0, wide ? undefined : SHOWN).flatMap(lines),
+    ...(!wide && all.length > SHOWN ? [`and ${all.length - SHOWN} more; -o wide shows all`] : []),
+  ];
+  const counts = `${pods.ready} of ${pods.total} ready${pods.succeeded ? `, ${pods.succeeded} succeeded` : ""}`;
+  const warningLines = some(warnings, ({ object, reason, message, time }) => [
+    plain(`${ago(time)} ago, ${object}: ${reason}: ${message}`),
+  ]);
+  const sections = [
+    standing(explanation),
+    ...children.map((child) => [
+      ...standing(child, child.message === explanation.message),
+      ...indent(child.live ? figures(child.live) : []),
+    ]),
+    [`Pods: ${pods.total === 0 ? "none" : counts}`, ...indent(some(pods.troubled, trouble))],
+    ...(warnings.length > 0 ? [["Warnings, newest first:", ...indent(warningLines)]] : []),
+  ];
+  return sections.map((lines) => lines.join("\n")).join("\n\n");
+}
+
+function standing({ kind, name, state, since, reason, message }: Summary, toldAlready = false): string[] {
+  const words = toldAlready ? "" : [reason, message].filter(Boolean).join(": ");
+  return [
+    `${paint("bold", plain(label(kind, name)))} is ${paint(colourOf(state), plain(state))}${since ? `, since ${ago(since)} ago` : ""}`,
+    ...indent(words ? [plain(words)] : []),
+  ];
+}
+
+function figures({ position, waiting, queue, groups }: GpuWhy): string[] {
+  const limit = queue?.limit === undefined ? "no limit" : `limit ${queue.limit}`;
+  const lines = [
+    position && `place ${position} of ${waiting} waiting`,
+    queue && `queue ${queue.name} holds ${rounded(queue.used)} GPUs (guaranteed ${queue.guaranteed}, ${limit})`,
+    ...groups
+      .filter(({ count, granted }) => granted < count)
+      .map(({ name, count, gpusPerPod, bestNode: best }) => {
+        const free =
+          best && `${rounded(best.freeGpus)} GPUs, ${rounded(best.freeCpu)} CPUs and ${best.freeMemoryMiB} MiB free`;
+        return `${name} wants ${count} × ${rounded(gpusPerPod)} GPUs; ${best ? `the best node, ${best.name}, has ${free}` : "no node suits it"}`;
+      }),
+  ];
+  return lines.filter((line) => typeof line === "string").map(plain);
+}
+
+function trouble({ name, node, reason, message, log = [] }: TroubledPod): string[] {
+  return [
+    plain(`pod/${name}${node ? ` on ${node}` : ""}: ${reason}: ${message}`),
+    ...indent(log.map((line) => paint("dim", `| ${escapeUnsafe(line.trimEnd(), "\t")}`))),
+  ];
+}
+
+function indent(lines: readonly string[]): string[] {
+  return lines.map((line) => `  ${line}`);
+}
