@@ -291,8 +291,14 @@ spec:
                         items:
                           type: integer
                           format: int32
+                      lost:
+                        description: Indexes whose nodes failed, and that were not restarted.
+                        type: array
+                        items:
+                          type: integer
+                          format: int32
                 resizeTime:
-                  description: When the roles got their present sizes.
+                  description: When the pods last restarted for a change of size.
                   type: string
                   format: date-time
                 restart:

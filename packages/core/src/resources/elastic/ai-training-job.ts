@@ -103,6 +103,7 @@ const roleRecord = z.object({
   attempt: int32.describe("Pods from before this attempt are replaced."),
   succeeded: z.array(int32).optional().describe("Indexes that do not run again, even if their pods are removed."),
   failed: z.array(int32).optional().describe("Indexes that failed and were not restarted."),
+  lost: z.array(int32).optional().describe("Indexes whose nodes failed, and that were not restarted."),
 });
 
 const cause = { reason: z.string(), message: z.string() };
@@ -118,7 +119,7 @@ const status = z.object({
   endTime: dateTime.optional(),
   lastReconcileTime: dateTime.optional().describe("Never set."),
   roles: z.record(z.string(), roleRecord).optional(),
-  resizeTime: dateTime.optional().describe("When the roles got their present sizes."),
+  resizeTime: dateTime.optional().describe("When the pods last restarted for a change of size."),
   restart: z
     .object({ ...cause, pods: z.array(z.string()).optional().describe("The UIDs of pods that are replaced singly.") })
     .optional()
@@ -138,6 +139,7 @@ const schema = z.object({ ...envelope, spec, status: status.optional() });
 
 export type AITrainingJob = z.infer<typeof schema>;
 export type AITrainingJobRole = z.infer<typeof role>;
+export type AITrainingJobRoleRecord = z.infer<typeof roleRecord>;
 export type AITrainingJobStatus = z.infer<typeof status>;
 
 export const AITrainingJob = defineKind({
