@@ -1,0 +1,8 @@
+import { GpuClaim, isKind, Job, type Kind, Pod, Service, workloadKinds } from "@remuda/core/resources";
+
+/** The kinds that a workload may control. Makers of pods come before pods, so that a removed pod is not made again. */
+export const childKinds: readonly Kind[] = [...workloadKinds, Job, Pod, Service, GpuClaim];
+
+export function workloadKindOf(reference: { apiVersion: string; kind: string }): Kind | undefined {
+  return workloadKinds.find((kind) => isKind(kind, reference));
+}

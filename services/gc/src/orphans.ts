@@ -1,0 +1,79 @@
+import { remoteOwnerOf } from "@remuda/core/apply";
+import {
+  controllerOf,
+  isDeleting,
+  isKind,
+  Job,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  type Ref,
+} from "@remuda/core/resources";
+import { childKinds, workloadKindOf } from "./kinds.ts";
+import { type Findings, holdsKept, type Suspect } from "./suspect.ts";
+import type { Cached, Live } from "./views.ts";
+
+interface Owner extends Ref {
+  kind: Kind;
+  uid: string;
+}
+
+export interface OrphanSearch {
+  cached: Cached;
+  live: Live;
+  /** The namespaces that are watched. Empty for all. */
+  namespaces: readonly string[];
+  /** Objects of kinds that have no cache, found by their owner-UID label. */
+  labelled: readonly { kind: Kind; object: KubeObject }[];
+  /** The UIDs of workloads that an event says are gone. The caches may hear of it later. */
+  rumoured: ReadonlySet<string>;
+  /** The UIDs of Jobs that the collector has removed. Their pods are its to remove as well. */
+  collectedJobs: ReadonlySet<string>;
+}
+
+/** Children whose controlling workload is gone, or has been replaced by another of the same name. */
+export function findOrphans(search: OrphanSearch): Findings {
+  const { cached, live, rumoured } = search;
+  const holders = new Map<string, Promise<string | undefined>>();
+  const suspects: Suspect[] = [];
+
+  function consider(kind: Kind, object: KubeObject): void {
+    const owner = ownerOf(object, search);
+    if (!owner || (cached.get(owner.kind, owner)?.metadata.uid === owner.uid && !rumoured.has(owner.uid))) return;
+    if (!isDeleting(object) && !holdsKept(object, cached))
+      suspects.push({ kind, object, confirm: () => confirm(kind, object, owner) });
+  }
+
+  async function confirm(kind: Kind, suspected: KubeObject, owner: Owner): ReturnType<Suspect["confirm"]> {
+    // A UID never returns, so one reading serves all of an owner's children.
+    const key = `${owner.kind.kind}/${keyOf(owner)}/${owner.uid}`;
+    if (!holders.has(key)) holders.set(key, live.uidOf(owner.kind, owner));
+    const holder = await holders.get(key);
+    if (holder === owner.uid) return undefined;
+
+    // The child is read second: `--cascade=orphan` strips its reference before the owner goes.
+    const object = await live.get(kind, suspected.metadata);
+    if (object?.metadata.uid !== suspected.metadata.uid || isDeleting(object) || holdsKept(object, cached))
+      return undefined;
+    if (ownerOf(object, search)?.uid !== owner.uid) return undefined;
+    const whose = `its ${owner.kind.kind} ${owner.name}`;
+    return holder === undefined
+      ? { object, reason: "OwnerGone", message: `${whose} no longer exists` }
+      : { object, reason: "OwnerReplaced", message: `${whose} was replaced by another of that name` };
+  }
+
+  for (const kind of childKinds) for (const object of cached.list(kind)) consider(kind, object);
+  for (const { kind, object } of search.labelled) consider(kind, object);
+  return { suspects };
+}
+
+/** The one owner on which an object's life depends, if it is of a kind and in a namespace that are the collector's. */
+function ownerOf(object: KubeObject, { namespaces, collectedJobs }: OrphanSearch): Owner | undefined {
+  const { ownerReferences = [], namespace } = object.metadata;
+  const controller = ownerReferences.length === 1 ? controllerOf(object) : undefined;
+  const named = ownerReferences.length === 0 ? remoteOwnerOf(object) : controller && { ...controller, namespace };
+  if (!named?.namespace || !named.name || (namespaces.length > 0 && !namespaces.includes(named.namespace)))
+    return undefined;
+  const kind = collectedJobs.has(named.uid) && isKind(Job, named) ? Job : workloadKindOf(named);
+  return kind && { kind, namespace: named.namespace, name: named.name, uid: named.uid };
+}

@@ -1,0 +1,93 @@
+import { remoteOwnerOf } from "@remuda/core/apply";
+import { type Bus, publish, type RemudaEvent, toEvent } from "@remuda/core/events";
+import type { Log, Recorder } from "@remuda/core/kube";
+import { controllerOf, type KubeObject, keyOf, lifecycleOf, messageOf, timestamp } from "@remuda/core/resources";
+import { Counter, Gauge, inject, injectable, type Registry, tokens } from "@remuda/core/service";
+import type { Verdict } from "./suspect.ts";
+import type { Reporter } from "./sweeper.ts";
+
+/** Tells of the collector's work in events, metrics and the log. */
+@injectable()
+export class Reports implements Reporter {
+  private readonly metrics: Metrics;
+
+  constructor(
+    @inject(tokens.eventsBus) private readonly bus: Bus,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(tokens.log) private readonly log: Log,
+    @inject(tokens.metrics) registry: Registry,
+  ) {
+    this.metrics = gcMetrics([registry]);
+  }
+
+  async collected(verdict: Verdict, gpus: number): Promise<void> {
+    const { object, reason } = verdict;
+    this.log.info({ ...fieldsOf(object), reason, gpus }, `collected: ${verdict.message}`);
+    this.metrics.collected.inc({ kind: object.kind, reason });
+    this.metrics.gpus.inc({ kind: object.kind }, gpus);
+    await publish(this.bus, collectedEvent(verdict, gpus, new Date())).catch((err: unknown) =>
+      this.log.warn({ ...fieldsOf(object), err }, "could not publish a collected event"),
+    );
+  }
+
+  wouldCollect({ object, reason, message }: Verdict): void {
+    this.log.info({ ...fieldsOf(object), reason }, `would collect: ${message}`);
+    this.metrics.rehearsed.inc({ kind: object.kind, reason });
+    this.recorder.normal(object, "WouldCollect", `a dry run spared it: ${message}`);
+  }
+
+  warn(object: KubeObject, reason: string, message: string): void {
+    this.recorder.warning(object, reason, message);
+  }
+
+  failed(object: KubeObject, err: unknown): void {
+    this.log.warn({ ...fieldsOf(object), err }, "could not collect an object");
+    this.metrics.failures.inc({ kind: object.kind });
+    this.warn(object, "CollectionFailed", messageOf(err));
+  }
+
+  swept({ deferred, stuck }: { deferred: number; stuck: number }): void {
+    if (deferred > 0) this.log.warn({ deferred }, "reached GC_MAX_DELETIONS; the rest wait for the next timed sweep");
+    this.metrics.sweeps.inc();
+    this.metrics.deferred.set(deferred);
+    this.metrics.stuck.set(stuck);
+  }
+}
+
+function fieldsOf({ kind, metadata }: KubeObject): { kind: string; key: string; uid: string } {
+  return { kind, key: keyOf(metadata), uid: metadata.uid };
+}
+
+function collectedEvent({ object, reason, message, force }: Verdict, gpus: number, now: Date): RemudaEvent {
+  const { namespace, name, uid } = object.metadata;
+  const controller = controllerOf(object) ?? remoteOwnerOf(object);
+  const owner = controller && { kind: controller.kind, name: controller.name, uid: controller.uid };
+  const { phase, queue } = lifecycleOf(object) ?? {};
+  return toEvent({
+    // A pod can be removed twice: gracefully as an orphan, and then by force.
+    id: `${uid}:collected:${force ? 2 : 1}`,
+    service: "gc",
+    time: timestamp(now),
+    data: { type: "collected", kind: object.kind, namespace, name, uid, owner, phase, reason, message, queue, gpus },
+  });
+}
+
+interface Metrics extends Record<"collected" | "gpus" | "rehearsed" | "failures" | "sweeps", Counter> {
+  deferred: Gauge;
+  stuck: Gauge;
+}
+
+function gcMetrics(registers: Registry[]): Metrics {
+  const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
+    new Counter({ name, help, labelNames, registers });
+  const gauge = (name: string, help: string): Gauge => new Gauge({ name, help, registers });
+  return {
+    collected: counter("remuda_gc_collected_total", "Objects that the collector deleted.", "kind", "reason"),
+    gpus: counter("remuda_gc_gpus_freed_total", "Cards that those objects held.", "kind"),
+    rehearsed: counter("remuda_gc_dry_run_total", "Objects that a dry run spared.", "kind", "reason"),
+    failures: counter("remuda_gc_failures_total", "Removals that the API server refused.", "kind"),
+    sweeps: counter("remuda_gc_sweeps_total", "Sweeps that ran to their end."),
+    deferred: gauge("remuda_gc_deferred", "Objects that the cap on deletions left for a later sweep."),
+    stuck: gauge("remuda_gc_stuck_pods", "Pods left Terminating on unreachable nodes."),
+  };
+}
