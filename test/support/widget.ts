@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { createFactory, type Factory, type Feed, watchFeed } from "@remuda/core/controller";
 import type { Kube } from "@remuda/core/kube";
 import { conditions, defineKind, envelope, toCrd } from "@remuda/core/resources";
@@ -48,6 +49,7 @@ export async function runControllers(
   });
   compose(factory);
   const running = new AbortController();
+  setMaxListeners(0, running.signal);
   const ended = factory.start(running.signal);
   const stop = async () => {
     running.abort();
