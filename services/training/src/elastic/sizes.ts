@@ -5,7 +5,10 @@ import type { ElasticSettings } from "./settings.ts";
 import type { Role } from "./spec.ts";
 
 /** When an `Auto` role may next ask for more cards, in milliseconds since 1970. */
-export function growsAt({ status }: AITrainingJob, settings: ElasticSettings): number {
+export function growsAt(
+  { status }: AITrainingJob,
+  settings: Pick<ElasticSettings, "AITJ_GROW_INTERVAL_SECONDS">,
+): number {
   // Growing reruns every pod, which a job that has begun to finish does not want.
   if (Object.values(status?.roles ?? {}).some(({ succeeded }) => succeeded?.length)) return Number.POSITIVE_INFINITY;
   // The stored time is rounded down to a second.
