@@ -1,9 +1,20 @@
 cluster:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list] }
   - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
+  - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list] }
+  - { apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get, list, patch] }
 namespaced:
+  - { apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get, list, patch] }
+  - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list] }
+  - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status, trainjobs/finalizers], verbs: [update] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, delete] }
+  - { apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [""], resources: [configmaps], verbs: [get, create, patch] }
+  - { apiGroups: [""], resources: [secrets], verbs: [get, create] }
   - { apiGroups: [elasticdeeplearning.ai], resources: [aitrainingjobs], verbs: [get, list, patch] }
   - { apiGroups: [elasticdeeplearning.ai], resources: [aitrainingjobs/status, aitrainingjobs/finalizers], verbs: [update] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
-  - { apiGroups: [""], resources: [events], verbs: [create] }
+  - { apiGroups: [""], resources: [events], verbs: [list, create] }

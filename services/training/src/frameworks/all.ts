@@ -1,0 +1,4 @@
+export { jax } from "./jax.ts";
+export { mpi } from "./mpi.ts";
+export { torch } from "./torch.ts";
+export { xgboost } from "./xgboost.ts";

@@ -1,0 +1,111 @@
+import {
+  findCondition,
+  isTrue,
+  type Standing,
+  type TrainJob,
+  type TrainJobStatus,
+  timestamp,
+} from "@remuda/core/resources";
+import { type Group, isInitializer, type Outline } from "../plan/outline.ts";
+import { judge } from "./policies.ts";
+import { isOver, type Progress } from "./progress.ts";
+import { type Ending, ended, withStanding } from "./status.ts";
+
+export const SUSPENDED: Standing = { phase: "Suspended", reason: "Suspended", message: "spec.suspend is true" };
+
+/**
+ * The status to write if the job ends now or its Jobs must be replaced. Nothing is done to a Job in that turn: the next
+ * one acts on what was recorded, so a crash can neither lose the decision nor make it twice.
+ */
+export function nextStep(
+  job: TrainJob,
+  outline: Outline | undefined,
+  progress: Progress,
+  now: Date,
+): TrainJobStatus | undefined {
+  const { spec, status } = job;
+  const end = (ending: Ending): TrainJobStatus =>
+    ended(counted(status, progress), ending, outline?.spec.ttlSecondsAfterFinished, now);
+  const judgement = outline && judge(outline.spec, progress, status?.restartsCountTowardsMax ?? 0);
+  if (judgement?.action === "succeed") {
+    return end({ phase: "Succeeded", reason: "AllJobsCompleted", message: "its Jobs have completed" });
+  }
+  if (judgement?.action === "fail")
+    return end({ phase: "Failed", reason: judgement.reason, message: judgement.message });
+
+  const wasSuspended = isTrue(status?.conditions, "Suspended");
+  if (!wasSuspended && (deadlineOf(job) ?? Number.POSITIVE_INFINITY) <= now.getTime()) {
+    const message = `it did not finish within activeDeadlineSeconds (${spec.activeDeadlineSeconds})`;
+    return end({ phase: "Failed", reason: "DeadlineExceeded", message });
+  }
+  if (judgement) return restarted(job, progress, judgement, now);
+
+  const stillRuns = progress.jobs.some((each) => !each.spec.suspend && !isOver(each));
+  if (spec.suspend && (!wasSuspended || stillRuns)) return interrupted(job, progress, SUSPENDED, now);
+  if (!spec.suspend && wasSuspended) {
+    const resumed: Standing = { phase: "Pending", reason: "Resumed", message: "starting all ranks again" };
+    return { ...interrupted(job, progress, resumed, now), resumeTime: timestamp(now) };
+  }
+  return undefined;
+}
+
+/** In milliseconds since the epoch. It follows from the object alone, so a new leader finds the same one. */
+export function deadlineOf(job: TrainJob): number | undefined {
+  const { activeDeadlineSeconds, suspend } = job.spec;
+  if (activeDeadlineSeconds === undefined || suspend) return undefined;
+  return Date.parse(resumeTimeOf(job) ?? job.metadata.creationTimestamp) + activeDeadlineSeconds * 1000;
+}
+
+/** Trainer kept it in a condition. */
+export function resumeTimeOf({ status }: TrainJob): string | undefined {
+  const suspended = findCondition(status?.conditions, "Suspended");
+  return suspended?.status === "False" ? suspended.lastTransitionTime : status?.resumeTime;
+}
+
+export function counted(status: TrainJobStatus | undefined, { groups }: Progress): TrainJobStatus {
+  return { ...status, jobsStatus: groups.length > 0 ? groups.map(({ counts }) => counts) : status?.jobsStatus };
+}
+
+/**
+ * Begins a new attempt at no cost to the restart budget. A finished step, such as an initializer, stays finished. A
+ * rank that finished before its peers runs again, because they could not do without it.
+ */
+export function interrupted(job: TrainJob, progress: Progress, standing: Standing, now: Date): TrainJobStatus {
+  const isStep = (group: Group): boolean =>
+    isInitializer(group) ||
+    progress.groups.some((other) =>
+      other.group.dependsOn.some((on) => on.name === group.name && on.status === "Complete"),
+    );
+  return withStanding(nextAttempt(job, progress, isStep), standing, now);
+}
+
+function restarted(
+  job: TrainJob,
+  progress: Progress,
+  cause: { counted: boolean; message: string },
+  now: Date,
+): TrainJobStatus {
+  const { restarts = 0, restartsCountTowardsMax = 0, lifecycle } = job.status ?? {};
+  const status = {
+    ...nextAttempt(job, progress, () => false),
+    restarts: restarts + 1,
+    restartsCountTowardsMax: restartsCountTowardsMax + (cause.counted ? 1 : 0),
+  };
+  const standing: Standing = job.spec.suspend
+    ? SUSPENDED
+    : { phase: "Pending", reason: "Restarting", message: cause.message };
+  return withStanding(
+    status,
+    { ...standing, happened: "restarted", queue: lifecycle?.queue, gpus: lifecycle?.gpus },
+    now,
+  );
+}
+
+function nextAttempt({ status }: TrainJob, progress: Progress, keeps: (group: Group) => boolean): TrainJobStatus {
+  const groups = progress.groups.map((each) =>
+    each.complete && keeps(each.group)
+      ? each
+      : { ...each, counts: { ...each.counts, ready: 0, succeeded: 0, failed: 0, suspended: 0 } },
+  );
+  return { ...counted(status, { ...progress, groups }), attempt: (status?.attempt ?? 0) + 1 };
+}

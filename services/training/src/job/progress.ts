@@ -1,0 +1,108 @@
+import {
+  controllerOf,
+  isDeleting,
+  isTrue,
+  type Job,
+  type Pod,
+  type TrainJob,
+  type TrainJobGroupStatus,
+} from "@remuda/core/resources";
+import { isPodFinished } from "@remuda/core/workload";
+import { ATTEMPT, GROUP_NAME, RESTART_ATTEMPT } from "../plan/names.ts";
+import type { Dependency, Group } from "../plan/outline.ts";
+
+/** The Jobs that a TrainJob controls, and all pods that carry its name. */
+export interface Seen {
+  jobs: readonly Job[];
+  pods: readonly Pod[];
+}
+
+export interface GroupProgress {
+  group: Group;
+  /** Those of the present attempt. */
+  jobs: readonly Job[];
+  counts: TrainJobGroupStatus;
+  /** It stays true when the Jobs are deleted, so that nothing that has succeeded runs again. */
+  complete: boolean;
+  /** The dependencies that keep its Jobs from being made. */
+  awaits: readonly Dependency[];
+}
+
+export interface Progress {
+  groups: readonly GroupProgress[];
+  /** The Jobs that stay, and their pods. */
+  jobs: readonly Job[];
+  pods: readonly Pod[];
+  /** What is left of earlier attempts, or of an earlier job of this name. No Job is made until it is gone. */
+  leftovers: readonly (Job | Pod)[];
+}
+
+export const isComplete = ({ status }: Job): boolean => isTrue(status?.conditions, "Complete");
+export const isFailed = ({ status }: Job): boolean => isTrue(status?.conditions, "Failed");
+export const isOver = (job: Job): boolean => isComplete(job) || isFailed(job);
+export const groupOf = ({ metadata }: Job): string | undefined => metadata.labels?.[GROUP_NAME];
+
+/** A Job that JobSet made has only its restart count. */
+export function attemptOf({ metadata }: Job): number {
+  return Number(metadata.annotations?.[ATTEMPT] ?? metadata.labels?.[RESTART_ATTEMPT] ?? 0);
+}
+
+export function progressOf({ status }: TrainJob, groups: readonly Group[], seen: Seen): Progress {
+  const recorded = new Map(status?.jobsStatus?.map(({ name, succeeded }) => [name, succeeded]));
+  const settled = new Set(
+    groups.filter(({ name, replicas }) => (recorded.get(name) ?? 0) >= replicas).map(({ name }) => name),
+  );
+  const stays = (job: Job): boolean =>
+    !isDeleting(job) &&
+    (attemptOf(job) === (status?.attempt ?? 0) || (isComplete(job) && settled.has(groupOf(job) ?? "")));
+  const jobs = seen.jobs.filter(stays);
+  const going = seen.jobs.filter((job) => !stays(job));
+
+  const progress = new Map<string, GroupProgress>();
+  for (const group of groups) {
+    const inGroup = (job: Job): boolean => groupOf(job) === group.name;
+    const own = jobs.filter(inGroup);
+    const counts = countsOf(group.name, own, going.filter(inGroup));
+    if (settled.has(group.name)) counts.succeeded = group.replicas;
+    const complete = counts.succeeded >= group.replicas;
+    const awaits = own.length > 0 || complete ? [] : group.dependsOn.filter((on) => !isMet(on, progress.get(on.name)));
+    progress.set(group.name, { group, jobs: own, counts, complete, awaits });
+  }
+
+  const owners = new Set(jobs.map(({ metadata }) => metadata.uid));
+  const isOurs = (pod: Pod): boolean => owners.has(controllerOf(pod)?.uid ?? "");
+  return {
+    groups: [...progress.values()],
+    jobs,
+    pods: seen.pods.filter(isOurs),
+    leftovers: [...seen.pods.filter((pod) => !isOurs(pod) && !isPodFinished(pod)), ...going],
+  };
+}
+
+/** Ready, or past that. */
+export function isUp({ group, counts }: GroupProgress): boolean {
+  return counts.ready + counts.succeeded >= group.replicas;
+}
+
+function isMet({ status }: Dependency, other: GroupProgress | undefined): boolean {
+  return other !== undefined && (status === "Complete" ? other.complete : isUp(other));
+}
+
+/** A Job that is being stopped is active until it is gone: Kueue waits for that before it hands on the quota. */
+export function countsOf(name: string, jobs: readonly Job[], going: readonly Job[]): TrainJobGroupStatus {
+  const unfinished = jobs.filter((job) => !isOver(job));
+  const hasPods = ({ status }: Job): boolean => Boolean(status?.active || status?.terminating);
+  const isReady = ({ spec: { parallelism = 1, completions = parallelism }, status }: Job): boolean =>
+    (status?.ready ?? 0) + (status?.succeeded ?? 0) >= Math.min(parallelism, completions);
+  return {
+    name,
+    ready: unfinished.filter(isReady).length,
+    succeeded: jobs.filter(isComplete).length,
+    failed: jobs.filter(isFailed).length,
+    active: [
+      ...unfinished.filter(hasPods),
+      ...going.filter((job) => !isOver(job) && (hasPods(job) || !job.spec.suspend)),
+    ].length,
+    suspended: unfinished.filter(({ spec }) => spec.suspend).length,
+  };
+}

@@ -1,0 +1,45 @@
+import type { Problem } from "@remuda/core/controller";
+import { isDeleting, type Standing, type TrainJob } from "@remuda/core/resources";
+import { firstPodProblem } from "@remuda/core/workload";
+import { GROUP_NAME } from "../plan/names.ts";
+import { isInitializer, namesOf } from "../plan/outline.ts";
+import { SUSPENDED } from "./next-step.ts";
+import { isUp, type Progress } from "./progress.ts";
+
+/** Where an unfinished job stands, and the one thing that most needs saying about it. */
+export function standingOf({ spec, status }: TrainJob, progress: Progress, obstacle: Problem | undefined): Standing {
+  const blocked = obstacle && { reason: obstacle.reason, message: obstacle.message };
+  if (spec.suspend) return { ...SUSPENDED, ...blocked };
+
+  const unfinished = progress.groups.filter(({ complete }) => !complete);
+  const due = unfinished.filter(({ awaits }) => awaits.length === 0);
+  const isTraining = due.some(({ group }) => !isInitializer(group)) && due.every(isUp);
+  // A rank that is being replaced does not make the job Pending again; a new attempt does.
+  const phase = isTraining || status?.lifecycle?.phase === "Running" ? "Running" : "Pending";
+
+  const trouble =
+    blocked ?? firstPodProblem(progress.pods.filter((pod) => !isDeleting(pod) && isCurrent(pod, progress)));
+  if (trouble) return { phase, reason: trouble.reason, message: trouble.message };
+  if (isTraining) return { phase };
+
+  const [leftover] = progress.leftovers.map(({ kind, metadata }) => `${kind} ${metadata.name}`).sort();
+  if (leftover && due.some(({ group, jobs }) => jobs.length < group.replicas)) {
+    // Why it restarts says more, for as long as only its own Jobs are in the way.
+    const { reason, message } = status?.lifecycle ?? {};
+    const stopping = progress.leftovers.some(({ kind }) => kind === "Job");
+    if (stopping && (reason === "Restarting" || reason === "Resumed")) return { phase, reason, message };
+    return { phase, reason: "WaitingForOldPods", message: `waiting for ${leftover}, of an earlier run, to be gone` };
+  }
+  const initializers = due.map(({ group }) => group).filter(isInitializer);
+  if (initializers.length > 0) {
+    return { phase, reason: "Initializing", message: `waiting for ${namesOf(initializers)} to complete` };
+  }
+  const starting = due.filter((each) => !isUp(each)).map(({ group }) => group);
+  return { phase, reason: "Starting", message: `waiting for the pods of ${namesOf(starting)} to be ready` };
+}
+
+/** A failed pod stays beside its replacement, and is old news once that is ready. */
+function isCurrent({ metadata, status }: Progress["pods"][number], { groups }: Progress): boolean {
+  const group = groups.find((each) => each.group.name === metadata.labels?.[GROUP_NAME]);
+  return status?.phase !== "Failed" || !group || !isUp(group);
+}

@@ -1,0 +1,95 @@
+import { type Child, ChildRefused, type Children, createOnly, kept } from "@remuda/core/apply";
+import { type Controller, type Factory, problemOf } from "@remuda/core/controller";
+import { isAlreadyExists, isNotFound, isTransient } from "@remuda/core/kube";
+import {
+  ConfigMap,
+  type KubeObject,
+  PersistentVolumeClaim,
+  type PriorityClass,
+  Secret,
+  Service,
+  TrainJob,
+} from "@remuda/core/resources";
+import { serviceManifest } from "../plan/manifests.ts";
+import { JOB_NAME } from "../plan/names.ts";
+import type { Plan } from "../plan/plan.ts";
+import { CoschedulingPodGroup, VolcanoPodGroup } from "../plan/pod-groups.ts";
+import type { VolumeClaim } from "../plan/volume-claims.ts";
+import type { Obstacle } from "./plans.ts";
+import type { Progress } from "./progress.ts";
+
+export const SUPPORT_SET = "trainjob-support";
+
+/** What pods need in place before they start: ranks without their Service would wait for each other on idle GPUs. */
+export class Support {
+  private readonly children: Children;
+  private readonly services: Controller<Service>;
+  private readonly claims: Controller<KubeObject>;
+  private readonly priorities: Controller<PriorityClass>;
+
+  constructor(factory: Factory) {
+    this.services = factory.core.service;
+    this.claims = factory.core.persistentVolumeClaim;
+    this.priorities = factory.scheduling.priorityClass;
+    const kinds = [Service, PersistentVolumeClaim, Secret, ConfigMap, CoschedulingPodGroup, VolcanoPodGroup];
+    this.children = factory.apply.set(TrainJob, { set: SUPPORT_SET, kinds });
+    factory.training.trainJob.owns(this.services, () => false);
+    factory.training.trainJob.owns(this.claims, () => false);
+  }
+
+  async provide(job: TrainJob, plan: Plan, { groups }: Progress): Promise<Obstacle | undefined> {
+    const unknown = plan.podGroups
+      .map(({ priorityClassName }) => priorityClassName)
+      .find((name) => name && !this.priorities.cache.get({ name }));
+    if (unknown) {
+      return {
+        reason: "PriorityClassNotFound",
+        message: `waiting for PriorityClass ${unknown}, which does not exist`,
+        retry: true,
+      };
+    }
+    const due = new Set(groups.filter(({ awaits }) => awaits.length === 0).map(({ group }) => group.name));
+    try {
+      for (const claim of plan.claims) if (claim.retained) await this.retain(claim);
+      await this.children.apply(job, [
+        ...this.service(job, plan),
+        ...this.claims.cache.ownedBy(job).map((claim) => kept(PersistentVolumeClaim, claim)),
+        ...plan.claims.filter(({ retained }) => !retained).map((claim) => this.owned(job, claim)),
+        ...plan.files,
+        ...plan.podGroups.filter((podGroup) => podGroup.groups.some((name) => due.has(name))).map(({ child }) => child),
+      ]);
+      return undefined;
+    } catch (error) {
+      if (isTransient(error)) throw error;
+      const { reason, message } = problemOf(error);
+      const noCrd = error instanceof ChildRefused && isNotFound(error.cause) && message.startsWith("PodGroup");
+      const hint = noCrd ? "; install the scheduler that the runtime's podGroupPolicy names" : "";
+      return { reason, message: message + hint, retry: true };
+    }
+  }
+
+  remove(job: TrainJob): Promise<void> {
+    return this.children.apply(job, []);
+  }
+
+  private service(job: TrainJob, plan: Plan): Child[] {
+    const manifest = serviceManifest(job, plan);
+    if (!manifest) return [];
+    const ref = { namespace: job.metadata.namespace, name: manifest.metadata.name };
+    const selectsOurs = this.services.cache.get(ref)?.spec.selector?.[JOB_NAME] === job.metadata.name;
+    return [createOnly(Service, ref, () => manifest, { shared: selectsOurs || Boolean(plan.spec.network?.subdomain) })];
+  }
+
+  private owned(job: TrainJob, { manifest }: VolumeClaim): Child {
+    const shared = this.claims.cache.get(manifest.metadata)?.metadata.labels?.[JOB_NAME] === job.metadata.name;
+    return createOnly(PersistentVolumeClaim, manifest.metadata, () => manifest, { shared });
+  }
+
+  private async retain({ manifest }: VolumeClaim): Promise<void> {
+    if (this.claims.cache.get(manifest.metadata)) return;
+    await this.claims.client.create(manifest).catch((error: unknown) => {
+      if (isAlreadyExists(error)) return;
+      throw isTransient(error) ? error : new ChildRefused(PersistentVolumeClaim, manifest.metadata, error);
+    });
+  }
+}

@@ -1,0 +1,140 @@
+import type { Controller, Factory } from "@remuda/core/controller";
+import type { Client } from "@remuda/core/kube";
+import {
+  APPLY_SET,
+  conditions,
+  controllerOf,
+  controllerReference,
+  defineKind,
+  envelope,
+  isDeleting,
+  isKind,
+  type Job,
+  type KubeObject,
+  keyOf,
+  type TrainJob,
+  type TrainJobStatus,
+} from "@remuda/core/resources";
+import { z } from "zod";
+import { JOB_NAME } from "../plan/names.ts";
+import { resumeTimeOf, SUSPENDED } from "./next-step.ts";
+import { attemptOf } from "./progress.ts";
+import { ended, endingIn, withStanding } from "./status.ts";
+import { SUPPORT_SET } from "./support.ts";
+
+export const JOBS_SET = "trainjob";
+
+const schema = z.object({
+  ...envelope,
+  spec: z.object({ ttlSecondsAfterFinished: z.number().optional() }).optional(),
+  status: z
+    .object({
+      restarts: z.number().optional(),
+      restartsCountTowardsMax: z.number().optional(),
+      conditions: conditions.optional(),
+    })
+    .optional(),
+});
+export type JobSet = z.infer<typeof schema>;
+export const JobSet = defineKind({
+  group: "jobset.x-k8s.io",
+  version: "v1alpha2",
+  kind: "JobSet",
+  plural: "jobsets",
+  mirror: "none",
+  schema,
+});
+
+const BY_JOBSET = "jobset";
+
+/**
+ * Adopts what Trainer and JobSet made for a TrainJob. Only metadata changes, so no pod is disturbed. The order lets it
+ * be cut short anywhere: the Jobs go last, and for as long as one is not adopted, all of it is done again.
+ */
+export class Takeover {
+  private readonly jobs: Controller<Job>;
+  private readonly supporting: Controller<KubeObject>[];
+  private readonly jobSets: Client<JobSet>;
+
+  constructor(factory: Factory) {
+    this.jobs = factory.batch.job;
+    this.supporting = [factory.for<KubeObject>(factory.core.service.kind), factory.core.persistentVolumeClaim];
+    this.jobSets = factory.kube.client(JobSet);
+    const keyed = (object: KubeObject, name: string | undefined): string[] =>
+      name && !isDeleting(object) ? [keyOf({ namespace: object.metadata.namespace, name })] : [];
+    for (const { cache } of this.supporting) cache.addIndexer(BY_JOBSET, (child) => keyed(child, jobSetOf(child)));
+    this.jobs.cache.addIndexer(BY_JOBSET, (job) => keyed(job, jobSetOf(job) ?? orphanedFrom(job)));
+  }
+
+  /** Gives a status if that has to be written before anything is adopted. */
+  async adopt(job: TrainJob, now: Date): Promise<TrainJobStatus | undefined> {
+    const key = keyOf(job.metadata);
+    const found = this.jobs.cache.getByIndex(BY_JOBSET, key);
+    if (found.length === 0 && this.supporting.every(({ cache }) => cache.getByIndex(BY_JOBSET, key).length === 0)) {
+      return undefined;
+    }
+    const namesake = await this.jobSets.get(job.metadata);
+    const jobSet = namesake && controllerOf(namesake)?.uid === job.metadata.uid ? namesake : undefined;
+    const jobs = found.filter((each) => {
+      const owner = controllerOf(each);
+      return owner
+        ? owner.uid === jobSet?.metadata.uid
+        : each.metadata.creationTimestamp >= job.metadata.creationTimestamp;
+    });
+    if (!jobSet && jobs.length === 0) return undefined;
+    if (job.status?.attempt === undefined) return inherited(job, jobSet, jobs, now);
+
+    if (jobSet) {
+      for (const kind of this.supporting) {
+        for (const child of kind.cache.ownedBy(jobSet)) await reparent(kind, child, job, SUPPORT_SET);
+      }
+      // Left in place, it would make its Jobs again if the JobSet operator came back.
+      if (!isDeleting(jobSet)) await this.jobSets.delete(jobSet.metadata, { propagation: "Orphan" });
+    }
+    for (const each of jobs) await reparent(this.jobs, each, job, JOBS_SET);
+    return undefined;
+  }
+}
+
+function jobSetOf(child: KubeObject): string | undefined {
+  const owner = controllerOf(child);
+  return owner && isKind(JobSet, owner) ? owner.name : undefined;
+}
+
+function orphanedFrom(job: Job): string | undefined {
+  return controllerOf(job) || job.metadata.labels?.[APPLY_SET] ? undefined : job.metadata.labels?.[JOB_NAME];
+}
+
+async function reparent<T extends KubeObject>(
+  kind: Controller<T>,
+  { metadata }: T,
+  job: TrainJob,
+  set: string,
+): Promise<void> {
+  const ownerReferences = [
+    ...(metadata.ownerReferences ?? []).filter((owner) => !owner.controller),
+    controllerReference(job),
+  ];
+  const patch = { metadata: { ownerReferences, labels: { [APPLY_SET]: set } } };
+  await kind.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+}
+
+/** The status that the job would have if Remuda had run it from the start. */
+export function inherited(job: TrainJob, jobSet: JobSet | undefined, jobs: readonly Job[], now: Date): TrainJobStatus {
+  const restarts = Math.max(jobSet?.status?.restarts ?? 0, ...jobs.map(attemptOf));
+  const status: TrainJobStatus = {
+    ...job.status,
+    attempt: restarts,
+    restarts: restarts || undefined,
+    restartsCountTowardsMax: (jobSet ? jobSet.status?.restartsCountTowardsMax : restarts) || undefined,
+    startTime: jobs.flatMap((each) => each.status?.startTime ?? []).sort()[0],
+    resumeTime: resumeTimeOf(job),
+  };
+  const ending = endingIn(job.status?.conditions) ?? endingIn(jobSet?.status?.conditions, "Completed");
+  if (ending) return ended(status, ending, jobSet?.spec?.ttlSecondsAfterFinished, now);
+
+  // Trainer's counts may be of an attempt before the last restart. The Jobs tell.
+  const adopted = { phase: "Pending", reason: "Adopted", message: "taking over the Jobs of its JobSet" } as const;
+  const suspended = jobs.length > 0 ? jobs.some(({ spec }) => spec.suspend) : job.spec.suspend;
+  return withStanding({ ...status, jobsStatus: undefined }, suspended ? SUSPENDED : adopted, now);
+}

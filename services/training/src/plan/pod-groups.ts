@@ -1,0 +1,85 @@
+import { applied, type Child } from "@remuda/core/apply";
+import { bareKind, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
+import { requestsOf } from "@remuda/core/workload";
+import type { Group, Outline } from "./outline.ts";
+import type { Patch } from "./patch.ts";
+import { podsOf } from "./sizes.ts";
+
+export const CoschedulingPodGroup = bareKind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", "none");
+export const VolcanoPodGroup = bareKind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", "none");
+
+const VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name";
+
+/** A PodGroup, which should exist once the Jobs of these groups do. */
+export interface PodGroup {
+  groups: readonly string[];
+  child: Child;
+  priorityClassName?: string | undefined;
+}
+
+/**
+ * One PodGroup for each set of groups that start together, since a gang with a member that cannot exist yet never
+ * starts. That of the training nodes has the job's name.
+ */
+export function podGroups(
+  job: TrainJob,
+  { runtime, groups }: Outline,
+  annotations: Record<string, string>,
+): { podGroups: PodGroup[]; patches: Patch[] } {
+  const { coscheduling, volcano } = runtime.spec?.podGroupPolicy ?? {};
+  const made: PodGroup[] = [];
+  const patches: Patch[] = [];
+  if (!coscheduling && !volcano) return { podGroups: made, patches };
+  const queue = annotations[VOLCANO_QUEUE];
+  if (volcano && queue === "") throw new InvalidSpec(`annotation ${VOLCANO_QUEUE}`, "must name a queue, or be absent");
+
+  const present = groups.filter((group) => podsOf([group]) > 0);
+  const main =
+    present.find(({ name }) => name === "node") ?? present.find(({ role }) => role === "trainer") ?? present[0];
+  for (const wave of waves(present)) {
+    const name = main && wave.includes(main) ? job.metadata.name : `${job.metadata.name}-${wave[0]?.name}`;
+    const members = wave.map((group) => group.name);
+    const size = { minMember: podsOf(wave), minResources: totalRequests(wave) };
+    const mark = (metadata: object): number => patches.push(...members.map((group) => ({ group, pod: { metadata } })));
+    if (coscheduling) {
+      const spec = { ...size, scheduleTimeoutSeconds: coscheduling.scheduleTimeoutSeconds };
+      made.push({ groups: members, child: applied(CoschedulingPodGroup, { metadata: { name }, spec }) });
+      mark({ labels: { "scheduling.x-k8s.io/pod-group": name } });
+    }
+    if (volcano) {
+      const priorityClassName = wave.map(({ pod }) => pod.spec.priorityClassName).findLast(Boolean);
+      const spec = { ...size, queue, priorityClassName, networkTopology: volcano.networkTopology };
+      made.push({ groups: members, child: applied(VolcanoPodGroup, { metadata: { name }, spec }), priorityClassName });
+      mark({ annotations: { "scheduling.k8s.io/group-name": name } });
+    }
+  }
+  return { podGroups: made, patches };
+}
+
+/** Groups start together when they wait for the same things. */
+function waves(groups: readonly Group[]): Group[][] {
+  const byWait = new Map<string, Group[]>();
+  for (const group of groups) {
+    const waits = group.dependsOn.filter(({ name }) => groups.some((other) => other.name === name));
+    const key = String(waits.map(({ name, status }) => `${name} ${status}`).sort());
+    byWait.set(key, [...(byWait.get(key) ?? []), group]);
+  }
+  return [...byWait.values()];
+}
+
+function totalRequests(groups: readonly Group[]): Record<string, string> {
+  const terms = groups.flatMap((group) =>
+    Object.entries(requestsOf(group.pod)).map(([name, amount]) => ({
+      name,
+      quantity: written(name, amount),
+      times: podsOf([group]),
+    })),
+  );
+  const names = [...new Set(terms.map(({ name }) => name))];
+  return Object.fromEntries(names.map((name) => [name, sumQuantities(terms.filter((term) => term.name === name))]));
+}
+
+function written(resource: string, amount: number): string {
+  if (resource === "cpu") return `${amount}m`;
+  return amount % 2 ** 20 === 0 ? `${amount / 2 ** 20}Mi` : String(amount);
+}

@@ -1,0 +1,53 @@
+import { InvalidSpec, type Manifest, type TrainJob } from "@remuda/core/resources";
+import { JOB_NAME } from "./names.ts";
+import { fieldOf, type Outline } from "./outline.ts";
+import type { Patch } from "./patch.ts";
+
+export interface VolumeClaim {
+  manifest: Manifest;
+  /** It outlives the job, so it has no owner. */
+  retained: boolean;
+}
+
+/** A claim for each template of `volumeClaimPolicies`, and a volume for it in each group that mounts its name. */
+export function volumeClaims(
+  job: TrainJob,
+  { runtime, spec, groups }: Outline,
+): { claims: VolumeClaim[]; patches: Patch[] } {
+  const claims = new Map<string, VolumeClaim>();
+  const patches: Patch[] = [];
+  for (const [i, { templates = [], retentionPolicy }] of (spec.volumeClaimPolicies ?? []).entries()) {
+    for (const [j, template] of templates.entries()) {
+      const field = fieldOf(runtime, `spec.template.spec.volumeClaimPolicies[${i}].templates[${j}].metadata`);
+      const { name, namespace, labels, annotations } = template.metadata ?? {};
+      if (!name || claims.has(name))
+        throw new InvalidSpec(`${field}.name`, "must be given, and differ from the others");
+      if (namespace) throw new InvalidSpec(`${field}.namespace`, "must be absent: a claim is in its job's namespace");
+
+      const mounting = groups.filter(({ pod: { spec } }) =>
+        [...spec.containers, ...(spec.initContainers ?? [])].some(({ volumeMounts }) =>
+          volumeMounts?.some((mount) => mount.name === name),
+        ),
+      );
+      if (mounting.length === 0) throw new InvalidSpec(`${field}.name`, `no container mounts ${name}`);
+      const claimName = `${name}-${job.metadata.name}`;
+      const volumes = [{ name, persistentVolumeClaim: { claimName } }];
+      for (const group of mounting) {
+        // A volume that the pod has already, perhaps from an override, is the user's choice.
+        const own = group.pod.spec.volumes?.some((volume) => volume.name === name);
+        if (!own) patches.push({ group: group.name, pod: { spec: { volumes } } });
+      }
+      const metadata = {
+        name: claimName,
+        namespace: job.metadata.namespace,
+        labels: { ...labels, [JOB_NAME]: job.metadata.name },
+        annotations,
+      };
+      claims.set(name, {
+        manifest: { metadata, spec: template.spec },
+        retained: retentionPolicy?.whenDeleted === "Retain",
+      });
+    }
+  }
+  return { claims: [...claims.values()], patches };
+}

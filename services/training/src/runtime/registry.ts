@@ -1,0 +1,37 @@
+import type { Controller } from "@remuda/core/controller";
+import { keyOf, type Ref, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
+
+export type RuntimeController = Controller<TrainingRuntime>;
+
+/** The kinds of runtime that a `runtimeRef` may name, by API group and kind. */
+export class RuntimeRegistry {
+  private readonly byKind: ReadonlyMap<string, RuntimeController>;
+
+  constructor(readonly all: readonly RuntimeController[]) {
+    this.byKind = new Map(all.map((runtimes) => [`${runtimes.kind.group}/${runtimes.kind.kind}`, runtimes]));
+  }
+
+  get kinds(): string[] {
+    return [...this.byKind.keys()];
+  }
+
+  /** Where a job's runtime would be. Undefined if its kind is unknown. */
+  locate({ metadata, spec: { runtimeRef } }: TrainJob): { runtimes: RuntimeController; ref: Ref } | undefined {
+    const runtimes = this.byKind.get(`${runtimeRef.apiGroup}/${runtimeRef.kind}`);
+    const namespace = runtimes?.kind.namespaced ? metadata.namespace : undefined;
+    return runtimes && { runtimes, ref: { namespace, name: runtimeRef.name } };
+  }
+
+  /** The `runtimeKey` of a job's runtime. */
+  keyFor(job: TrainJob): string | undefined {
+    const place = this.locate(job);
+    return place && runtimeKey(place.runtimes, place.ref);
+  }
+}
+
+/** The index of TrainJobs by `runtimeKey`. */
+export const BY_RUNTIME = "runtime";
+
+export function runtimeKey({ kind }: RuntimeController, ref: Ref): string {
+  return `${kind.group}/${kind.kind}/${keyOf(ref)}`;
+}

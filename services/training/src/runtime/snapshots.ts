@@ -1,0 +1,90 @@
+import { NameTaken } from "@remuda/core/apply";
+import { type Client, isAlreadyExists } from "@remuda/core/kube";
+import {
+  ConfigMap,
+  controllerOf,
+  controllerReference,
+  InvalidSpec,
+  messageOf,
+  type Ref,
+  readField,
+  TrainingRuntime,
+  type TrainJob,
+} from "@remuda/core/resources";
+import { parse, stringify } from "yaml";
+import { z } from "zod";
+
+const stored = z.looseObject({ kind: z.string().optional(), metadata: z.looseObject({ name: z.string() }) });
+
+/** Each job's copy of its runtime, in the ConfigMap and the format that Trainer 2.3 uses. */
+export class Snapshots {
+  private readonly texts = new WeakMap<TrainingRuntime, string>();
+
+  constructor(private readonly configMaps: Client<ConfigMap>) {}
+
+  async read(job: TrainJob): Promise<TrainingRuntime | undefined> {
+    const configMap = await this.configMaps.get(snapshotRef(job));
+    if (!configMap) return undefined;
+    const owner = controllerOf(configMap);
+    if (owner?.uid !== job.metadata.uid) throw new NameTaken(ConfigMap, configMap.metadata, owner);
+    return decode(job, configMap);
+  }
+
+  /** Gives the snapshot that counts, which is an earlier one if there is any. */
+  async take(job: TrainJob, runtime: TrainingRuntime): Promise<TrainingRuntime> {
+    const metadata = { ...snapshotRef(job), ownerReferences: [controllerReference(job)] };
+    try {
+      await this.configMaps.create({ metadata, data: { runtime: this.encode(runtime) } });
+      return runtime;
+    } catch (error) {
+      const earlier = isAlreadyExists(error) && (await this.read(job));
+      if (!earlier) throw error;
+      return earlier;
+    }
+  }
+
+  async retake(job: TrainJob, runtime: TrainingRuntime): Promise<void> {
+    const { metadata } = (await this.configMaps.get(snapshotRef(job))) ?? {};
+    const data = { runtime: this.encode(runtime) };
+    if (metadata) await this.configMaps.patch(metadata, { data }, { ifVersion: metadata.resourceVersion });
+    else await this.take(job, runtime);
+  }
+
+  private encode(runtime: TrainingRuntime): string {
+    const { apiVersion, kind, metadata, spec } = runtime;
+    const { name, namespace, labels } = metadata;
+    const text =
+      this.texts.get(runtime) ??
+      stringify(
+        { apiVersion, kind, metadata: { name, namespace, labels }, spec },
+        // JSON's escapes carry any text unchanged, and quotes keep every YAML version from reading `on` as true.
+        { defaultStringType: "QUOTE_DOUBLE", doubleQuotedAsJSON: true, defaultKeyType: "PLAIN", compat: "yaml-1.1" },
+      );
+    this.texts.set(runtime, text);
+    return text;
+  }
+}
+
+function snapshotRef({ metadata }: TrainJob): Ref {
+  return { namespace: metadata.namespace, name: `${metadata.name}-runtime-snapshot` };
+}
+
+function decode({ spec: { runtimeRef } }: TrainJob, { metadata, data }: ConfigMap): TrainingRuntime {
+  const field = `ConfigMap ${metadata.name}: data.runtime`;
+  let document: unknown;
+  try {
+    document = parse(data?.runtime ?? "", { logLevel: "error" });
+  } catch (error) {
+    throw new InvalidSpec(field, `is not YAML: ${messageOf(error)}`);
+  }
+  const { kind = runtimeRef.kind, metadata: own, spec } = readField(stored, document, field);
+  if (kind !== runtimeRef.kind || own.name !== runtimeRef.name) {
+    throw new InvalidSpec(
+      field,
+      `holds ${kind} ${own.name}, and the job refers to ${runtimeRef.kind} ${runtimeRef.name}`,
+    );
+  }
+  const { uid, resourceVersion, creationTimestamp } = metadata;
+  const identity = { name: own.name, labels: own.labels, uid, resourceVersion, creationTimestamp };
+  return readField(TrainingRuntime.schema, { apiVersion: runtimeRef.apiGroup, kind, metadata: identity, spec }, field);
+}
