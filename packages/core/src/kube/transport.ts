@@ -81,7 +81,7 @@ export class Transport {
     const { server } = this.credentials;
     const connection = await this.credentials.connection();
     if (method !== "GET") this.options.fence?.();
-    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const payload = body === undefined ? undefined : Buffer.from(toJson(body));
 
     return new Promise((resolve, reject) => {
       const request = (server.protocol === "http:" ? http : https).request({
@@ -139,4 +139,12 @@ export function toApiError(text: string, code: number): ApiError {
   } catch {
     return new ApiError(code, "", `HTTP ${code}: ${text.trim().slice(0, 500)}`);
   }
+}
+
+/** The API server reads an apply patch as YAML, which folds or refuses some characters that JSON leaves bare. */
+function toJson(body: unknown): string {
+  return JSON.stringify(body).replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
