@@ -45,6 +45,7 @@ export class Model {
     list: <T extends KubeObject>({ kind }: Kind<T>) =>
       [...this.cache.values()].filter((each) => each.kind === kind) as T[],
     get: <T extends KubeObject>(kind: Kind<T>, ref: Ref) => this.cache.get(idOf(kind, ref)) as T | undefined,
+    wasOurJob: () => false,
     childrenOf: ({ metadata }) => [...this.cache.values()].filter((each) => ownerUidOf(each) === metadata.uid),
   };
 

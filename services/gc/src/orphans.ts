@@ -27,8 +27,6 @@ export interface OrphanSearch {
   labelled: readonly { kind: Kind; object: KubeObject }[];
   /** The UIDs of workloads that an event says are gone. The caches may hear of it later. */
   rumoured: ReadonlySet<string>;
-  /** The UIDs of Jobs that the collector has removed. Their pods are its to remove as well. */
-  collectedJobs: ReadonlySet<string>;
 }
 
 /** Children whose controlling workload is gone, or has been replaced by another of the same name. */
@@ -68,12 +66,12 @@ export function findOrphans(search: OrphanSearch): Findings {
 }
 
 /** The one owner on which an object's life depends, if it is of a kind and in a namespace that are the collector's. */
-function ownerOf(object: KubeObject, { namespaces, collectedJobs }: OrphanSearch): Owner | undefined {
+function ownerOf(object: KubeObject, { namespaces, cached }: OrphanSearch): Owner | undefined {
   const { ownerReferences = [], namespace } = object.metadata;
   const controller = ownerReferences.length === 1 ? controllerOf(object) : undefined;
   const named = ownerReferences.length === 0 ? remoteOwnerOf(object) : controller && { ...controller, namespace };
   if (!named?.namespace || !named.name || (namespaces.length > 0 && !namespaces.includes(named.namespace)))
     return undefined;
-  const kind = collectedJobs.has(named.uid) && isKind(Job, named) ? Job : workloadKindOf(named);
+  const kind = cached.wasOurJob(named.uid) && isKind(Job, named) ? Job : workloadKindOf(named);
   return kind && { kind, namespace: named.namespace, name: named.name, uid: named.uid };
 }

@@ -1,7 +1,6 @@
-import { remoteOwnerOf } from "@remuda/core/apply";
-import { controllerOf, isKind, Job, type KubeObject, Node, Pod } from "@remuda/core/resources";
+import { controllerOf, isKind, Job, Node, Pod } from "@remuda/core/resources";
 import { type NodeHealth, nodeHealth } from "@remuda/core/workload";
-import { workloadKindOf } from "./kinds.ts";
+import { belongsToWorkload } from "./kinds.ts";
 import type { GcSettings } from "./settings.ts";
 import { type Findings, isKept, type Verdict } from "./suspect.ts";
 import type { Cached, Live } from "./views.ts";
@@ -68,18 +67,9 @@ function verdictOn(pod: Pod, health: NodeHealth, { settings }: StuckSearch): Ver
   }
 }
 
-/** The labels by which a pod shows whose it is once its Job has gone. */
-const OUR_LABELS = /^(remuda\.dev|trainer\.kubeflow\.org|ray\.io)\//;
-
 function isOurs(pod: Pod, cached: Cached): boolean {
   const controller = controllerOf(pod);
   if (!controller || !isKind(Job, controller)) return belongsToWorkload(pod);
   const job = cached.get(Job, { namespace: pod.metadata.namespace, name: controller.name });
-  if (job?.metadata.uid === controller.uid) return belongsToWorkload(job);
-  return Object.keys(pod.metadata.labels ?? {}).some((label) => OUR_LABELS.test(label));
-}
-
-function belongsToWorkload(object: KubeObject): boolean {
-  const owner = controllerOf(object) ?? remoteOwnerOf(object);
-  return owner !== undefined && workloadKindOf(owner) !== undefined;
+  return job?.metadata.uid === controller.uid ? belongsToWorkload(job) : cached.wasOurJob(controller.uid);
 }

@@ -1,5 +1,5 @@
 import { inParallel, isTransient } from "@remuda/core/kube";
-import { controllerOf, Job, type KubeObject, Pod } from "@remuda/core/resources";
+import { Job, type KubeObject } from "@remuda/core/resources";
 import { findExpired } from "./expiry.ts";
 import { gpusHeldBy } from "./gpus.ts";
 import { findOrphans, type OrphanSearch } from "./orphans.ts";
@@ -25,7 +25,6 @@ const RETRY_MS = 1000;
 /** One sweep: suspect from the caches, confirm from live reads, and delete the very version that was confirmed. */
 export class Sweeper {
   private allowance = 0;
-  private collectedJobs = new Set<string>();
   /** In a dry run, the UIDs of the suspects that have been reported. */
   private rehearsed = new Set<string>();
 
@@ -44,14 +43,16 @@ export class Sweeper {
 
   /** Gives the time at which another sweep will have something to do. */
   async sweep(leads: Leads, now: number, signal: AbortSignal): Promise<number> {
-    const { cached, live, settings, namespaces, collectedJobs, reporter } = this;
-    const search = { ...leads, cached, live, settings, namespaces, collectedJobs, now };
+    const { cached, live, settings, namespaces, reporter } = this;
+    const search = { ...leads, cached, live, settings, namespaces, now };
     const stuck = findStuckPods(search);
     const findings = [stuck, findOrphans(search), findExpired(search)];
     const suspects = findings.flatMap((found) => found.suspects);
     for (const { object, reason, message } of findings.flatMap(({ warnings = [] }) => warnings))
       reporter.warn(object, reason, message);
-    this.forget(suspects);
+    this.rehearsed = new Set(
+      suspects.map(({ object }) => object.metadata.uid).filter((uid) => this.rehearsed.has(uid)),
+    );
 
     let due = Math.min(...findings.map((found) => found.due ?? Number.POSITIVE_INFINITY));
     const deferred: Suspect[] = [];
@@ -64,6 +65,7 @@ export class Sweeper {
         else reporter.failed(suspect.object, error);
       });
       if (!removed) this.allowance++;
+      // Its pods are the next orphans.
       else if (suspect.kind === Job) due = Math.min(due, now + RETRY_MS);
     };
     await inParallel(suspects, AT_ONCE, attempt);
@@ -84,22 +86,7 @@ export class Sweeper {
     }
     const gpus = gpusHeldBy(object, this.cached);
     if (!(await this.live.delete(kind, object, force ? { gracePeriodSeconds: 0 } : {}))) return false;
-    if (kind === Job) this.collectedJobs.add(object.metadata.uid);
     await this.reporter.collected(verdict, gpus);
     return true;
-  }
-
-  private forget(suspects: readonly Suspect[]): void {
-    const among = (uids: Set<string>, present: (string | undefined)[]): Set<string> =>
-      new Set(present.filter((uid): uid is string => uid !== undefined && uids.has(uid)));
-    this.rehearsed = among(
-      this.rehearsed,
-      suspects.map(({ object }) => object.metadata.uid),
-    );
-    if (this.collectedJobs.size > 0)
-      this.collectedJobs = among(
-        this.collectedJobs,
-        this.cached.list(Pod).map((pod) => controllerOf(pod)?.uid),
-      );
   }
 }

@@ -1,6 +1,7 @@
 import type { Factory } from "@remuda/core/controller";
 import type { Client, DeleteOptions } from "@remuda/core/kube";
 import type { Kind, KubeObject, Ref } from "@remuda/core/resources";
+import { departedJobs } from "./departed-jobs.ts";
 import { childKinds } from "./kinds.ts";
 
 /** What the caches hold. It may be behind, differently for each kind, so it only ever raises suspicion. */
@@ -8,6 +9,8 @@ export interface Cached {
   list<T extends KubeObject>(kind: Kind<T>): T[];
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref): T | undefined;
   childrenOf(owner: KubeObject): KubeObject[];
+  /** Whether this is the UID of a workload's Job that has gone and left pods behind. */
+  wasOurJob(uid: string): boolean;
 }
 
 /** The API server. */
@@ -21,7 +24,9 @@ export interface Live {
 
 export function cachedView(factory: Factory): Cached {
   const children = childKinds.map((kind) => factory.for(kind).cache);
+  const departed = departedJobs(factory);
   return {
+    wasOurJob: (uid) => departed.has(uid),
     list: (kind) => factory.for(kind).cache.list(),
     get: (kind, ref) => factory.for(kind).cache.get(ref),
     childrenOf: (owner) => children.flatMap((cache) => cache.ownedBy(owner)),

@@ -262,12 +262,18 @@ subjects: [{kind: User, name: remuda-gc}]
     const ours = ownedBy(await scene.workload());
     for (const node of ["vanished", "shut-down", "silent", "slow"]) await terminating(scene, `on-${node}`, ours, node);
     await terminating(scene, "of-a-job", ownedBy(await scene.create(Job, "job", ours, JOB)), "vanished");
+    const departed = await scene.create(Job, "departed", ours, JOB);
+    await terminating(scene, "of-a-deleted-job", ownedBy(departed), "vanished");
+    await swept();
+    await remove(Job, departed);
+    await terminating(scene, "of-a-foreign-job", ownedBy(await scene.create(Job, "foreign", {}, JOB)), "vanished");
     await terminating(scene, "foreign", { labels: { GroupName: "elasticdeeplearning.ai" } }, "vanished");
     await terminating(scene, "kept", { ...ours, annotations: KEEP }, "vanished");
     await swept();
     await expect
       .poll(() => scene.collected())
       .toEqual([
+        "Pod of-a-deleted-job: NodeGone, 2 GPUs",
         "Pod of-a-job: NodeGone, 2 GPUs",
         "Pod on-shut-down: NodeOutOfService, 2 GPUs",
         "Pod on-vanished: NodeGone, 2 GPUs",
@@ -275,7 +281,7 @@ subjects: [{kind: User, name: remuda-gc}]
     await expect
       .poll(() => cluster.warnings(scene.namespace))
       .toEqual([expect.stringMatching(/^StuckTerminating: .*silent/)]);
-    expect(await scene.names(Pod)).toEqual(["foreign", "kept", "on-silent", "on-slow"]);
+    expect(await scene.names(Pod)).toEqual(["foreign", "kept", "of-a-foreign-job", "on-silent", "on-slow"]);
     expect(await cluster.service("gc").metric("remuda_gc_collected_total", "NodeOutOfService")).toBe(1);
   });
 
