@@ -1,12 +1,17 @@
 import { kept } from "@remuda/core/apply";
-import { type Controller, type Factory, type Generated, registerGeneratingHandler } from "@remuda/core/controller";
+import {
+  type Controller,
+  type Factory,
+  type Generated,
+  problemOf,
+  registerGeneratingHandler,
+} from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
 import {
   type AITrainingJob,
   type AITrainingJobStatus,
   GpuClaim,
   InvalidSpec,
-  isDeleting,
   Pod,
   Service,
 } from "@remuda/core/resources";
@@ -14,18 +19,20 @@ import { inject, injectable, tokens } from "@remuda/core/service";
 import { type Booking, Gangs, unmanaged } from "@remuda/core/workload";
 import { ineffectiveFields } from "./advice.ts";
 import { childrenOf } from "./children.ts";
-import { deadlineOf, inheritedEnding, keepsPods, requestedEnding, timeoutOf } from "./endings.ts";
+import { deadlineOf, inheritedEnding, requestedEnding, timeoutOf } from "./endings.ts";
 import { isDone, type Member, memberAt, restartsOnNodeFailure } from "./members.ts";
 import { ROLE_LABEL } from "./names.ts";
 import { answerToPods, answerToSizes, type Step } from "./next-step.ts";
 import { Nodes } from "./nodes.ts";
-import type { Cause, Ending } from "./record.ts";
+import type { Cause } from "./record.ts";
 import { backoffEnds } from "./restarts.ts";
 import { rosterOf } from "./roster.ts";
 import { type ElasticSettings, elasticSettingsToken } from "./settings.ts";
 import { gangGroupOf, growsAt } from "./sizes.ts";
 import { readSpec, type Spec } from "./spec.ts";
-import { endingStatus, liveStatus, outcomes, troubledStatus } from "./status.ts";
+import { liveStatus, outcomes, troubledStatus } from "./status.ts";
+import { wakeAt } from "./wake.ts";
+import { WindDown } from "./wind-down.ts";
 
 type Turn = Generated<AITrainingJob>;
 
@@ -35,6 +42,7 @@ export class AITrainingJobController {
   private readonly jobs: Controller<AITrainingJob>;
   private readonly nodes: Nodes;
   private readonly gangs: Gangs;
+  private readonly windDown: WindDown;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -44,6 +52,7 @@ export class AITrainingJobController {
     this.jobs = factory.elastic.aiTrainingJob;
     this.nodes = new Nodes(factory, settings);
     this.gangs = new Gangs(factory);
+    this.windDown = new WindDown(factory, this.nodes, recorder);
   }
 
   register(): void {
@@ -58,23 +67,33 @@ export class AITrainingJobController {
       },
       (job) => this.turn(job, new Date()),
     );
-    this.jobs.onChange((job) => job && this.annotateEnding(job));
+    this.jobs.onChange((job) => job && this.windDown.annotate(job));
   }
 
   private async turn(job: AITrainingJob, now: Date): Promise<Turn> {
-    if (job.status?.ending) return this.windDown(job, job.status.ending, now);
+    if (job.status?.ending) return this.windDown.turn(job, job.status.ending, now);
     const imposed = inheritedEnding(job) ?? requestedEnding(job);
-    if (imposed) return { status: this.statusOnEnding(job, imposed, now) };
+    if (imposed) return { status: this.windDown.begin(job, imposed, now) };
 
-    this.wakeAt(job, deadlineOf(job), now);
+    wakeAt(this.jobs, job, deadlineOf(job), now);
     try {
       return await this.run(job, readSpec(job), now);
     } catch (error) {
-      // A bad edit leaves the pods running, but not beyond their time limit.
-      const timeout = error instanceof InvalidSpec && timeoutOf(job, now);
-      if (timeout) return { status: this.statusOnEnding(job, timeout, now) };
+      if (error instanceof InvalidSpec) return this.despite(error, job, now);
       throw error;
     }
+  }
+
+  /** A bad edit leaves the pods running, but is no way around the time limit or a preemption. */
+  private despite(fault: InvalidSpec, job: AITrainingJob, now: Date): Turn {
+    const timeout = timeoutOf(job, now);
+    if (timeout) return { status: this.windDown.begin(job, timeout, now) };
+    const claim = this.gangs.claimOf(job);
+    const evicted = claim?.status?.lifecycle?.phase === "Evicting";
+    return {
+      children: evicted ? [kept(GpuClaim, claim)] : undefined,
+      status: this.troubled(job, job.status, problemOf(fault)),
+    };
   }
 
   private async run(job: AITrainingJob, spec: Spec, now: Date): Promise<Turn> {
@@ -82,7 +101,7 @@ export class AITrainingJobController {
     const pods = this.podsOf(job);
     await this.nodes.confirm(pods, now);
     const { members, outdated } = this.observe(job, spec, now, pods);
-    for (const { looming } of members) if (looming) this.wakeAt(job, looming.due, now);
+    for (const { looming } of members) if (looming) wakeAt(this.jobs, job, looming.due, now);
 
     const { queue, gpus } = job.status?.lifecycle ?? {};
     const answer = answerToPods(job, spec, members, now);
@@ -91,11 +110,11 @@ export class AITrainingJobController {
     // Where every pod has ended and no policy is met, the job stays as it is and gives its cards back.
     const idle = members.length > 0 && members.every(isDone);
     const booking = idle ? { ...unmanaged([]), standing: { queue } } : await this.book(job, spec, pods, now);
-    const resizing = answerToSizes(job, spec, members, booking, now);
+    const resizing = !idle && answerToSizes(job, spec, members, booking, now);
     if (resizing) return { status: this.statusAfter(resizing, job, spec, booking.standing, now) };
 
     await this.evacuate(job, spec, outdated, now);
-    this.wakeAt(job, backoffEnds(job), now);
+    wakeAt(this.jobs, job, backoffEnds(job), now);
     const mayCreate = outdated.length === 0 && backoffEnds(job) <= now.getTime();
     const placed = booking.state === "unmanaged" || booking.state === "admitted" ? members : [];
     return {
@@ -125,7 +144,7 @@ export class AITrainingJobController {
 
   private book(job: AITrainingJob, { roles }: Spec, pods: readonly Pod[], now: Date): Promise<Booking> {
     const due = growsAt(job, this.settings);
-    if (roles.some(({ edlPolicy }) => edlPolicy === "Auto")) this.wakeAt(job, due, now);
+    if (roles.some(({ edlPolicy }) => edlPolicy === "Auto")) wakeAt(this.jobs, job, due, now);
     const groups = roles.map((role) => gangGroupOf(job, role, due <= now.getTime()));
     return this.gangs.book(job, groups, { started: pods.length > 0 });
   }
@@ -134,12 +153,7 @@ export class AITrainingJobController {
   private evacuate(job: AITrainingJob, { roles }: Spec, outdated: readonly Pod[], now: Date): Promise<void> {
     const willing = roles.filter(restartsOnNodeFailure).map(({ id }) => id);
     const pods = outdated.filter(({ metadata }) => willing.includes(metadata.labels?.[ROLE_LABEL] ?? ""));
-    return this.forceOff(job, pods, now);
-  }
-
-  private async forceOff(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
-    await this.nodes.forceOff(pods, now);
-    for (const pod of pods) this.wakeAt(job, this.nodes.failsAt(pod), now);
+    return this.nodes.forceOff(job, pods, now);
   }
 
   private statusAfter(
@@ -160,36 +174,9 @@ export class AITrainingJobController {
     );
     if (decision.ending) {
       const counted = { ...job.status, replicaStatuses: status.replicaStatuses };
-      return this.statusOnEnding({ ...job, status: counted }, decision.ending, now);
+      return this.windDown.begin({ ...job, status: counted }, decision.ending, now);
     }
     return status;
-  }
-
-  private statusOnEnding(job: AITrainingJob, ending: Ending, now: Date): AITrainingJobStatus {
-    if (ending.phase !== "Succeed") this.recorder.warning(job, ending.reason, ending.message);
-    return endingStatus(job, ending, this.hasEnded(job, ending), now);
-  }
-
-  private hasEnded(job: AITrainingJob, ending: Ending): boolean {
-    if (job.status?.phase === ending.phase || keepsPods(job, ending)) return true;
-    return this.podsOf(job).length === 0 && this.factory.core.service.cache.ownedBy(job).length === 0;
-  }
-
-  private async windDown(job: AITrainingJob, ending: Ending, now: Date): Promise<Turn> {
-    const status = (): AITrainingJobStatus => endingStatus(job, ending, this.hasEnded(job, ending), now);
-    if (!keepsPods(job, ending)) {
-      await this.forceOff(job, this.podsOf(job), now);
-      return { children: [], status };
-    }
-    const services = this.factory.core.service.cache.ownedBy(job).map((service) => kept(Service, service));
-    return { children: [...services, ...this.podsOf(job).map((pod) => kept(Pod, pod))], status };
-  }
-
-  /** Tools written for the original operator read the last message from an annotation named after the final phase. */
-  private async annotateEnding(job: AITrainingJob): Promise<void> {
-    const ending = job.status?.ending;
-    if (!ending || isDeleting(job) || job.metadata.annotations?.[ending.phase] !== undefined) return;
-    await this.jobs.client.patch(job.metadata, { metadata: { annotations: { [ending.phase]: ending.message } } });
   }
 
   private troubled(job: AITrainingJob, status: AITrainingJobStatus | undefined, problem: Cause): AITrainingJobStatus {
@@ -199,9 +186,5 @@ export class AITrainingJobController {
 
   private podsOf(job: AITrainingJob): Pod[] {
     return this.factory.core.pod.cache.ownedBy(job);
-  }
-
-  private wakeAt({ metadata }: AITrainingJob, time: number, now: Date): void {
-    if (time > now.getTime() && Number.isFinite(time)) this.jobs.enqueueAfter(metadata, time - Date.now());
   }
 }

@@ -1,16 +1,17 @@
-import type { Controller, Factory } from "@remuda/core/controller";
-import { changed } from "@remuda/core/controller";
+import { type Controller, changed, type Factory } from "@remuda/core/controller";
 import { inParallel } from "@remuda/core/kube";
 import { AITrainingJob, controllerOf, isKind, type Node, type Pod, type Ref } from "@remuda/core/resources";
 import { isPodFinished, type NodeHealth, nodeHealth } from "@remuda/core/workload";
 import { failsAt } from "./members.ts";
 import type { ElasticSettings } from "./settings.ts";
+import { wakeAt } from "./wake.ts";
 
 const BY_NODE = "aitrainingjob/node";
 const AT_ONCE = 8;
 
 /** The health of the nodes that AITrainingJobs run on. */
 export class Nodes {
+  private readonly jobs: Controller<AITrainingJob>;
   private readonly nodes: Controller<Node>;
   private readonly pods: Controller<Pod>;
 
@@ -18,10 +19,11 @@ export class Nodes {
     factory: Factory,
     private readonly settings: ElasticSettings,
   ) {
+    this.jobs = factory.elastic.aiTrainingJob;
     this.nodes = factory.core.node;
     this.pods = factory.core.pod;
     this.pods.cache.addIndexer(BY_NODE, (pod) => (jobOf(pod) ? [pod.spec.nodeName] : []));
-    factory.elastic.aiTrainingJob.watches(
+    this.jobs.watches(
       this.nodes,
       ({ metadata }) => this.pods.cache.getByIndex(BY_NODE, metadata.name).flatMap((pod) => jobOf(pod) ?? []),
       changed((node) => JSON.stringify(nodeHealth(node))),
@@ -31,7 +33,7 @@ export class Nodes {
   readonly healthOf = (name: string): NodeHealth => nodeHealth(this.nodes.cache.get({ name }));
 
   /** When the pod's node counts as failed, in milliseconds since 1970. */
-  failsAt({ spec: { nodeName } }: Pod): number {
+  private failsAt({ spec: { nodeName } }: Pod): number {
     return nodeName ? failsAt(this.healthOf(nodeName), this.settings) : Number.POSITIVE_INFINITY;
   }
 
@@ -43,8 +45,9 @@ export class Nodes {
   }
 
   /** Deletes with no grace period the pods whose nodes have failed, since no kubelet will confirm their end. */
-  async forceOff(pods: readonly Pod[], now: Date): Promise<void> {
+  async forceOff(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
     await this.confirm(pods, now);
+    for (const pod of pods) wakeAt(this.jobs, job, this.failsAt(pod), now);
     const stranded = pods.filter(
       (pod) =>
         !isPodFinished(pod) && this.failsAt(pod) <= now.getTime() && pod.metadata.deletionGracePeriodSeconds !== 0,

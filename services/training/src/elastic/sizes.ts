@@ -19,7 +19,7 @@ export function growsAt(
 export function gangGroupOf(job: AITrainingJob, role: Role, mayGrow: boolean): GangGroup {
   const group = { name: role.id, template: role.template, field: `${role.field}.template` };
   const size = recordOf(job, role).replicas;
-  const queued = job.status?.lifecycle?.phase === "Queued";
+  const queued = !job.status?.roles || job.status.lifecycle?.phase === "Queued";
   switch (role.edlPolicy) {
     case "Never":
       return { ...group, count: size };
