@@ -312,6 +312,9 @@ spec:
                           since:
                             type: string
                             format: date-time
+                      lost:
+                        description: Its pod could not start there. It is booked anew once that pod is gone.
+                        type: boolean
                 shapes:
                   description: The shapes that the members were booked for.
                   type: object

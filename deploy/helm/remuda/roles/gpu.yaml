@@ -1,2 +1,14 @@
-cluster: []
-namespaced: []
+cluster:
+  - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch] }
+  - { apiGroups: [""], resources: [events], verbs: [create] }
+  - { apiGroups: [gpustack.llmos.ai], resources: [gpudevices], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [gpustack.llmos.ai], resources: [gpudevices/status], verbs: [update] }
+  - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
+  - { apiGroups: [remuda.dev], resources: [gpuqueues/status], verbs: [update] }
+  - { apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, list] }
+  - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list] }
+namespaced:
+  - { apiGroups: [""], resources: [pods], verbs: [get, list, patch, delete] }
+  - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, delete] }
+  - { apiGroups: [remuda.dev], resources: [gpuclaims/status], verbs: [update] }
+  - { apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list] }

@@ -34,6 +34,7 @@ const member = z.object({
     .object({ name: z.string(), uid: z.string(), since: dateTime })
     .optional()
     .describe("The pod that fills it, or did so last."),
+  lost: z.boolean().optional().describe("Its pod could not start there. It is booked anew once that pod is gone."),
 });
 export type ClaimMember = z.infer<typeof member>;
 

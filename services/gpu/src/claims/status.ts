@@ -1,0 +1,103 @@
+import {
+  type ClaimMember,
+  type ClaimPhase,
+  type ClaimStatus,
+  type GpuClaim,
+  type PodShape,
+  record,
+  timestamp,
+} from "@remuda/core/resources";
+import { roundGpus } from "@remuda/core/workload";
+
+// Every change of a claim's status is made by one of these functions, so its events always match what it holds.
+
+export function phaseOf(status: ClaimStatus | undefined): ClaimPhase {
+  const phase = status?.lifecycle?.phase;
+  return phase === "Admitted" || phase === "Evicting" || phase === "Released" ? phase : "Queued";
+}
+
+export function membersOf(status: ClaimStatus | undefined, group: string): ClaimMember[] {
+  return status?.members?.filter((member) => member.group === group) ?? [];
+}
+
+export function heldBy(members: readonly ClaimMember[] = []): number {
+  return roundGpus(members.reduce((sum, { gpus = 0 }) => sum + gpus, 0));
+}
+
+/** The status with other members. `remuda usage` relies on one event for each change of the amount held. */
+export function withMembers(status: ClaimStatus, members: readonly ClaimMember[], now: Date): ClaimStatus {
+  const gpus = heldBy(members);
+  const events = gpus === heldBy(status.members) ? [] : [gpus > 0 ? "admitted" : "released"];
+  const shapes = Object.entries(status.shapes ?? {}).filter(([digest]) =>
+    members.some(({ shape }) => shape === digest),
+  );
+  return {
+    ...status,
+    members: members.length > 0 ? [...members] : undefined,
+    shapes: shapes.length > 0 ? Object.fromEntries(shapes) : undefined,
+    lifecycle: record(status.lifecycle, { ...status.lifecycle, phase: phaseOf(status), gpus }, events, now),
+  };
+}
+
+/** A group keeps its grant while a lost member is replaced, so that its owner stops no pod over it. */
+export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMember[]): Record<string, number> {
+  return Object.fromEntries(
+    spec.groups.map(({ name, count }) => {
+      const before = status?.granted && Object.hasOwn(status.granted, name) ? status.granted[name] : 0;
+      return [name, Math.min(count, Math.max(before ?? 0, membersOf({ members: [...members] }, name).length))];
+    }),
+  );
+}
+
+export interface Joining {
+  members: readonly ClaimMember[];
+  shapes: Record<string, PodShape>;
+  queue: string | undefined;
+}
+
+export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, now: Date): ClaimStatus {
+  const { status = {} } = claim;
+  const all = [...(status.members ?? []), ...members];
+  const lifecycle = record(status.lifecycle, { phase: "Admitted", queue }, [], now);
+  return withMembers(
+    { ...status, lifecycle, shapes: { ...status.shapes, ...shapes }, granted: grantsOf(claim, all) },
+    all,
+    now,
+  );
+}
+
+export interface Cause {
+  reason: string;
+  message: string;
+  for?: string;
+  /** Nodes that let its pods down. A claim that names any waits a while before it is tried again. */
+  blame?: readonly string[];
+}
+
+const MOST_AVOIDED = 32;
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 300_000;
+
+export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]): string[] | undefined {
+  const all = [...avoid.filter((node) => !nodes.includes(node)), ...new Set(nodes)].slice(-MOST_AVOIDED);
+  return all.length > 0 ? all : undefined;
+}
+
+export function evicting(status: ClaimStatus, { blame, ...cause }: Cause, now: Date): ClaimStatus {
+  const count = (status.eviction?.count ?? 0) + 1;
+  const wait = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
+  const standing = { ...status.lifecycle, phase: "Evicting", reason: cause.reason, message: cause.message };
+  return {
+    ...status,
+    lifecycle: record(status.lifecycle, standing, cause.reason === "Preempted" ? ["preempted"] : [], now),
+    eviction: { ...cause, count, retryAt: blame && timestamp(new Date(now.getTime() + wait)) },
+    avoid: avoiding(status, blame ?? []),
+    granted: undefined,
+    started: undefined,
+    shortSince: undefined,
+  };
+}
+
+export function inPhase(status: ClaimStatus, phase: ClaimPhase, now: Date): ClaimStatus {
+  return { ...status, lifecycle: record(status.lifecycle, { ...status.lifecycle, phase }, [], now) };
+}

@@ -1,0 +1,195 @@
+import { randomBytes } from "node:crypto";
+import type { Factory } from "@remuda/core/controller";
+import { backoff, inParallel, isNotFound, isTransient, type Log, pause, type Recorder } from "@remuda/core/kube";
+import { controllerOf, type GpuClaim, keyOf, messageOf, type Ref, sameJson } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import type { Told } from "../claims/explanations.ts";
+import { evicting } from "../claims/status.ts";
+import { entryOf } from "../ledger/entry.ts";
+import { Fleet } from "../ledger/fleet.ts";
+import { CardTaken, Ledger } from "../ledger/ledger.ts";
+import { Quotas } from "../ledger/quotas.ts";
+import { GRACE_MS } from "../ledger/sweep.ts";
+import { demandOf } from "../placement/demand.ts";
+import { type Settings, settingsToken } from "../settings.ts";
+import { Alarm } from "./alarm.ts";
+import type { Eviction } from "./evictions.ts";
+import { Memory } from "./memory.ts";
+import { type Outcome, schedule } from "./pass.ts";
+import { queueStatus } from "./queue-status.ts";
+import type { Snapshot } from "./standings.ts";
+
+const MOST_ADMISSIONS = 128;
+const REPORT_EVERY_MS = 500;
+const LONGEST_REST_MS = 25;
+
+/** Runs a pass whenever something has changed, one at a time, and writes what it decides. */
+@injectable()
+export class Scheduler {
+  private readonly memory = new Memory();
+  private readonly alarm = new Alarm();
+  private readonly writing = new Set<string>();
+  private readonly setbacks = new Map<string, { count: number; until: number }>();
+  private reasons = new Map<string, Told>();
+  private reportedAt = 0;
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.log) private readonly log: Log,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(settingsToken) private readonly settings: Settings,
+    @inject(Fleet) private readonly fleet: Fleet,
+    @inject(Quotas) private readonly quotas: Quotas,
+    @inject(Ledger) private readonly ledger: Ledger,
+  ) {}
+
+  register(): void {
+    const { gpu, scheduling } = this.factory;
+    this.fleet.onSiteChanged(this.alarm.ring);
+    gpu.gpuQueue.cache.listen(this.alarm.ring);
+    scheduling.priorityClass.cache.listen(this.alarm.ring);
+    const bearing = ({ spec, status }: GpuClaim): unknown => [
+      spec,
+      status?.lifecycle?.phase ?? "Queued",
+      status?.voided,
+    ];
+    gpu.gpuClaim.cache.listen((before, after) => {
+      if (!before)
+        for (const { shape, count } of after?.spec.groups ?? []) this.memory.packing.observe(demandOf(shape), count);
+      if (!after) this.setbacks.delete(before?.metadata.uid ?? "");
+      const same =
+        before &&
+        after &&
+        sameJson(bearing(before), bearing(after)) &&
+        before.status?.members?.length === after.status?.members?.length;
+      if (!same) this.alarm.ring();
+    });
+    this.factory.whileActive("scheduling", (signal) => this.run(signal));
+  }
+
+  /** Whether the scheduler is writing this claim. It wakes the claim when it is done. */
+  isWriting(claim: Ref): boolean {
+    return this.writing.has(keyOf(claim));
+  }
+
+  told({ metadata }: GpuClaim): Told | undefined {
+    return this.reasons.get(metadata.uid);
+  }
+
+  snapshot(): Snapshot {
+    const { gpu, scheduling } = this.factory;
+    const { cache } = gpu.gpuClaim;
+    return {
+      sites: this.fleet.sites(),
+      claims: cache.list().filter((claim) => !cache.faultOf(claim)),
+      queues: this.quotas.queues(),
+      classes: scheduling.priorityClass.cache.list(),
+      epoch: this.fleet.epoch,
+      now: Date.now(),
+    };
+  }
+
+  private async run(signal: AbortSignal): Promise<void> {
+    try {
+      while (!signal.aborted) {
+        do await this.quotas.catchUp(signal);
+        while (!this.quotas.isCaughtUp());
+        this.alarm.reset();
+        const snapshot = this.snapshot();
+        const outcome = schedule(snapshot, this.memory, {
+          backfillMs: 1000 * this.settings.GPU_BACKFILL_SECONDS,
+          mostAdmissions: MOST_ADMISSIONS,
+          notBefore: (uid) => this.setbacks.get(uid)?.until,
+        });
+        const took = Date.now() - snapshot.now;
+        const wakeAt = await this.carryOut(outcome, snapshot);
+        await pause(Math.min(took, LONGEST_REST_MS), signal);
+        await this.alarm.sleepUntil(Math.min(wakeAt, outcome.wakeAt), signal);
+      }
+    } finally {
+      this.fleet.rebuild();
+    }
+  }
+
+  /** Gives the time by which another pass is needed. */
+  private async carryOut(outcome: Outcome, snapshot: Snapshot): Promise<number> {
+    const { admissions, evictions } = outcome;
+    const claims = [
+      ...admissions.map(({ contender }) => contender.claim),
+      ...evictions.map(({ victim }) => victim.claim),
+    ];
+    for (const { metadata } of claims) this.writing.add(keyOf(metadata));
+    try {
+      await Promise.all([this.admit(outcome, snapshot), inParallel(evictions, 16, (each) => this.evict(each))]);
+    } finally {
+      this.writing.clear();
+      for (const { metadata } of claims) this.factory.gpu.gpuClaim.enqueue(metadata);
+    }
+    this.explain(outcome, snapshot.now);
+    return claims.length > 0 ? 0 : this.report(outcome, snapshot);
+  }
+
+  private async admit({ admissions }: Outcome, { queues }: Snapshot): Promise<void> {
+    const entries = admissions.map((each) => entryOf(each, randomBytes(6).toString("hex"), new Date()));
+    const failures = await this.ledger.enter(entries, queues);
+    for (const entry of entries) {
+      const { uid } = entry.claim.metadata;
+      const count = (this.setbacks.get(uid)?.count ?? 0) + 1;
+      const error = failures.get(entry);
+      if (error === undefined) this.setbacks.delete(uid);
+      // A claim that lost a race keeps its place. One that keeps failing must not hold up those behind it.
+      else this.setbacks.set(uid, { count, until: count > 5 ? Date.now() + backoff(count - 5, 100, 8000) : 0 });
+      if (error === undefined || isTransient(error) || isNotFound(error) || error instanceof CardTaken) continue;
+      this.log.warn({ claim: keyOf(entry.claim.metadata), err: error }, "could not admit a claim");
+      this.recorder.warning(entry.claim, "AdmissionFailed", messageOf(error));
+    }
+  }
+
+  private async evict({ victim, preemptor }: Eviction): Promise<void> {
+    const { namespace, name } = preemptor.claim.metadata;
+    const owner = controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
+    const message =
+      victim.quota === preemptor.quota
+        ? `preempted by ${owner.kind} ${namespace}/${owner.name}, which has a higher priority`
+        : `preempted because queue ${preemptor.quota.name} took back GPUs that queue ${victim.quota.name} had borrowed`;
+    const status = evicting(
+      victim.claim.status ?? {},
+      { reason: "Preempted", message, for: preemptor.ticket },
+      new Date(),
+    );
+    await this.factory.gpu.gpuClaim.client.updateStatus(victim.claim, status).catch((error: unknown) => {
+      if (!isTransient(error) && !isNotFound(error)) throw error;
+    });
+  }
+
+  /** Wakes only the claims whose reason has changed. Their own turns write it, and no pass waits for that. */
+  private explain({ contenders, explanations }: Outcome, now: number): void {
+    const before = this.reasons;
+    this.reasons = new Map();
+    for (const { uid, claim } of contenders) {
+      const [old, fresh] = [before.get(uid), explanations.get(uid)];
+      const same = old?.message === fresh?.message && old?.queue === fresh?.queue && old?.gpus === fresh?.gpus;
+      const told = same ? old : fresh && { ...fresh, since: now };
+      if (told) this.reasons.set(uid, told);
+      if (!same) this.factory.gpu.gpuClaim.enqueue(claim.metadata);
+    }
+  }
+
+  private async report(outcome: Outcome, { queues, now }: Snapshot): Promise<number> {
+    if (now < this.reportedAt + REPORT_EVERY_MS) return this.reportedAt + REPORT_EVERY_MS;
+    let wakeAt = Number.POSITIVE_INFINITY;
+    await inParallel(queues, 16, async (queue) => {
+      const reservations = await this.quotas.outstanding(queue);
+      const status = queueStatus(queue, queues, outcome, reservations, new Date(now));
+      if (reservations.length > 0) wakeAt = now + GRACE_MS;
+      if (sameJson(queue.status, status)) return;
+      this.reportedAt = now;
+      await this.quotas.write(queue, status).catch((error: unknown) => {
+        if (!isTransient(error) && !isNotFound(error))
+          this.log.warn({ err: error }, "could not write a queue's status");
+        wakeAt = now + REPORT_EVERY_MS;
+      });
+    });
+    return wakeAt;
+  }
+}

@@ -1,0 +1,134 @@
+import type { Kube } from "@remuda/core/kube";
+import {
+  GANG,
+  GANG_MEMBER,
+  GPU_GATE,
+  GpuClaim,
+  GpuDevice,
+  GpuQueue,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  Node,
+  Pod,
+} from "@remuda/core/resources";
+import { gpusOf, isPodFinished } from "@remuda/core/workload";
+
+export interface LedgerOptions {
+  /** Also demand what holds only once the services have caught up: nothing leaked, nothing half done. */
+  settled?: boolean;
+  /** Queues that may be above their limit, because it was lowered under running work. */
+  lowered?: readonly string[];
+}
+
+/** Every kind at one revision of etcd, so that no fault is an artefact of reading while the services write. */
+async function readLedger(kube: Kube) {
+  const { resourceVersion } = await kube.client(GpuQueue).list();
+  const at = async <T extends KubeObject>(kind: Kind<T>) => {
+    const path = kube.client(kind).path({ name: "" }).slice(0, -1);
+    const query = { resourceVersion, resourceVersionMatch: "Exact" };
+    return ((await kube.transport.json({ method: "GET", path, query })) as { items: T[] }).items;
+  };
+  const [queues, claims, devices, pods, nodes] = await Promise.all([
+    at(GpuQueue),
+    at(GpuClaim),
+    at(GpuDevice),
+    at(Pod),
+    at(Node),
+  ]);
+  const live = pods.filter((pod) => !isPodFinished(pod));
+  const members = claims.flatMap((claim) => (claim.status?.members ?? []).map((member) => ({ ...member, claim })));
+  const holds = devices.flatMap((device) =>
+    (device.status?.holds ?? []).map((hold) => ({ ...hold, device: device.metadata.name })),
+  );
+  return { queues, claims, devices, nodes, live, members, holds };
+}
+type Ledger = Awaited<ReturnType<typeof readLedger>>;
+
+const sum = <T>(items: readonly T[], amount: (item: T) => number | undefined) =>
+  Math.round(1000 * items.reduce((total, item) => total + (amount(item) ?? 0), 0)) / 1000;
+const memberOf = (pod: Pod) => pod.metadata.annotations?.[GANG_MEMBER];
+const isGated = (pod: Pod) => pod.spec.schedulingGates?.some(({ name }) => name === GPU_GATE);
+const usedBy = ({ members }: Ledger, queue: GpuQueue) =>
+  sum(members, ({ claim, gpus }) => (claim.status?.lifecycle?.queue === queue.metadata.name ? gpus : 0));
+
+/** What is wrong with the GPU ledger of a live cluster, in words. Without `settled`, it must be empty at every moment. */
+export async function ledgerFaults(kube: Kube, options: LedgerOptions = {}) {
+  const ledger = await readLedger(kube);
+  return [...overbooked(ledger, options), ...unbacked(ledger), ...(options.settled ? leaked(ledger) : [])];
+}
+
+function* overbooked(ledger: Ledger, { lowered = [] }: LedgerOptions) {
+  for (const { metadata, status: { holds = [], vram = 0, devCores = 100, maxCount = 1 } = {} } of ledger.devices) {
+    const shared = holds.length > 1 && holds.some(({ cores }) => cores === 100);
+    const over =
+      sum(holds, (h) => h.memoryMiB) > vram || sum(holds, (h) => h.cores) > devCores || holds.length > maxCount;
+    if (shared || over) yield `card ${metadata.name} is overbooked: ${JSON.stringify(holds)}`;
+  }
+  for (const queue of ledger.queues) {
+    const { metadata, spec } = queue;
+    if (usedBy(ledger, queue) > (spec.limit ?? Infinity) && !lowered.includes(metadata.name))
+      yield `queue ${metadata.name} holds ${usedBy(ledger, queue)}, above its limit of ${spec.limit}`;
+  }
+}
+
+/** Every member must have its holds, and every pod that was let through a member of its own. */
+function* unbacked({ devices, live, members, holds }: Ledger) {
+  const born = new Map(devices.map(({ metadata }) => [metadata.name, metadata.creationTimestamp]));
+  const held = new Set(holds.map(({ member, device }) => `${member} ${device}`));
+  for (const { id, cards = [], claim } of members) {
+    // A device that went with its node, and came back, has lost its holds.
+    const lasting = cards.filter((card) => (born.get(card) ?? "9") < (claim.status?.lifecycle?.since ?? ""));
+    for (const card of lasting) if (!held.has(`${id} ${card}`)) yield `${keyOf(claim.metadata)} has no hold on ${card}`;
+  }
+
+  const filled = new Map<string | undefined, Pod>();
+  for (const pod of live.filter((each) => each.metadata.labels?.[GANG] && !isGated(each))) {
+    const [name, id] = [keyOf(pod.metadata), memberOf(pod)];
+    const member = members.find((each) => each.id === id);
+    if (filled.has(id)) yield `pods ${name} and ${filled.get(id)?.metadata.name} fill the same member`;
+    filled.set(id, pod);
+    if (member && member.pod?.uid !== pod.metadata.uid) yield `pod ${name} runs in a member given to another`;
+    if (member?.node && pod.spec.nodeName && member.node !== pod.spec.nodeName)
+      yield `pod ${name} is not on ${member.node}`;
+
+    const cards = Object.keys(pod.metadata.labels ?? {}).flatMap(
+      (key) => /^gpustack\.llmos\.ai\/(.+)/.exec(key)?.[1] ?? [],
+    );
+    const lasting = cards.filter((card) => (born.get(card) ?? "9") < pod.metadata.creationTimestamp);
+    if (gpusOf(pod) > 0 && (!id || lasting.some((card) => !held.has(`${id} ${card}`))))
+      yield `pod ${name} uses a card with no hold`;
+  }
+}
+
+function* leaked(ledger: Ledger) {
+  const { queues, claims, nodes, live, members, holds } = ledger;
+  const inUse = new Set([...members.map(({ id }) => id), ...live.map(memberOf)]);
+  for (const { member, device, claim } of holds)
+    if (!inUse.has(member)) yield `a hold of ${keyOf(claim)} has leaked on ${device}`;
+
+  for (const queue of queues) {
+    const { metadata, status } = queue;
+    if (status?.reservations) yield `queue ${metadata.name} has a reservation left over`;
+    const remnants = holds.filter(
+      (hold) => hold.queue === metadata.name && !members.some(({ id }) => id === hold.member),
+    );
+    const used = sum([usedBy(ledger, queue), sum(remnants, ({ gpus }) => gpus)], (gpus) => gpus);
+    if (status?.used !== used) yield `queue ${metadata.name} shows ${status?.used} in use, and ${used} are`;
+  }
+  for (const { metadata, spec, status } of claims) {
+    const phase = status?.lifecycle?.phase;
+    if (phase === "Evicting" || phase === "Released") yield `${keyOf(metadata)} is still ${phase}`;
+    if (phase === "Queued" && status?.members) yield `${keyOf(metadata)} waits and has members`;
+    for (const { name, count, minCount = count, step } of phase === "Admitted" ? spec.groups : []) {
+      const has = status?.members?.filter(({ group }) => group === name).length ?? 0;
+      if (has > count || (!step && has < Math.min(count, minCount)))
+        yield `${keyOf(metadata)} has ${has} members for the ${count} of ${name}`;
+    }
+  }
+  const seated = new Set(members.map(({ pod }) => pod?.uid));
+  for (const pod of live)
+    if (isGated(pod) && seated.has(pod.metadata.uid)) yield `pod ${keyOf(pod.metadata)} is seated and still gated`;
+  for (const { metadata } of nodes)
+    if (metadata.annotations?.["hami.io/mutex.lock"]) yield `node ${metadata.name} is still locked`;
+}
