@@ -84,7 +84,7 @@ describe("alone", () => {
 });
 
 describe.concurrent("a TrainJob", () => {
-  test("runs to completion, with no condition until then", async () => {
+  test("runs to completion, with no condition until then", async ({ expect }) => {
     const run = await start(trainJob().nodes(2));
     const running = await run.reaches("Running");
     expect(running.conditions).toBeUndefined();
@@ -124,7 +124,7 @@ describe.concurrent("a TrainJob", () => {
     expect(await run.jobNames()).toEqual(["job-node-0"]);
   });
 
-  test("fails with the pod's own words, in status and in an Event that the SDK can read", async () => {
+  test("fails with the pod's own words, in status and in an Event that the SDK can read", async ({ expect }) => {
     const run = await start(trainJob().nodes(2), runtime().groups(trainer().failFast()));
     const [, second] = await run.running("node", 2);
     await cluster.sandbox.simulated.exit(second!.metadata, { code: 137, reason: "OOMKilled" });
@@ -138,7 +138,7 @@ describe.concurrent("a TrainJob", () => {
       .toContainEqual(expect.objectContaining({ reason: "FailedJobs", firstTimestamp: expect.any(String) }));
   });
 
-  test("fault 15: restarts only when every old pod is gone, and then within its budget", async () => {
+  test("fault 15: restarts only when every old pod is gone, and then within its budget", async ({ expect }) => {
     const from = runtime().groups(group("leader").failFast(), trainer().failFast()).restarts(1);
     const run = await start(trainJob().nodes(2), from);
     const release = linger(await run.running("node", 2));
@@ -160,7 +160,9 @@ describe.concurrent("a TrainJob", () => {
     expect(await run.eventTypes()).toContain("restarted");
   });
 
-  test("faults 10, 12 and 13: resumes with all ranks, its own runtime, the new placement and no condition", async () => {
+  test("faults 10, 12 and 13: resumes with all ranks, its own runtime, the new placement and no condition", async ({
+    expect,
+  }) => {
     const from = runtime().groups(initializer().seconds(0), trainer().after("dataset-initializer").failFast());
     const run = await start(
       trainJob()
@@ -205,7 +207,7 @@ describe.concurrent("a TrainJob", () => {
       .toEqual(["created", "running", "suspended", "resumed", "running", "succeeded"]);
   });
 
-  test("fault 13: stops its pods even when the same update makes it invalid", async () => {
+  test("fault 13: stops its pods even when the same update makes it invalid", async ({ expect }) => {
     const run = await start(trainJob());
     await run.reaches("Running");
     await run.change({ suspend: true, runtimePatches: [podPatch("typo", {})] });
@@ -370,7 +372,7 @@ describe.concurrent("a job that cannot run", () => {
 });
 
 describe.concurrent("a runtime", () => {
-  test("is held for as long as a job refers to it, finished or not", async () => {
+  test("is held for as long as a job refers to it, finished or not", async ({ expect }) => {
     const from = runtime("held").clusterWide().groups(trainer().seconds(0));
     const [one, two] = [await start(trainJob(), from), await start(trainJob().using(from))];
     await Promise.all([one.reaches("Succeeded"), two.reaches("Succeeded")]);
@@ -382,7 +384,7 @@ describe.concurrent("a runtime", () => {
     await expect.poll(() => cluster.get(ClusterTrainingRuntime, from)).toBeUndefined();
   });
 
-  test("in a namespace is released with that namespace's last job", async () => {
+  test("in a namespace is released with that namespace's last job", async ({ expect }) => {
     const [one, two] = [await start(trainJob(), runtime()), await start(trainJob(), runtime())];
     const finalizers = () =>
       Promise.all(
@@ -396,7 +398,7 @@ describe.concurrent("a runtime", () => {
     await expect.poll(finalizers).toEqual([undefined, [IN_USE]]);
   });
 
-  test("that cannot run gets a warning before any job uses it", async () => {
+  test("that cannot run gets a warning before any job uses it", async ({ expect }) => {
     const namespace = await cluster.namespace();
     await cluster.sandbox.apply(runtime().groups(trainer().after("missing")).build(), namespace);
     await expect
@@ -406,7 +408,9 @@ describe.concurrent("a runtime", () => {
 });
 
 describe("across a restart of the service", () => {
-  test("faults 1 and 14: deadlines and TTLs fire, snapshots hold, and nothing finished runs again", async () => {
+  test("faults 1 and 14: deadlines and TTLs fire, snapshots hold, and nothing finished runs again", async ({
+    expect,
+  }) => {
     const claim = (name: string, whenDeleted: string) => ({
       templates: [
         { metadata: { name }, spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } } },
