@@ -62,8 +62,8 @@ export class Watcher implements Surroundings {
   private async mirror(kind: Kind, term: AbortSignal): Promise<void> {
     let syncedAt: string | undefined;
     await keepRunning(`mirroring ${kind.plural}`, this.log, term, async (attempt, fail) => {
+      await Promise.all([this.state.whenConnected(attempt), this.events.whenConnected(attempt)]);
       this.state.onInterruption(attempt, () => fail(new Error("the connection to NATS was interrupted")));
-      if (!this.state.connected) throw new Error("NATS cannot be reached");
       this.streams ??= ensureStreams(this.state, this.events, this.settings).finally(() => (this.streams = undefined));
       const watch = new KindWatch(kind, this, { streamCreated: await this.streams, syncedAt }, fail);
       this.watches.set(kind, watch);

@@ -19,6 +19,7 @@ const STALE_MS = 15_000;
 export function mirrorFeed(bus: Bus, onLag?: (kind: Kind, seconds: number) => void): Feed {
   return (kind, sink, signal) =>
     keepRunning(`reading the mirror of ${kind.plural}`, bus.log, signal, async (reading) => {
+      await bus.whenConnected(reading);
       const stale = setTimeout(() => sink.synced(false), STALE_MS);
       try {
         const { state } = await bus.streams.streams.info(STATE_STREAM);

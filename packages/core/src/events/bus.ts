@@ -7,7 +7,7 @@ import {
   type JetStreamManager,
   type NatsConnection,
 } from "nats";
-import type { Log } from "../kube/retry.ts";
+import { type Log, scoped, untilAborted } from "../kube/retry.ts";
 
 export interface BusOptions {
   /** One or more servers, comma-separated. */
@@ -79,6 +79,16 @@ export class Bus {
     if (signal.aborted) return;
     this.listeners.add(listener);
     signal.addEventListener("abort", () => this.listeners.delete(listener), { once: true });
+  }
+
+  /** A request made while the connection is down is lost, and would take its whole timeout to fail. */
+  async whenConnected(signal: AbortSignal): Promise<void> {
+    if (this.up) return;
+    await scoped(signal, (waiting, done) => {
+      this.onInterruption(waiting, done);
+      return untilAborted(waiting);
+    });
+    signal.throwIfAborted();
   }
 
   dropMalformed(subject: string): void {

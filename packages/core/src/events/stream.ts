@@ -53,6 +53,7 @@ export function subscribe(
   }
 
   return keepRunning("reading events", bus.log, signal, async (reading, stop) => {
+    await bus.whenConnected(reading);
     bus.onInterruption(reading, stop);
     // Resuming by time, not by sequence, holds for a stream that was made anew or restored too.
     const name = await openConsumer(bus, subscription, since);
