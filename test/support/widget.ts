@@ -5,6 +5,9 @@ import { conditions, defineKind, envelope, toCrd } from "@remuda/core/resources"
 import { waitFor } from "@remuda/sandbox";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
+import { quiet } from "./quiet.ts";
+
+export { quiet };
 
 const schema = z.object({
   ...envelope,
@@ -29,9 +32,6 @@ export const Widget = defineKind({
   crd: {},
 });
 export const widgetCrd = toCrd(Widget);
-
-const ignore = () => undefined;
-export const quiet = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** Runs controllers in this process, on one namespace, until the test ends. `requests` lists the methods that they sent. */
 export async function runControllers(

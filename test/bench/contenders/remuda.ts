@@ -1,0 +1,15 @@
+import { type ServiceName, waitFor } from "@remuda/sandbox";
+import type { Contender } from "../arena.ts";
+
+/** NATS, the watcher and the services named, at their defaults. */
+export function remuda(...names: ServiceName[]): Contender {
+  return {
+    name: "Remuda",
+    async start({ sandbox }) {
+      const services = await Promise.all(["watcher" as const, ...names].map((name) => sandbox.startService(name)));
+      for (const { name, daemon } of services)
+        await waitFor(`${name} to reconcile`, () => daemon.log().includes('"reconciling"'));
+      return [sandbox.nats.servers[0]!.daemon, ...services.map(({ daemon }) => daemon)];
+    },
+  };
+}

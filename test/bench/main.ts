@@ -1,0 +1,106 @@
+// `npm run bench -- --help`. docs/performance.md has the method and the current figures.
+import { parseArgs } from "node:util";
+import type { Contender } from "./arena.ts";
+import { floor } from "./contenders/floor.ts";
+import { kubeRay, trainerWithJobSet } from "./contenders/peers.ts";
+import { remuda } from "./contenders/remuda.ts";
+import { type Figures, percentile } from "./measure.ts";
+import { gpuQueue } from "./scenarios/gpu-queue.ts";
+import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
+import { churn, idleMemory } from "./scenarios/memory.ts";
+import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
+
+const text = { type: "string" } as const;
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    runs: { ...text, default: "3" },
+    minutes: { ...text, default: "30" },
+    kuberay: text,
+    trainer: text,
+    jobset: text,
+    manifests: text,
+    json: { type: "boolean" },
+    help: { type: "boolean" },
+  },
+});
+const { kuberay, trainer, jobset, manifests } = values;
+const rayPeers = kuberay ? [kubeRay(kuberay, manifests)] : [];
+const trainingPeers = trainer && jobset && manifests ? [trainerWithJobSet({ trainer, jobset }, manifests)] : [];
+const everything = remuda("ray", "training", "gpu", "gc");
+
+const SCENARIOS: Record<string, [measure: (contender: Contender) => Promise<Figures>, ...contenders: Contender[]]> = {
+  race: [rayRace, remuda("ray"), floor, ...rayPeers],
+  training: [trainingRace, remuda("training"), ...trainingPeers],
+  latency: [idleLatency, remuda("ray"), ...rayPeers],
+  "busy-latency": [busyLatency, remuda("ray"), ...rayPeers],
+  "job-end": [jobEnd, remuda("ray"), ...rayPeers],
+  "gpu-queue": [gpuQueue, remuda("training", "gpu")],
+  tenfold: [tenfoldRace, remuda("ray")],
+  idle: [idleMemory, everything, ...rayPeers],
+  churn: [churn(Number(values.minutes)), everything],
+};
+
+const runs = Number(values.runs);
+const misused =
+  positionals.some((name) => !(name in SCENARIOS)) ||
+  !(runs >= 1) ||
+  (Boolean(trainer ?? jobset) && trainingPeers.length === 0);
+if (values.help || misused) {
+  console.error(`npm run bench -- [SCENARIO...] [--runs 3] [--minutes 30] [--json]
+  [--kuberay BINARY] [--trainer BINARY --jobset BINARY] [--manifests FOLDER]
+Scenarios: ${Object.keys(SCENARIOS).join(", ")}. The default is race.
+FOLDER holds the peers' CRDs and webhook configurations. Trainer needs it.`);
+  process.exit(misused ? 2 : 0);
+}
+
+const results: Record<string, Record<string, Figures>> = {};
+for (const scenario of positionals.length > 0 ? positionals : ["race"]) {
+  const [measure, ...contenders] = SCENARIOS[scenario]!;
+  const all = new Map(contenders.map(({ name }) => [name, [] as Figures[]]));
+  // In turn, so that a slow spell of the machine does not fall on one contender.
+  for (let run = 1; run <= runs; run++) {
+    for (const contender of contenders) {
+      const figures = await measure(contender);
+      console.error(
+        `${scenario}, run ${run}, ${contender.name}: ${JSON.stringify(figures, (_, each) => (typeof each === "number" ? rounded(each) : each))}`,
+      );
+      all.get(contender.name)!.push(figures);
+    }
+  }
+  results[scenario] = Object.fromEntries([...all].map(([name, figures]) => [name, medians(figures)]));
+  if (!values.json) report(scenario, results[scenario]);
+}
+if (values.json) console.log(JSON.stringify(results));
+process.exit();
+
+function rounded(value: number) {
+  return Number(value.toFixed(value < 100 ? 2 : 0));
+}
+
+function medians(all: Figures[]): Figures {
+  return Object.fromEntries(
+    Object.keys(all[0]!).map((key) => [
+      key,
+      rounded(
+        percentile(
+          all.map((each) => each[key]!),
+          0.5,
+        ),
+      ),
+    ]),
+  );
+}
+
+function report(scenario: string, { Remuda: ours, ...others }: Record<string, Figures>) {
+  const ratios = Object.entries(others).map(([name, theirs]) => [
+    `${name} ÷ Remuda`,
+    Object.fromEntries(
+      Object.keys(theirs)
+        .filter((key) => ours![key])
+        .map((key) => [key, rounded(theirs[key]! / ours![key]!)]),
+    ),
+  ]);
+  console.log(`\n${scenario}, median of ${runs}`);
+  console.table({ Remuda: ours, ...others, ...Object.fromEntries(ratios) });
+}
