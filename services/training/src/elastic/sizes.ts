@@ -24,8 +24,9 @@ export function gangGroupOf(job: AITrainingJob, role: Role, mayGrow: boolean): G
     case "Never":
       return { ...group, count: size };
     case "Manual":
-      // While it runs, it goes on at its present size until the cards for the new one are there.
-      return { ...group, count: role.replicas, minCount: queued || size >= role.replicas ? undefined : size };
+      if (queued || size >= role.replicas) return { ...group, count: role.replicas };
+      // It runs on at its present size, and takes the cards for the new one all at once.
+      return { ...group, count: role.replicas, minCount: size, step: role.replicas - size };
     case "Auto": {
       const count = mayGrow || queued ? role.most : Math.min(Math.max(size, role.least), role.most);
       return { ...group, count, minCount: queued ? role.least : Math.min(role.least, size) };
