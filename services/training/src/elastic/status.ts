@@ -108,7 +108,9 @@ function stageOf(job: AITrainingJob, members: readonly Member[], standing: Parti
   }
 
   const late = members.filter((member) => member.state.is !== "running" && !isDone(member));
-  if (late.length === 0) return { phase: "Running", reason: "Running", message: "every pod has started" };
+  // A restart passes through Restarting however fast its pods start.
+  if (late.length === 0 && before !== "Terminating")
+    return { phase: "Running", reason: "Running", message: "every pod has started" };
   const problem = firstPodProblem(late.flatMap(({ pod }) => pod ?? []));
   const waiting = (phase: string, message: string): Stage => ({ phase, reason: phase, message, ...problem });
   if (before === "Terminating" || before === "Restarting") {
