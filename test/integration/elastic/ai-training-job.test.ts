@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { AITrainingJob, controllerReference, isDeleting, Node, Pod, Service } from "@remuda/core/resources";
+import { AITrainingJob, controllerReference, isDeleting, Node, Pod, Service, toCrd } from "@remuda/core/resources";
+import { waitFor } from "@remuda/sandbox";
 import { describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas, submit } from "../../support/elastic.ts";
@@ -272,4 +273,23 @@ test("a restarted service takes over the original operator's jobs, and then writ
   await cluster.settled();
   expect(await running.uids()).toEqual({ "worker-0": metadata.uid });
   expect(await finished.pods()).toEqual([]);
+});
+
+test("a job that was stored against a size rule is reported, and can be put right", async ({ expect }) => {
+  const jobs = cluster.kube.client(AITrainingJob);
+  const crd = toCrd(AITrainingJob);
+  const wrong = aiJob().role("worker", replicas(2).elastic("Manual", 3, 1));
+  await expect(submit(cluster, wrong)).rejects.toThrow(/minReplicas.*must not be above maxReplicas/);
+  await cluster.sandbox.apply(
+    JSON.stringify(crd, (key, value) => (key === "x-kubernetes-validations" ? undefined : value)),
+  );
+  const job = await waitFor("the CRD to lose its rules", () => submit(cluster, wrong, "default"));
+  await cluster.sandbox.apply(crd);
+  const probe = () => jobs.create(wrong.meta({ name: `probe-${Date.now()}` }).build("default"));
+  await expect.poll(() => probe().catch(String)).toContain("must not be above");
+
+  await job.until(({ status }) => status?.lifecycle?.message?.includes("minReplicas: 3 is above maxReplicas"));
+  await job.patch({ spec: { replicaSpecs: { worker: { restartLimit: 1 } } } });
+  await job.patch({ spec: { replicaSpecs: { worker: { minReplicas: 1, maxReplicas: 3 } } } });
+  await job.running();
 });
