@@ -1,0 +1,81 @@
+import { readFileSync } from "node:fs";
+import { parseManifests } from "@remuda/sandbox";
+import { expect, test } from "vitest";
+import { CHART, helm } from "../support/helm.ts";
+
+interface Rule {
+  apiGroups: string[];
+  resources: string[];
+  verbs: string[];
+}
+
+async function render(values: object = {}) {
+  const objects = parseManifests(
+    await helm(["template", "remuda", CHART, "--namespace=system", "--kube-version=1.30.0"], values),
+  );
+  const all = (kind: string, name = "") =>
+    objects.filter((each) => each.kind === kind && each.metadata.name.startsWith(name));
+  return {
+    all,
+    names: (kind: string) => all(kind).map(({ metadata }) => metadata.name),
+    rules: (name: string, kinds = ["Role", "ClusterRole"]) =>
+      kinds.flatMap((kind) => all(kind, name)).flatMap(({ rules }) => rules as Rule[]),
+    pod: (name: string) => JSON.stringify(all("Deployment", name)[0]),
+  };
+}
+
+test("no role has a wildcard, escalate, bind or impersonate", async () => {
+  const { rules } = await render({ defaults: { settings: { RAY_DASHBOARD_ROUTE: "apiserver" } } });
+  const words = rules("remuda").flatMap(({ apiGroups, resources, verbs }) => [...apiGroups, ...resources, ...verbs]);
+  expect(words).toContain("pods");
+  expect(words.filter((word) => /\*|^(escalate|bind|impersonate)$/.test(word))).toEqual([]);
+});
+
+test("the watcher writes only its Lease, and cannot read Secrets", async () => {
+  const rules = (await render()).rules("remuda-watcher");
+  const written = rules.filter(({ verbs }) => verbs.some((verb) => !["get", "list", "watch"].includes(verb)));
+  expect(new Set(written.flatMap(({ resources }) => resources))).toEqual(new Set(["leases"]));
+  expect(rules.flatMap(({ resources }) => resources)).not.toContain("secrets");
+});
+
+test("limited to some namespaces, it has no right to namespaced objects elsewhere", async () => {
+  const { all, rules, pod } = await render({ namespaces: ["a", "b"] });
+  expect(rules("remuda", ["ClusterRole"]).flatMap(({ resources }) => resources)).not.toContain("pods");
+  expect(all("RoleBinding", "remuda-watcher").map(({ metadata }) => metadata.namespace)).toEqual(["system", "a", "b"]);
+  expect(pod("remuda-gc")).toContain('{"name":"NAMESPACES","value":"a,b"}');
+});
+
+test("a service can be switched off, or given standbys and settings", async () => {
+  const services = {
+    ray: { enabled: false },
+    gc: { replicas: 3, settings: { GC_MAX_DELETIONS: 1_000_000, GC_DRY_RUN: true } },
+  };
+  const { names, pod } = await render({ services });
+  for (const kind of ["Deployment", "ServiceAccount", "ClusterRole"]) expect(names(kind)).not.toContain("remuda-ray");
+  expect(pod("remuda-gc")).toMatch(/"replicas":3.*"GC_DRY_RUN","value":"true".*"GC_MAX_DELETIONS","value":"1000000"/);
+});
+
+test("with an external NATS, each service gets its own credentials and the TLS files", async () => {
+  const external = { url: "tls://nats.example:4222", auth: "creds", tlsSecret: "tls", clientCertificate: true };
+  const { names, pod } = await render({ nats: { included: false, existingSecret: "users", external } });
+  expect([names("StatefulSet"), names("Secret")]).toEqual([[], []]);
+  for (const text of [external.url, "/etc/nats/gpu-events.creds", "/etc/nats/tls.key"])
+    expect(pod("remuda-gpu")).toContain(text);
+  expect(pod("remuda-gpu")).not.toContain("watcher");
+});
+
+test.for<[object, RegExp]>([
+  [{ nats: { replicas: 2 } }, /nats.replicas/],
+  [{ services: { rey: {} } }, /rey/],
+  [{ services: { gc: { replica: 2 } } }, /replica/],
+  [{ namespaces: ["Team A"] }, /namespaces/],
+  [{ nats: { included: false, existingSecret: "users" } }, /nats.external.url/],
+])("%j is refused by name", ([values, field]) => expect(render(values)).rejects.toThrow(field));
+
+test("the alerts and the dashboard use only metrics that the docs list", async () => {
+  const { all } = await render({ monitoring: { serviceMonitor: true, alerts: true, dashboard: true } });
+  const used = JSON.stringify([all("PrometheusRule"), all("ConfigMap", "remuda-dashboard")]).match(/remuda_\w+/g)!;
+  expect(all("ServiceMonitor")).toHaveLength(1);
+  const listed = readFileSync(`${CHART}/../../../docs/operating.md`, "utf8").match(/remuda_\w+/g);
+  expect(listed).toEqual(expect.arrayContaining(used));
+});
