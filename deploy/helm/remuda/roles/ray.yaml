@@ -1,2 +1,23 @@
-cluster: []
-namespaced: []
+cluster:
+  - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
+namespaced:
+  - { apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [ray.io], resources: [rayjobs], verbs: [get, list, patch, delete] }
+  - { apiGroups: [ray.io], resources: [rayservices], verbs: [get, list, patch] }
+  - { apiGroups: [ray.io], resources: [rayclusters/status, rayjobs/status, rayservices/status], verbs: [update] }
+  - { apiGroups: [ray.io], resources: [rayclusters/finalizers, rayjobs/finalizers, rayservices/finalizers], verbs: [update] }
+  - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list] }
+  - { apiGroups: [""], resources: [secrets], verbs: [get, create] }
+  - { apiGroups: [""], resources: [events], verbs: [list, create] }
+  # Ray's autoscaler gets a Role, and a service may grant only what it holds itself.
+  - { apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, create] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, create, patch] }
+  - { apiGroups: [""], resources: [pods], verbs: [watch] }
+  - { apiGroups: [""], resources: [pods/resize], verbs: [patch] }
+# Needed only with RAY_DASHBOARD_ROUTE=apiserver.
+proxy:
+  - { apiGroups: [""], resources: [pods/proxy], verbs: [get, create, update] }

@@ -1,0 +1,35 @@
+import { InvalidSpec, type KubeObject } from "@remuda/core/resources";
+
+export function refuseIf(wrong: unknown, field: string, problem: string): void {
+  if (wrong) throw new InvalidSpec(field, problem);
+}
+
+/** What `read` returns, or the fault that it finds, for a controller that has work to do either way. */
+export function orFault<T>(read: () => T): T | InvalidSpec {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof InvalidSpec) return error;
+    throw error;
+  }
+}
+
+/** The name becomes part of Service names, which is where the limits come from. */
+export function checkName({ metadata: { name } }: KubeObject, longest: number): void {
+  refuseIf(name.length > longest, "metadata.name", `has ${name.length} characters; at most ${longest} fit`);
+  refuseIf(
+    !/^[a-z]([-a-z0-9]*[a-z0-9])?$/.test(name),
+    "metadata.name",
+    `"${name}" must start with a letter, and hold only lower-case letters, digits and dashes`,
+  );
+}
+
+export function isLabelValue(text: string): boolean {
+  return text.length <= 63 && /^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$/.test(text);
+}
+
+export function isLabelKey(text: string): boolean {
+  const [name = "", prefix, ...rest] = text.split("/").reverse();
+  const prefixFits = prefix === undefined || (prefix.length <= 253 && /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/.test(prefix));
+  return rest.length === 0 && name !== "" && isLabelValue(name) && prefixFits;
+}

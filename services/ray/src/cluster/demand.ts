@@ -1,0 +1,39 @@
+import { type RayClusterStatus, sumQuantities } from "@remuda/core/resources";
+import { type Group, type Groups, isGpuResource } from "./groups.ts";
+
+const INT32_MAX = 2 ** 31 - 1;
+
+export type Demand = Pick<RayClusterStatus, `desired${"CPU" | "Memory" | "GPU" | "TPU"}`> &
+  Record<`${"desired" | "min" | "max"}WorkerReplicas`, number>;
+
+/** The part of the status that follows from the spec alone. */
+export function demandOf({ head, workers }: Groups): Demand {
+  const active = workers.flatMap(({ worker, ...group }) => (worker && !worker.suspend ? [{ ...group, worker }] : []));
+  const pods = (replicas: (group: (typeof active)[number]) => number): number =>
+    Math.min(
+      active.reduce((sum, group) => sum + replicas(group) * group.worker.numOfHosts, 0),
+      INT32_MAX,
+    );
+  const terms = [head, ...active].flatMap(termsOf);
+  const total = (counts: (name: string) => boolean): string => sumQuantities(terms.filter(({ name }) => counts(name)));
+  return {
+    desiredWorkerReplicas: pods(({ replicas }) => replicas),
+    minWorkerReplicas: pods(({ worker }) => worker.minReplicas),
+    maxWorkerReplicas: pods(({ worker }) => worker.maxReplicas),
+    desiredCPU: total((name) => name === "cpu"),
+    desiredMemory: total((name) => name === "memory"),
+    desiredGPU: total(isGpuResource),
+    desiredTPU: total((name) => name === "google.com/tpu"),
+  };
+}
+
+function termsOf({ template, worker }: Group): { name: string; quantity: string | number; times: number }[] {
+  const times = worker ? Math.max(worker.replicas, 0) * worker.numOfHosts : 1;
+  return template.spec.containers.flatMap(({ resources }) =>
+    Object.entries({ ...resources?.limits, ...resources?.requests }).map(([name, quantity]) => ({
+      name,
+      quantity,
+      times,
+    })),
+  );
+}

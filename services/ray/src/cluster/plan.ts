@@ -1,0 +1,117 @@
+import { isDeleting, isTrue, type Pod, type RayCluster } from "@remuda/core/resources";
+import { type Booking, type GangGroup, podProblem } from "@remuda/core/workload";
+import { HEAD_GROUP, SUBMISSION_MODE } from "../names.ts";
+import type { RaySettings } from "../settings.ts";
+import type { Blueprint, GroupBlueprint } from "./blueprint.ts";
+import { decodeIncarnations, encodeIncarnations } from "./incarnations.ts";
+import { type GroupPlan, planGroup } from "./plan-group.ts";
+import { byGroup, isDead, isHead, replicasOf, withIncarnations } from "./replicas.ts";
+import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
+
+export const SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash";
+export const TEMPLATE_DIGEST = "remuda.dev/template";
+export const NO_NEW_HEAD = "ray.io/disable-provisioned-head-restart";
+
+export interface Observed {
+  cluster: RayCluster;
+  blueprint: Blueprint;
+  /** Its head and workers, those being deleted included. */
+  pods: readonly Pod[];
+}
+
+export type Plan = Map<GroupBlueprint, GroupPlan>;
+
+/** The pods that stay and the pods to add, by group. Any other pod, such as one of a removed group, is deleted. */
+export function planPods(seen: Observed, booking: Booking, settings: RaySettings, now: Date): Plan {
+  const { cluster, blueprint } = seen;
+  const pods = byGroup(seen.pods);
+  const outdated = outdatedPods(seen);
+  const plan: Plan = new Map();
+
+  for (const group of [blueprint.head, ...blueprint.workers]) {
+    const own = pods.get(group.name) ?? [];
+    const history = decodeIncarnations(cluster.status?.incarnations?.[group.name]);
+    if (!group.worker && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
+      plan.set(group, { keep: own, add: [], broken: [], history: withIncarnations(history, replicasOf(own, 1), 1) });
+      continue;
+    }
+    const granted = booking.state === "unmanaged" ? Infinity : Math.floor(booking.granted(group.name) / group.hosts);
+    const named = new Set(group.worker?.scaleStrategy?.workersToDelete);
+    const goal = {
+      hosts: group.hosts,
+      fillTo: outdated.size > 0 ? 0 : Math.min(group.replicas, granted),
+      trimTo: Math.min(autoscalerTrims(cluster, group, settings) ? Infinity : group.replicas, granted),
+      condemns: (pod: Pod) => named.has(pod.metadata.name) || outdated.has(pod) || isStuckOnOldTemplate(pod, group),
+      history,
+    };
+    plan.set(group, planGroup(goal, own, now));
+  }
+  return plan;
+}
+
+/** The autoscaler knows which workers are idle, so under it only those that it names are removed. */
+function autoscalerTrims({ spec }: RayCluster, { worker }: GroupBlueprint, settings: RaySettings): boolean {
+  return worker !== undefined && spec.enableInTreeAutoscaling === true && !settings.ENABLE_RANDOM_POD_DELETE;
+}
+
+/** Of two live heads nobody can say which matters, and a cluster may ask that a lost one stays lost. */
+function isHeadLeftAlone(cluster: RayCluster, heads: readonly Pod[], history: readonly number[]): boolean {
+  return liveHeads(heads).length > 1 || isLastHead(cluster, heads.length > 0 || history.length > 0);
+}
+
+export function liveHeads(pods: readonly Pod[]): Pod[] {
+  return pods.filter((pod) => isHead(pod) && !isDeleting(pod) && !isDead(pod));
+}
+
+export function isLastHead({ metadata, status }: RayCluster, hasHadOne: boolean): boolean {
+  // A head with a submitter inside would run the job again.
+  if (metadata.labels?.[SUBMISSION_MODE] === "SidecarMode" && hasHadOne) return true;
+  return metadata.annotations?.[NO_NEW_HEAD] === "true" && isTrue(status?.conditions, "RayClusterProvisioned");
+}
+
+/** Under the Recreate strategy, the pods from before an edit. No pod is added until all of them are gone. */
+function outdatedPods({ cluster, blueprint, pods }: Observed): Set<Pod> {
+  if (cluster.spec.upgradeStrategy?.type !== "Recreate") return new Set();
+  const isStamped = ({ metadata }: Pod): boolean => metadata.annotations?.[HASHED_BY] === HASH_VERSION;
+  const differs = (pod: Pod): boolean => isStamped(pod) && pod.metadata.annotations?.[SPEC_HASH] !== blueprint.hash;
+  if (!pods.some((pod) => isHead(pod) && differs(pod))) return new Set(pods.filter(differs));
+  // Only the head shows that workers from KubeRay are outdated, so it goes after them.
+  const unstamped = pods.some((pod) => !isHead(pod) && !differs(pod) && !isDeleting(pod));
+  return new Set(unstamped ? pods.filter((pod) => !isHead(pod)) : pods);
+}
+
+/** A pod that never started loses nothing by making way for the corrected template. */
+function isStuckOnOldTemplate(pod: Pod, { digest }: GroupBlueprint): boolean {
+  const made = pod.metadata.annotations?.[TEMPLATE_DIGEST];
+  return pod.status?.phase === "Pending" && made !== undefined && made !== digest && podProblem(pod) !== undefined;
+}
+
+/** What `status.incarnations` should be once a plan has been carried out, and these pods exist. */
+export function incarnationsAfter({ status }: RayCluster, plan: Plan, pods: readonly Pod[]): Record<string, string> {
+  const existing = byGroup(pods);
+  const histories = [...plan].flatMap(([{ name, hosts }, { history, add }]) => {
+    const counts =
+      add.length > 0 ? withIncarnations(history, replicasOf(existing.get(name) ?? [], hosts), hosts) : history;
+    return counts.length > 0 ? [[name, encodeIncarnations(counts)] as const] : [];
+  });
+  return { ...status?.incarnations, ...Object.fromEntries(histories) };
+}
+
+/** The cluster as one gang. It first starts whole; after that, what the autoscaler added is not waited for. */
+export function gangOf({ cluster, blueprint, pods }: Observed, settings: RaySettings): GangGroup[] {
+  const hasRun = Boolean(cluster.status?.lifecycle?.counts?.running);
+  const existing = cluster.spec.enableInTreeAutoscaling ? byGroup(pods) : undefined;
+  return [blueprint.head, ...blueprint.workers].map((group) => {
+    const { name, final: template, hosts, replicas, worker } = group;
+    const gang = { name, template, field: `${group.field}.template`, count: replicas * hosts };
+    if (name === HEAD_GROUP || !worker) return gang;
+    if (!autoscalerTrims(cluster, group, settings)) return { ...gang, step: hosts };
+
+    const named = new Set(worker.scaleStrategy?.workersToDelete);
+    const staying = replicasOf(existing?.get(name) ?? [], hosts).filter(
+      (replica) => !replica.pods.some((pod) => isDeleting(pod) || isDead(pod) || named.has(pod.metadata.name)),
+    );
+    const count = Math.max(replicas, staying.length) * hosts;
+    return { ...gang, step: hosts, count, minCount: hasRun ? worker.minReplicas * hosts : undefined };
+  });
+}

@@ -1,0 +1,118 @@
+import type { Controller, Factory } from "@remuda/core/controller";
+import { inParallel, isAlreadyExists, isTransient, type Recorder } from "@remuda/core/kube";
+import {
+  type GpuClaim,
+  InvalidSpec,
+  isDeleting,
+  type Job,
+  MULTIKUEUE,
+  messageOf,
+  type Pod,
+  parseDuration,
+  type RayCluster,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { endingOf } from "../batch-job.ts";
+import { CLUSTER, NODE_TYPE } from "../names.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { Blueprints } from "./blueprint.ts";
+import { isFaultTolerant } from "./fault-tolerance.ts";
+import { CLEANS_UP, cleanupJob, cleanupJobName } from "./redis-cleanup-job.ts";
+import { isHead, isRayNode } from "./replicas.ts";
+
+const FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer";
+const TIMEOUT = "ray.io/gcs-ft-deletion-timeout";
+const RETRY_MS = 2000;
+const KEYS_REMAIN = "its keys may remain in Redis";
+
+/** Removes a deleted cluster's keys from Redis. Whatever goes wrong, the cluster is let go by its timeout. */
+@injectable()
+export class RedisCleanup {
+  private readonly clusters: Controller<RayCluster>;
+  private readonly pods: Controller<Pod>;
+  private readonly jobs: Controller<Job>;
+  private readonly claims: Controller<GpuClaim>;
+
+  constructor(
+    @inject(tokens.factory) factory: Factory,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(Blueprints) private readonly blueprints: Blueprints,
+    @inject(raySettings) private readonly settings: RaySettings,
+  ) {
+    this.clusters = factory.ray.rayCluster;
+    this.pods = factory.core.pod;
+    this.jobs = factory.batch.job;
+    this.claims = factory.gpu.gpuClaim;
+  }
+
+  register(): void {
+    this.clusters.watches(this.jobs, ({ metadata: { namespace, labels } }) =>
+      labels?.[NODE_TYPE] === "redis-cleanup" && labels[CLUSTER] ? [{ namespace, name: labels[CLUSTER] }] : [],
+    );
+    this.clusters.onRemove(
+      FINALIZER,
+      (cluster) => this.isDone(cluster),
+      ({ metadata, spec }) =>
+        this.settings.ENABLE_GCS_FT_REDIS_CLEANUP &&
+        spec.managedBy !== MULTIKUEUE &&
+        isFaultTolerant(spec, metadata.annotations),
+    );
+  }
+
+  private async isDone(cluster: RayCluster): Promise<boolean> {
+    const { metadata } = cluster;
+    // Orphaned pods run on, and need their keys.
+    if (metadata.finalizers?.includes("orphan") || this.wasOrphaned(cluster)) return true;
+    const seconds = parseDuration(metadata.annotations?.[TIMEOUT] ?? "") ?? 300;
+    const left = Date.parse(metadata.deletionTimestamp ?? "") + seconds * 1000 - Date.now();
+    if (left <= 0) {
+      this.recorder.warning(cluster, "ForceDeletedStuckCluster", `gave up after ${seconds} s; ${KEYS_REMAIN}`);
+      return true;
+    }
+    this.clusters.enqueueAfter(metadata, Math.min(left, RETRY_MS));
+    try {
+      return (await this.stopPods(cluster)) && (await this.runJob(cluster));
+    } catch (error) {
+      if (isTransient(error)) throw error;
+      this.recorder.warning(cluster, "FailedToCreateRedisCleanupJob", `${messageOf(error)}; ${KEYS_REMAIN}`);
+      return error instanceof InvalidSpec || messageOf(error).includes("because it is being terminated");
+    }
+  }
+
+  private wasOrphaned({ metadata: { namespace, name } }: RayCluster): boolean {
+    const matchLabels = { [CLUSTER]: name, [NODE_TYPE]: "head" };
+    return this.pods.cache.list({ namespace, matchLabels }).some(({ metadata }) => !metadata.ownerReferences?.length);
+  }
+
+  /** True once no head is left to write to Redis. */
+  private async stopPods(cluster: RayCluster): Promise<boolean> {
+    const pods = this.pods.cache.ownedBy(cluster).filter(isRayNode);
+    const running = pods.filter((pod) => !isDeleting(pod));
+    await inParallel(running, 16, ({ metadata }) => this.pods.client.delete(metadata));
+    for (const claim of this.claims.cache.ownedBy(cluster))
+      if (!isDeleting(claim)) await this.claims.client.delete(claim.metadata);
+    return !pods.some(isHead);
+  }
+
+  private async runJob(cluster: RayCluster): Promise<boolean> {
+    const { namespace, name, uid } = cluster.metadata;
+    const job = this.jobs.cache.get({ namespace, name: cleanupJobName(cluster) });
+    if (job) {
+      const madeFor = job.metadata.annotations?.[CLEANS_UP] ?? uid;
+      if (madeFor !== uid && !isDeleting(job)) await this.jobs.client.delete(job.metadata);
+      const ending = madeFor === uid ? endingOf(job) : undefined;
+      if (ending?.failed) this.recorder.warning(cluster, "RedisCleanupFailed", `${ending.message}; ${KEYS_REMAIN}`);
+      return ending !== undefined;
+    }
+
+    const blueprint = this.blueprints.of(cluster);
+    if (blueprint instanceof InvalidSpec) throw blueprint;
+    const labelSelector = `${CLUSTER}=${name},${NODE_TYPE}=head`;
+    const { items: heads } = await this.pods.client.list({ namespace, labelSelector, metadataOnly: true });
+    if (heads.length > 0) return false;
+    await this.jobs.client
+      .create(cleanupJob(cluster, blueprint.head.final, this.settings.ENABLE_LOGIN_SHELL))
+      .catch((error: unknown) => isAlreadyExists(error) || Promise.reject(error));
+    return false;
+  }
+}

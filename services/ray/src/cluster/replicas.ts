@@ -1,0 +1,74 @@
+import { isDeleting, type Pod } from "@remuda/core/resources";
+import { isPodFinished } from "@remuda/core/workload";
+import { GROUP, HEAD_GROUP, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME } from "../names.ts";
+import { MOST_WORKERS } from "./validate.ts";
+
+export const INCARNATION = "remuda.dev/incarnation";
+
+/** Pods that live and die together: one, unless the group has several hosts. */
+export interface Replica {
+  /** Absent on a pod from an old KubeRay. */
+  index: number | undefined;
+  /** Absent on a pod from KubeRay. */
+  incarnation: number | undefined;
+  pods: Pod[];
+}
+
+export function isHead(pod: Pod): boolean {
+  return pod.metadata.labels?.[NODE_TYPE] === "head";
+}
+
+export function isRayNode(pod: Pod): boolean {
+  return isHead(pod) || pod.metadata.labels?.[NODE_TYPE] === "worker";
+}
+
+/** Whether Ray has ended in it for good, even if a sidecar keeps the pod running. */
+export function isDead(pod: Pod): boolean {
+  if (isPodFinished(pod)) return true;
+  if (pod.spec.restartPolicy !== "Never") return false;
+  const ray = pod.status?.containerStatuses?.find(({ name }) => name === pod.spec.containers[0]?.name);
+  return ray?.state?.terminated !== undefined;
+}
+
+export function byGroup(pods: readonly Pod[]): Map<string, Pod[]> {
+  return grouped(pods, (pod) => (isHead(pod) ? HEAD_GROUP : (pod.metadata.labels?.[GROUP] ?? "")));
+}
+
+export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
+  const members = grouped(pods, ({ metadata }) => (hosts > 1 && metadata.labels?.[REPLICA_NAME]) || metadata.uid);
+  return [...members.values()].map((together) => {
+    const [first] = together;
+    const { labels, annotations } = first?.metadata ?? {};
+    return {
+      index: first && isHead(first) ? 0 : wholeNumber(labels?.[REPLICA_INDEX], 2 * MOST_WORKERS),
+      // A lone pod of a group that has since been given more hosts is not the start of a replica.
+      incarnation: hosts > 1 && !labels?.[REPLICA_NAME] ? undefined : wholeNumber(annotations?.[INCARNATION], 1e9 - 1),
+      pods: together,
+    };
+  });
+}
+
+/** The history of a group once these replicas are counted. One that is still being put together is not, yet. */
+export function withIncarnations(history: readonly number[], replicas: readonly Replica[], hosts: number): number[] {
+  const counts = [...history];
+  for (const { index, incarnation, pods } of replicas) {
+    if (index === undefined || (pods.length < hosts && !pods.some(isDeleting))) continue;
+    counts[index] = Math.max(counts[index] ?? 0, (incarnation ?? 0) + 1);
+  }
+  return counts;
+}
+
+function wholeNumber(text: string | undefined, limit: number): number | undefined {
+  return text !== undefined && /^\d+$/.test(text) && Number(text) < limit ? Number(text) : undefined;
+}
+
+function grouped(pods: readonly Pod[], keyOf: (pod: Pod) => string): Map<string, Pod[]> {
+  const groups = new Map<string, Pod[]>();
+  for (const pod of pods) {
+    const key = keyOf(pod);
+    const group = groups.get(key);
+    if (group) group.push(pod);
+    else groups.set(key, [pod]);
+  }
+  return groups;
+}

@@ -1,0 +1,99 @@
+import { parseMilli, type RayClusterSpec } from "@remuda/core/resources";
+import { isLabelKey, isLabelValue, refuseIf } from "../checks.ts";
+import { HEAD_GROUP } from "../names.ts";
+import { readServiceTemplate } from "../service-child.ts";
+import { checkAuth } from "./auth.ts";
+import { checkAutoscaler } from "./autoscaler.ts";
+import { checkFaultTolerance } from "./fault-tolerance.ts";
+import { type Group, type Groups, readGroups } from "./groups.ts";
+
+export const MOST_GROUPS = 255;
+export const MOST_WORKERS = 10_000;
+
+export interface Setting {
+  /** Where the spec is in its object. */
+  at: string;
+  annotations: Readonly<Record<string, string>> | undefined;
+  /** The kind of the RayJob or RayService that the cluster is made for. */
+  madeFor?: string | undefined;
+}
+
+/** The groups of a cluster spec, or an `InvalidSpec` for the first thing that is wrong with it. */
+export function readClusterSpec(spec: RayClusterSpec, { at, annotations, madeFor }: Setting): Groups {
+  const { length } = spec.workerGroupSpecs ?? [];
+  refuseIf(length > MOST_GROUPS, `${at}.workerGroupSpecs`, `has ${length} groups; the limit is ${MOST_GROUPS}`);
+  refuseUnsupported(spec, at);
+  const groups = readGroups(spec, at);
+  for (const group of [groups.head, ...groups.workers]) checkGroup(group);
+  checkWorkers(groups.workers);
+  readServiceTemplate(spec.headGroupSpec.headService, `${at}.headGroupSpec.headService`);
+  checkAutoscaler(spec, groups, at);
+  checkFaultTolerance(spec, groups.head, annotations, at);
+  checkAuth(spec, at);
+  if (!madeFor) return groups;
+
+  refuseIf(
+    spec.upgradeStrategy?.type === "Recreate",
+    `${at}.upgradeStrategy`,
+    `cannot be set on the cluster of a ${madeFor}`,
+  );
+  refuseIf(
+    spec.authOptions?.enableK8sTokenAuth,
+    `${at}.authOptions.enableK8sTokenAuth`,
+    `does not work in a ${madeFor}`,
+  );
+  return groups;
+}
+
+function refuseUnsupported(spec: RayClusterSpec, at: string): void {
+  const used = {
+    tlsOptions: spec.tlsOptions?.enabled,
+    networkPolicy: spec.networkPolicy,
+    historyServerOptions: spec.historyServerOptions,
+  };
+  for (const [field, value] of Object.entries(used)) refuseIf(value, `${at}.${field}`, "is not supported by Remuda");
+  const { backend, storage } = spec.gcsFaultToleranceOptions ?? {};
+  refuseIf(
+    backend === "rocksdb",
+    `${at}.gcsFaultToleranceOptions.backend`,
+    "rocksdb is not supported by Remuda; use redis",
+  );
+  refuseIf(storage, `${at}.gcsFaultToleranceOptions.storage`, "is for rocksdb, which is not supported by Remuda");
+}
+
+function checkGroup({ field, spec: { rayStartParams = {}, resources = {}, labels = {} } }: Group): void {
+  refuseIf("labels" in rayStartParams, `${field}.rayStartParams.labels`, `is not allowed; use ${field}.labels`);
+  for (const name of Object.keys(rayStartParams))
+    refuseIf(!/^[A-Za-z0-9][-\w.]*$/.test(name), `${field}.rayStartParams`, `"${name}" is not the name of a flag`);
+
+  const clash = ["num-cpus", "num-gpus", "memory", "resources"].find((name) => name in rayStartParams);
+  for (const [name, amount] of Object.entries(resources)) {
+    refuseIf(clash, `${field}.rayStartParams.${clash}`, `cannot be set together with ${field}.resources`);
+    refuseIf(
+      (parseMilli(amount) ?? -1n) < 0n,
+      `${field}.resources.${name}`,
+      `"${amount}" is not an amount such as 2 or 4Gi`,
+    );
+  }
+  for (const [key, value] of Object.entries(labels)) {
+    refuseIf(!isLabelKey(key), `${field}.labels`, `"${key}" is not a valid label key`);
+    refuseIf(!isLabelValue(value), `${field}.labels.${key}`, `"${value}" is not a valid label value`);
+  }
+}
+
+function checkWorkers(groups: readonly Group[]): void {
+  const names = new Set([HEAD_GROUP]);
+  let pods = 0;
+  for (const { name, field, worker, replicas, hosts } of groups) {
+    if (!worker) continue;
+    refuseIf(!name || !isLabelValue(name), `${field}.groupName`, `"${name}" is not a valid label value`);
+    refuseIf(names.has(name), `${field}.groupName`, `another group is named "${name}"`);
+    names.add(name);
+    const { minReplicas, maxReplicas, numOfHosts } = worker;
+    refuseIf(minReplicas < 0, `${field}.minReplicas`, `is ${minReplicas}, and must be 0 or more`);
+    refuseIf(minReplicas > maxReplicas, `${field}.minReplicas`, `is ${minReplicas}, above maxReplicas ${maxReplicas}`);
+    refuseIf(numOfHosts < 0 || numOfHosts > MOST_WORKERS, `${field}.numOfHosts`, `must be from 1 to ${MOST_WORKERS}`);
+    pods += replicas * hosts;
+    refuseIf(pods > MOST_WORKERS, `${field}.replicas`, `makes ${pods} worker pods; the limit is ${MOST_WORKERS}`);
+  }
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+
+/** Epoch milliseconds, up to the last year that Kubernetes can store. */
+const time = z.number().min(0).max(253e12).nullish();
+const words = z.string().nullish();
+
+export const jobInfo = z.object({
+  status: z.enum(["PENDING", "RUNNING", "SUCCEEDED", "STOPPED", "FAILED"]),
+  message: words,
+  start_time: time,
+  end_time: time,
+});
+export type JobInfo = z.infer<typeof jobInfo>;
+
+export const version = z.object({ session_name: z.string().max(200).optional() });
+
+const health = { status: z.string().max(100), message: words };
+export const serveDetails = z.object({
+  applications: z.record(
+    z.string(),
+    z.object({ ...health, deployments: z.record(z.string(), z.object(health)).nullish() }),
+  ),
+});
+export type ServeDetails = z.infer<typeof serveDetails>;
+
+/** The body of `POST /api/jobs/`, whose fields are also the arguments of the Python client's `submit_job`. */
+export interface Submission {
+  entrypoint: string;
+  submission_id: string;
+  runtime_env?: Record<string, unknown> | undefined;
+  metadata?: Record<string, string> | undefined;
+  entrypoint_num_cpus?: number | undefined;
+  entrypoint_num_gpus?: number | undefined;
+  entrypoint_resources?: Record<string, number> | undefined;
+}

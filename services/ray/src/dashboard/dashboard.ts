@@ -1,0 +1,68 @@
+import type { z } from "zod";
+import { type JobInfo, jobInfo, type ServeDetails, type Submission, serveDetails, version } from "./answers.ts";
+import type { Answer, Call } from "./route.ts";
+
+/** Ray understood a request and will not have it. Sending it again cannot help. */
+export class Rejected extends Error {
+  override readonly name = "Rejected";
+}
+
+const READ_MS = 5000;
+/** The first Serve config starts Serve itself, and a submission waits for an agent. */
+const WRITE_MS = 30_000;
+
+/** Ray's HTTP API, for one cluster. Whatever is not a well-formed answer is thrown. */
+export class Dashboard {
+  constructor(private readonly send: (call: Call) => Promise<Answer>) {}
+
+  /** The name of this run of Ray, which changes when a head starts with nothing remembered. Old versions have none. */
+  async session(): Promise<string | undefined> {
+    const answer = await this.get("/api/version");
+    return answer.code === 404 ? undefined : parsed(version, answer).session_name;
+  }
+
+  async job(id: string): Promise<JobInfo | undefined> {
+    const answer = await this.get(`/api/jobs/${encodeURIComponent(id)}`);
+    return answer.code === 404 ? undefined : parsed(jobInfo, answer);
+  }
+
+  /** Ray takes each id once, so this may be repeated within a session. */
+  async submit(submission: Submission): Promise<void> {
+    const answer = await this.send({ method: "POST", path: "/api/jobs/", body: submission, timeoutMs: WRITE_MS });
+    if (!/submission_id .* already exists/.test(answer.text)) accepted(answer);
+  }
+
+  async stop(id: string): Promise<void> {
+    const path = `/api/jobs/${encodeURIComponent(id)}/stop`;
+    const answer = await this.send({ method: "POST", path, timeoutMs: READ_MS });
+    if (answer.code !== 404) accepted(answer);
+  }
+
+  async applications(): Promise<ServeDetails["applications"]> {
+    return parsed(serveDetails, await this.get("/api/serve/applications/?api_type=declarative")).applications;
+  }
+
+  async deploy(config: object): Promise<void> {
+    accepted(await this.send({ method: "PUT", path: "/api/serve/applications/", body: config, timeoutMs: WRITE_MS }));
+  }
+
+  private get(path: string): Promise<Answer> {
+    return this.send({ method: "GET", path, timeoutMs: READ_MS });
+  }
+}
+
+function accepted({ code, text }: Answer): void {
+  if (code >= 200 && code < 300) return;
+  // The end of a Python traceback says what is wrong.
+  const words = text.trim().slice(-600);
+  throw code === 400 ? new Rejected(words) : new Error(`HTTP ${code}: ${words}`);
+}
+
+function parsed<T>(schema: z.ZodType<T>, answer: Answer): T {
+  if (answer.code !== 200) throw new Error(`HTTP ${answer.code}: ${answer.text.trim().slice(-600)}`);
+  try {
+    return schema.parse(JSON.parse(answer.text));
+  } catch {
+    throw new Error("the answer is not what Ray's API describes");
+  }
+}

@@ -1,0 +1,62 @@
+import { InvalidSpec, isRecord, messageOf } from "@remuda/core/resources";
+import { CST, Lexer, parseDocument, type Tags } from "yaml";
+
+const LONGEST = 256 * 1024;
+const LONGEST_EXPANDED = 4 * 1024 * 1024;
+const DEEPEST = 64;
+const MOST_ALIASES = 1000;
+
+/** Kubernetes leaves dates and `1:30` as text, and has no sets or ordered maps. */
+const asKubernetesReads = (tags: Tags): Tags =>
+  tags.filter(
+    (tag) => typeof tag === "string" || !(tag.format === "TIME" || /:(timestamp|set|omap|pairs|binary)$/.test(tag.tag)),
+  );
+
+/** Reads a mapping from YAML text inside a field, as YAML 1.1 like the manifest around it. Undefined if it is empty. */
+export function readEmbeddedYaml(text: string | undefined, field: string): Record<string, unknown> | undefined {
+  if (!text) return undefined;
+  if (text.length > LONGEST) throw new InvalidSpec(field, `has ${text.length} characters; the limit is ${LONGEST}`);
+  let value: unknown;
+  try {
+    refuseDeepBrackets(text);
+    const document = parseDocument(text, {
+      version: "1.1",
+      customTags: asKubernetesReads,
+      stringKeys: true,
+      uniqueKeys: false,
+      logLevel: "error",
+    });
+    if (document.errors[0]) throw document.errors[0];
+    value = document.toJS({ maxAliasCount: MOST_ALIASES });
+    measure(value, 0, { left: LONGEST_EXPANDED });
+  } catch (error) {
+    throw new InvalidSpec(field, `is not usable YAML: ${messageOf(error).split("\n")[0]?.replace(/:$/, "")}`);
+  }
+  if (value === null || value === undefined) return undefined;
+  if (!isRecord(value)) throw new InvalidSpec(field, "must be a YAML mapping of names to values");
+  return value;
+}
+
+/** The parser takes seconds over what the lexer finds at once. */
+function refuseDeepBrackets(text: string): void {
+  let depth = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    const type = CST.tokenType(lexeme);
+    if (type === "flow-map-start" || type === "flow-seq-start") depth++;
+    if (type === "flow-map-end" || type === "flow-seq-end") depth--;
+    if (depth > DEEPEST) throw new Error(`it is nested more than ${DEEPEST} deep`);
+  }
+}
+
+/** Bounds what aliases expand to, a cycle included, and refuses what JSON cannot hold. */
+function measure(value: unknown, depth: number, budget: { left: number }): void {
+  budget.left -= typeof value === "string" ? value.length + 8 : 8;
+  if (depth > DEEPEST) throw new Error(`it is nested more than ${DEEPEST} deep`);
+  if (budget.left < 0) throw new Error(`its aliases expand to more than ${LONGEST_EXPANDED} characters`);
+  if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`JSON has no ${value}`);
+  if (typeof value !== "object" || value === null) return;
+  for (const [key, item] of Object.entries(value)) {
+    budget.left -= key.length;
+    measure(item, depth + 1, budget);
+  }
+}

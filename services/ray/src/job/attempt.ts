@@ -1,0 +1,136 @@
+import type { Problem } from "@remuda/core/controller";
+import {
+  clip,
+  type InvalidSpec,
+  nameSuffix,
+  type Pod,
+  type RayCluster,
+  type RayJob,
+  type RayJobStatus,
+  type Standing,
+  timestamp,
+} from "@remuda/core/resources";
+import type { Ending } from "../batch-job.ts";
+import { SUBMISSION_MODE } from "../names.ts";
+import { newClusterName } from "../owned-cluster.ts";
+import type { Report } from "./tracking.ts";
+import { selectedCluster } from "./validate.ts";
+
+/** What a turn observed of a RayJob's current attempt. */
+export interface Seen {
+  invalid?: InvalidSpec | undefined;
+  /** Absent only if it is being deleted, or a live read found none. */
+  cluster?: RayCluster | undefined;
+  /** Whether the job owns that cluster. */
+  own: boolean;
+  head?: Pod | undefined;
+  /** The end of the submitter Job or sidecar. A Job that has vanished has failed. */
+  submitterEnd?: Ending | undefined;
+  submitterTrouble?: Problem | undefined;
+  /** From a look that began after the submitter's end, if it has ended. */
+  report?: Report | undefined;
+  dashboardURL?: string | undefined;
+  /** Whether any cluster or submitter of the job still exists. */
+  hasLeftovers: boolean;
+}
+
+export interface Step {
+  status: RayJobStatus;
+  standing: Standing;
+  /** When time alone will change the outcome, in epoch milliseconds. */
+  wakeAt?: number | undefined;
+}
+
+/** An attempt keeps the mode that its cluster was made for, whatever the spec is changed to. */
+export function modeOf({ spec }: RayJob, { cluster, own }: Pick<Seen, "cluster" | "own">): string {
+  return (own && cluster?.metadata.labels?.[SUBMISSION_MODE]) || spec.submissionMode;
+}
+
+export function hasEnded({ jobDeploymentStatus }: Partial<RayJobStatus> = {}): boolean {
+  return jobDeploymentStatus === "Complete" || jobDeploymentStatus === "Failed";
+}
+
+export function withoutAttempt({ succeeded, failed, lifecycle }: RayJobStatus): RayJobStatus {
+  return { succeeded, failed, lifecycle };
+}
+
+export const PROVISIONING = { reason: "Provisioning", message: "waiting for its cluster to be ready" };
+
+/** Names everything first. Nothing is created until these names are stored. */
+export function begin(job: RayJob, status: RayJobStatus, now: Date): Step {
+  const { metadata, spec } = job;
+  const generatedId = `${metadata.name}-${nameSuffix(metadata.uid, metadata.resourceVersion, "id")}`;
+  return {
+    status: {
+      ...withoutAttempt(status),
+      jobDeploymentStatus: "Initializing",
+      jobId: spec.jobId || (spec.submissionMode === "InteractiveMode" ? undefined : generatedId),
+      rayClusterName: selectedCluster(spec) ?? newClusterName(job),
+      startTime: timestamp(now),
+    },
+    standing: { phase: "Pending", ...PROVISIONING },
+  };
+}
+
+export function suspend(status: RayJobStatus): Step {
+  return {
+    status: { ...status, jobDeploymentStatus: "Suspending" },
+    standing: { phase: "Suspended", reason: "Suspending", message: "removing its cluster" },
+  };
+}
+
+/** Ends the attempt for a cause that is not the job's, and so costs it no retry. */
+export function startOver(status: RayJobStatus, why: Problem): Step {
+  return {
+    status: { ...status, jobDeploymentStatus: "Retrying", message: why.message },
+    standing: { phase: "Pending", ...why },
+  };
+}
+
+export function complete(status: RayJobStatus, now: Date, reason?: string): Step {
+  const stopped = status.jobStatus === "STOPPED";
+  return {
+    status: {
+      ...status,
+      jobDeploymentStatus: "Complete",
+      reason,
+      endTime: timestamp(now),
+      succeeded: status.succeeded + (stopped ? 0 : 1),
+    },
+    standing: finalStanding({ ...status, reason }),
+  };
+}
+
+export interface Failure extends Problem {
+  /** For `status.lifecycle`, where KubeRay's reason says too little. */
+  cause?: string;
+}
+
+const NEVER_RETRIED = ["DeadlineExceeded", "JobStatusCheckTimeoutExceeded"];
+
+export function fail(
+  { spec }: RayJob,
+  status: RayJobStatus,
+  { reason, message, cause = reason }: Failure,
+  now: Date,
+): Step {
+  const failed = { ...status, reason, message: clip(message), failed: status.failed + 1 };
+  // A job on a borrowed cluster has no retries, whatever an invalid edit says.
+  const retry = failed.failed <= spec.backoffLimit && !NEVER_RETRIED.includes(reason) && !selectedCluster(spec);
+  return retry
+    ? {
+        status: { ...failed, jobDeploymentStatus: "Retrying" },
+        standing: { phase: "Pending", reason: cause, message, happened: "restarted" },
+      }
+    : {
+        status: { ...failed, jobDeploymentStatus: "Failed", endTime: timestamp(now) },
+        standing: { phase: "Failed", reason: cause, message },
+      };
+}
+
+/** KubeRay calls a stopped job Complete. It did not do its work, so nothing that waits for a success hears of one. */
+export function finalStanding({ jobDeploymentStatus, jobStatus, reason, message, endTime }: RayJobStatus): Standing {
+  if (jobDeploymentStatus === "Failed") return { phase: "Failed", reason, message, since: endTime };
+  if (jobStatus === "STOPPED") return { phase: "Failed", reason: "Stopped", message, since: endTime };
+  return { phase: "Succeeded", reason, message, since: endTime };
+}

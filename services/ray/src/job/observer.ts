@@ -1,0 +1,203 @@
+import type { Controller, Factory, Problem } from "@remuda/core/controller";
+import type { Kube } from "@remuda/core/kube";
+import {
+  controllerOf,
+  Event,
+  InvalidSpec,
+  isDeleting,
+  type Job,
+  type KubeObject,
+  keyOf,
+  type Pod,
+  type RayCluster,
+  type RayJob,
+  type Ref,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { firstPodProblem, podProblem } from "@remuda/core/workload";
+import { type Ending, endingOf } from "../batch-job.ts";
+import { orFault } from "../checks.ts";
+import { Heads } from "../cluster/heads.ts";
+import { isHead } from "../cluster/replicas.ts";
+import { Dashboards } from "../dashboard/dashboards.ts";
+import { type Poll, Poller } from "../dashboard/poller.ts";
+import { ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
+import { ownerOfPod } from "../owned-cluster.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { modeOf, type Seen } from "./attempt.ts";
+import { askSession, isFinal, type Report, stopJob, track } from "./tracking.ts";
+import { type JobInput, selectedCluster } from "./validate.ts";
+
+const BY_CLUSTER = "cluster";
+/** How long a submitter Job may have no pod before its Events are read, and then how often. */
+const PODLESS_MS = 2000;
+/** For how long after a RayJob has failed Ray is asked to stop what still runs. */
+const STOPPING_MS = 60_000;
+
+/** Gathers what `nextStatus` decides on, from the caches, the API server and Ray. */
+@injectable()
+export class JobObserver {
+  private readonly jobs: Controller<RayJob>;
+  private readonly clusters: Controller<RayCluster>;
+  private readonly submitters: Controller<Job>;
+  private readonly pods: Controller<Pod>;
+  private readonly poller: Poller<RayJob, Report>;
+
+  constructor(
+    @inject(tokens.factory) factory: Factory,
+    @inject(tokens.kube) private readonly kube: Kube,
+    @inject(Heads) private readonly heads: Heads,
+    @inject(Dashboards) private readonly dashboards: Dashboards,
+    @inject(raySettings) settings: RaySettings,
+  ) {
+    this.jobs = factory.ray.rayJob;
+    this.clusters = factory.ray.rayCluster;
+    this.submitters = factory.batch.job;
+    this.pods = factory.core.pod;
+    this.poller = new Poller(this.jobs, {
+      name: "jobs",
+      everyMs: settings.RAY_JOB_POLL_INTERVAL * 1000,
+      failure: (message): Report => ({ is: "unreachable", message }),
+    });
+
+    this.jobs.cache.addIndexer(BY_CLUSTER, (job) => {
+      const ref = clusterRefOf(job);
+      return ref && selectedCluster(job.spec) ? [keyOf(ref)] : [];
+    });
+    this.jobs.watches(this.clusters, ({ metadata }) =>
+      this.jobs.cache.getByIndex(BY_CLUSTER, keyOf(metadata)).map((job) => job.metadata),
+    );
+    this.jobs.watches(this.pods, (pod) => {
+      const { namespace, labels } = pod.metadata;
+      if (isHead(pod)) return ownerOfPod(this.jobs, this.clusters, pod);
+      return labels?.[ORIGIN_KIND] === "RayJob" && labels[ORIGIN_NAME]
+        ? [{ namespace, name: labels[ORIGIN_NAME] }]
+        : [];
+    });
+  }
+
+  async observe(job: RayJob, input: JobInput | InvalidSpec): Promise<Seen> {
+    const state = job.status?.jobDeploymentStatus;
+    const relied = state === "Running" || state === "Waiting";
+    const cluster = await this.clusterOf(job, relied);
+    const address = cluster && orFault(() => this.dashboards.addressOf(cluster));
+    const seen: Seen = {
+      invalid: input instanceof InvalidSpec ? input : undefined,
+      cluster,
+      own: cluster !== undefined && isOwnedBy(cluster, job),
+      head: cluster && this.heads.of(cluster),
+      dashboardURL: typeof address === "string" ? address : job.status?.dashboardURL,
+      hasLeftovers: this.clusters.cache.ownedBy(job).length + this.submitters.cache.ownedBy(job).length > 0,
+    };
+    const mode = modeOf(job, seen);
+    if (mode === "SidecarMode") {
+      seen.submitterEnd = seen.head && sidecarEnding(seen.head);
+      seen.submitterTrouble = seen.head && podProblem(seen.head);
+    } else if (mode === "K8sJobMode" && state === "Running") {
+      Object.assign(seen, await this.submitterOf(job));
+    }
+    const poll = cluster && this.pollFor(job, cluster, seen, input);
+    return { ...seen, report: this.poller.keep(job.metadata, [poll])[0] };
+  }
+
+  /** Asks Ray once to stop the job of a RayJob that is being deleted. */
+  async stop(job: RayJob): Promise<void> {
+    const { jobId, jobStatus, dashboardURL } = job.status ?? {};
+    const cluster = await this.clusterOf(job, false);
+    if (cluster && jobId && dashboardURL && !isFinal(jobStatus)) await this.dashboards.of(cluster).stop(jobId);
+  }
+
+  private async clusterOf(job: RayJob, confirmAbsence: boolean): Promise<RayCluster | undefined> {
+    const ref = clusterRefOf(job);
+    const cluster =
+      ref && (this.clusters.cache.get(ref) ?? (confirmAbsence ? await this.clusters.client.get(ref) : undefined));
+    if (!cluster || isDeleting(cluster) || this.clusters.cache.faultOf(cluster)) return undefined;
+    // Once it runs, the job stays with its cluster whatever the selector is changed to.
+    return confirmAbsence || selectedCluster(job.spec) || isOwnedBy(cluster, job) ? cluster : undefined;
+  }
+
+  private async submitterOf(job: RayJob): Promise<Pick<Seen, "submitterEnd" | "submitterTrouble">> {
+    const submitter = this.submitters.cache.get(job.metadata) ?? (await this.submitters.client.get(job.metadata));
+    if (!submitter || !isOwnedBy(submitter, job)) {
+      // A job that Ray has needs no submitter any more, but one that it lacks would wait for ever.
+      const message = "its Job was deleted";
+      return job.status?.jobStatus && !isFinal(job.status.jobStatus)
+        ? {}
+        : { submitterEnd: { failed: true, at: 0, message } };
+    }
+    const submitterEnd = endingOf(submitter);
+    const pods = this.pods.cache.ownedBy(submitter);
+    const stalled = pods.length === 0 && !submitterEnd && !job.status?.jobStatus;
+    const problem = stalled ? await this.whyPodless(job, submitter) : firstPodProblem(pods);
+    return { submitterEnd, submitterTrouble: problem && { reason: problem.reason, message: problem.message } };
+  }
+
+  /** A Job tells of a refused pod only in its Events. */
+  private async whyPodless(job: RayJob, { metadata }: Job): Promise<Problem | undefined> {
+    this.jobs.enqueueAfter(job.metadata, PODLESS_MS);
+    if (Date.now() - Date.parse(metadata.creationTimestamp) < PODLESS_MS) return undefined;
+    const fieldSelector = `involvedObject.uid=${metadata.uid},reason=FailedCreate`;
+    const { items } = await this.kube.client(Event).list({ namespace: metadata.namespace, fieldSelector });
+    const words = items[0]?.message;
+    return words ? { reason: "FailedCreateSubmitterPod", message: `Job ${metadata.name}: ${words}` } : undefined;
+  }
+
+  private pollFor(
+    job: RayJob,
+    cluster: RayCluster,
+    seen: Seen,
+    input: JobInput | InvalidSpec,
+  ): Poll<Report> | undefined {
+    const {
+      jobDeploymentStatus: state,
+      jobId: id,
+      jobStatus,
+      raySession: session,
+      dashboardURL,
+      endTime = "",
+    } = job.status ?? {};
+    const mode = modeOf(job, seen);
+    const polling = (facts: unknown[], start: Poll<Report>["start"]): Poll<Report> => ({
+      id: JSON.stringify([job.metadata.uid, cluster.metadata.uid, state, id, ...facts]),
+      start,
+    });
+    if (!id || isFinal(jobStatus)) return undefined;
+
+    if (
+      state === "Initializing" &&
+      cluster.status?.state === "ready" &&
+      (mode === "K8sJobMode" || mode === "HTTPMode")
+    ) {
+      return polling([], (signal) => () => askSession(this.dashboards.of(cluster, signal), signal));
+    }
+    if (state === "Running") {
+      const work = mode === "HTTPMode" && !jobStatus && !(input instanceof InvalidSpec) ? input.work : undefined;
+      const tracked = { id, session, seen: Boolean(jobStatus), submission: work && { ...work, submission_id: id } };
+      const facts = [session, work && job.metadata.generation, seen.submitterEnd !== undefined];
+      return polling(facts, (signal) => track(this.dashboards.of(cluster, signal), tracked));
+    }
+    const stoppingFor = Date.parse(endTime) + STOPPING_MS - Date.now();
+    if (state !== "Failed" || !dashboardURL || !(stoppingFor > 0)) return undefined;
+    this.jobs.enqueueAfter(job.metadata, stoppingFor);
+    return polling([], (signal) => () => stopJob(this.dashboards.of(cluster, signal), id));
+  }
+}
+
+function clusterRefOf({ metadata: { namespace }, status }: RayJob): Ref | undefined {
+  return status?.rayClusterName ? { namespace, name: status.rayClusterName } : undefined;
+}
+
+function isOwnedBy(child: KubeObject, owner: KubeObject): boolean {
+  return controllerOf(child)?.uid === owner.metadata.uid;
+}
+
+function sidecarEnding({ status, metadata }: Pod): Ending | undefined {
+  const ended = status?.containerStatuses?.find(({ name }) => name === SUBMITTER)?.state?.terminated;
+  return (
+    ended && {
+      failed: ended.exitCode !== 0,
+      at: Date.parse(ended.finishedAt ?? metadata.creationTimestamp),
+      message: `it exited with code ${ended.exitCode}`,
+    }
+  );
+}

@@ -1,0 +1,85 @@
+import type { Container, Manifest, RayCluster, RayClusterSpec, RayJob, RayJobStatus } from "@remuda/core/resources";
+import { clientAuthEnv, TOKEN_VARIABLE, withAuth } from "../cluster/auth.ts";
+import { dashboardPort, envOf, type Group, readHead } from "../cluster/groups.ts";
+import { python, variables, withEnv, withFirstContainer } from "../cluster/pod/edit.ts";
+import { APP_LABELS, CREATED_BY, originLabels, SUBMITTER } from "../names.ts";
+import { asArgument, type Work } from "./submission.ts";
+import { SUBMIT_PROGRAM } from "./submit-program.ts";
+import { NO_SESSION } from "./tracking.ts";
+import type { JobInput } from "./validate.ts";
+
+/** On the submitter Job, whose name is the same in every attempt: the cluster that it is for. */
+export const SUBMITS_TO = "remuda.dev/submits-to";
+
+function defaultContainer({ ray }: Group): Container {
+  return {
+    name: SUBMITTER,
+    image: ray.image,
+    imagePullPolicy: ray.imagePullPolicy,
+    resources: { requests: { cpu: "500m", memory: "200Mi" }, limits: { cpu: "1", memory: "1Gi" } },
+  };
+}
+
+function submitting(work: Work, { jobId }: RayJobStatus, order: object, login: boolean): Partial<Container> {
+  const argument = asArgument({ ...order, job: { ...work, submission_id: jobId } });
+  return { ...python(login, SUBMIT_PROGRAM, argument), terminationMessagePolicy: "FallbackToLogsOnError" };
+}
+
+function withJobEnv(container: Container, { dashboardURL = "", jobId }: RayJobStatus): Container {
+  return withEnv(
+    container,
+    variables({ PYTHONUNBUFFERED: "1", RAY_DASHBOARD_ADDRESS: dashboardURL, RAY_JOB_SUBMISSION_ID: jobId }),
+  );
+}
+
+/** The Job of K8sJobMode. */
+export function submitterJob(
+  job: RayJob,
+  input: JobInput,
+  status: RayJobStatus,
+  cluster: RayCluster,
+  login: boolean,
+): Manifest {
+  const head = readHead(cluster.spec);
+  const { imagePullSecrets } = head.template.spec;
+  const { metadata, spec } = input.submitterTemplate ?? {
+    spec: { containers: [defaultContainer(head)], imagePullSecrets },
+  };
+  const order = {
+    address: `http://${status.dashboardURL}`,
+    session: status.raySession === NO_SESSION ? undefined : status.raySession,
+  };
+  const complete = (container: Container): Container => {
+    const running = container.command?.length
+      ? container
+      : { ...container, ...submitting(input.work, status, order, login) };
+    return withEnv(withJobEnv(running, status), clientAuthEnv(cluster, head));
+  };
+  const labels = { ...originLabels(job), [CREATED_BY]: APP_LABELS[CREATED_BY] };
+  return {
+    metadata: { name: job.metadata.name, labels, annotations: { [SUBMITS_TO]: cluster.metadata.name } },
+    spec: {
+      backoffLimit: job.spec.submitterConfig?.backoffLimit ?? 2,
+      template: {
+        metadata: { ...metadata, labels: { ...metadata?.labels, ...labels } },
+        spec: { restartPolicy: "Never", ...withAuth(withFirstContainer(spec, complete), cluster) },
+      },
+    },
+  };
+}
+
+/** The cluster of SidecarMode, whose head submits the job to itself. */
+export function withSidecar(spec: RayClusterSpec, work: Work, status: RayJobStatus, login: boolean): RayClusterSpec {
+  const head = readHead(spec);
+  const order = { address: `http://127.0.0.1:${dashboardPort(head)}`, exitAsJob: true };
+  const sidecar = withEnv(
+    withJobEnv({ ...defaultContainer(head), ...submitting(work, status, order, login) }, status),
+    ["RAY_AUTH_MODE", TOKEN_VARIABLE].flatMap((name) => envOf(head.ray, name) ?? []),
+  );
+  const pod = {
+    ...head.template.spec,
+    restartPolicy: "Never",
+    containers: [...head.template.spec.containers, sidecar],
+  };
+  return { ...spec, headGroupSpec: { ...spec.headGroupSpec, template: { ...head.template, spec: pod } } };
+}

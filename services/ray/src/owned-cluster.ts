@@ -1,0 +1,84 @@
+import type { Controller, Problem } from "@remuda/core/controller";
+import {
+  advance,
+  controllerOf,
+  isKind,
+  type KubeObject,
+  type Lifecycle,
+  type Manifest,
+  nameSuffix,
+  type Pod,
+  type RayCluster,
+  type RayClusterSpec,
+  type RayClusterStatus,
+  type Ref,
+  type Standing,
+} from "@remuda/core/resources";
+import { CLUSTER, inheritedAnnotations, originLabels } from "./names.ts";
+
+// What RayJob and RayService have in common: each stands on clusters that it makes.
+
+/** A name that none of the owner's clusters has had. It goes into status before the cluster is created. */
+export function newClusterName({ metadata }: KubeObject): string {
+  return `${metadata.name}-${nameSuffix(metadata.uid, metadata.resourceVersion)}`;
+}
+
+export function ownedCluster(
+  owner: KubeObject,
+  name: string,
+  spec: RayClusterSpec,
+  marks: { labels?: Record<string, string>; annotations?: Record<string, string> },
+): Manifest {
+  return {
+    metadata: {
+      name,
+      labels: { ...owner.metadata.labels, ...originLabels(owner), ...marks.labels },
+      annotations: { ...inheritedAnnotations(owner), ...marks.annotations },
+    },
+    // The autoscaler replaces `scaleStrategy`, for which it has to be there.
+    spec: { ...spec, workerGroupSpecs: spec.workerGroupSpecs?.map((group) => ({ scaleStrategy: {}, ...group })) ?? [] },
+  };
+}
+
+/** What the cluster says is wrong with it, beyond being on its way. */
+export function troubleOf(cluster: RayCluster | undefined): Problem | undefined {
+  const { reason: message, lifecycle } = cluster?.status ?? {};
+  return message ? { reason: lifecycle?.reason ?? "ClusterNotReady", message } : undefined;
+}
+
+export function isQueued(cluster: RayCluster | undefined): boolean {
+  return cluster?.status?.lifecycle?.phase === "Queued";
+}
+
+export function countOf(lifecycle: Lifecycle | undefined, type: string): number {
+  return lifecycle?.counts?.[type] ?? 0;
+}
+
+/** The cluster's place in its GpuQueue, as its owner's. `copy` is the cluster's status as the owner last recorded it. */
+export function bookingOf(cluster: RayCluster | undefined, copy: RayClusterStatus | undefined): Partial<Standing> {
+  const lifecycle = cluster?.status?.lifecycle;
+  return {
+    queue: lifecycle?.queue,
+    gpus: lifecycle?.gpus,
+    admitted: countOf(lifecycle, "admitted") > 0 && !isQueued(cluster),
+    ...(countOf(lifecycle, "preempted") > countOf(copy?.lifecycle, "preempted") && { happened: "preempted" }),
+  };
+}
+
+/** The object of the controller's kind whose cluster this pod belongs to. */
+export function ownerOfPod<T extends KubeObject>(
+  owners: Controller<T>,
+  clusters: Controller<RayCluster>,
+  pod: Pod,
+): Ref[] {
+  const { namespace, labels } = pod.metadata;
+  const cluster = labels?.[CLUSTER] && clusters.cache.get({ namespace, name: labels[CLUSTER] });
+  const owner = cluster && controllerOf(cluster);
+  return owner && isKind(owners.kind, owner) ? [{ namespace, name: owner.name }] : [];
+}
+
+/** The lifecycle of an owner whose turn failed: where it stood, and what keeps it there. */
+export function heldBy(problem: Problem, before: Lifecycle | undefined, now: Date): Lifecycle {
+  const phase = (["Queued", "Running", "Suspended"] as const).find((each) => each === before?.phase) ?? "Pending";
+  return advance(before, { phase, queue: before?.queue, gpus: before?.gpus, ...problem }, now);
+}

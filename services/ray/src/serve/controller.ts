@@ -1,0 +1,226 @@
+import { type Child, createOnly, kept, patched } from "@remuda/core/apply";
+import { type Controller, type Factory, type Generated, registerGeneratingHandler } from "@remuda/core/controller";
+import type { Recorder } from "@remuda/core/kube";
+import {
+  controllerOf,
+  InvalidSpec,
+  isDeleting,
+  isTrue,
+  MULTIKUEUE,
+  RayCluster,
+  type RayService,
+  Service,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { orFault } from "../checks.ts";
+import { keepAll, keepStrangers } from "../children.ts";
+import { heldBy } from "../owned-cluster.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { StableServices } from "../stable-services.ts";
+import { isServing } from "./applications.ts";
+import { ServeObserver } from "./observer.ts";
+import { serveService } from "./services.ts";
+import {
+  hasTimedOut,
+  isSuspending,
+  type Side,
+  SUSPENDING,
+  serviceStatus,
+  suspendedStatus,
+  timedOutStatus,
+  timeoutOf,
+} from "./status.ts";
+import { inPlace, type Roles, rolesFor, serviceCluster, storedRoles } from "./upgrade.ts";
+import { readService, type ServiceInput } from "./validate.ts";
+
+const FINALIZER = "ray.io/rayservice-finalizer";
+/** On a cluster that has been replaced. It is there, and not in memory, so that a restart keeps the time. */
+const DELETE_AT = "remuda.dev/delete-at";
+const KINDS = [Service, RayCluster];
+
+@injectable()
+export class ServeController {
+  private readonly services: Controller<RayService>;
+  private readonly clusters: Controller<RayCluster>;
+  private readonly inputs = new WeakMap<RayService, ServiceInput | InvalidSpec>();
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(raySettings) private readonly settings: RaySettings,
+    @inject(ServeObserver) private readonly observer: ServeObserver,
+    @inject(StableServices) private readonly stable: StableServices,
+  ) {
+    this.services = factory.ray.rayService;
+    this.clusters = factory.ray.rayCluster;
+  }
+
+  register(): void {
+    this.services.onRemove(
+      FINALIZER,
+      (service) => this.removeClusters(service),
+      ({ spec }) => spec.managedBy !== MULTIKUEUE,
+    );
+    registerGeneratingHandler(
+      this.services,
+      {
+        set: "rayservice",
+        kinds: KINDS,
+        adoptUnlabelled: true,
+        onError: (_, status, problem) => ({ ...status, lifecycle: heldBy(problem, status?.lifecycle, new Date()) }),
+      },
+      (service) => (service.spec.managedBy === MULTIKUEUE ? {} : this.turn(service)),
+    );
+  }
+
+  private async removeClusters(service: RayService): Promise<boolean> {
+    if (service.metadata.finalizers?.includes("orphan")) return true;
+    for (const cluster of this.clusters.cache.ownedBy(service)) {
+      // The version keeps this from a cluster that has just been orphaned.
+      if (!isDeleting(cluster))
+        await this.clusters.client.delete(cluster.metadata, { ifVersion: cluster.metadata.resourceVersion });
+    }
+    return this.clusters.cache.ownedBy(service).length === 0;
+  }
+
+  private async turn(service: RayService): Promise<Generated<RayService>> {
+    if (hasTimedOut(service) || isSuspending(service)) return this.release(service);
+    const input = this.inputs.get(service) ?? orFault(() => readService(service));
+    this.inputs.set(service, input);
+    if (input instanceof InvalidSpec) return this.hold(service, input);
+
+    const timeout = this.observer.endpoints(service) > 0 ? undefined : timeoutOf(service, input.initializingSeconds);
+    if (timeout !== undefined && timeout <= Date.now()) return { status: timedOutStatus(service, new Date()) };
+    if (timeout !== undefined) this.services.enqueueAfter(service.metadata, timeout - Date.now());
+    return this.serve(service, input);
+  }
+
+  private async serve(service: RayService, input: ServiceInput): Promise<Generated<RayService>> {
+    const stored = this.promoted(service, storedRoles(service));
+    const [active, pending] = await Promise.all([
+      this.existing(service, stored.active),
+      this.existing(service, stored.pending),
+    ]);
+    const pendingIsGoing =
+      !pending && this.clusters.cache.ownedBy(service).some(({ metadata }) => metadata.name === stored.pending);
+    const upgrades =
+      (service.spec.upgradeStrategy?.type || (this.settings.ENABLE_ZERO_DOWNTIME ? "NewCluster" : "None")) !== "None";
+    const roles = rolesFor(service, stored.pending, { active, pending, pendingIsGoing }, upgrades);
+    const next = roles.pending === stored.pending ? pending : undefined;
+
+    // The new config may need the new cluster, so during an upgrade the active one keeps the old.
+    const [activeReport, nextReport] = await this.observer.follow(service, [
+      { cluster: active, config: roles.pending ? undefined : input.config },
+      { cluster: next, config: input.config },
+    ]);
+    const takesOver = next && isServing(nextReport, input.config) && (!active || this.observer.hasEndpoint(next));
+    const target = takesOver ? next : active;
+    const sides: Side[] = [
+      ...(roles.active ? [{ name: roles.active, cluster: active, report: activeReport }] : []),
+      ...(roles.pending ? [{ name: roles.pending, cluster: next, report: nextReport }] : []),
+    ];
+    return {
+      children: [
+        ...keepStrangers(this.factory, service, KINDS),
+        ...(target ? this.frontOf(service, input, target) : keepAll(this.factory, service, [Service])),
+        ...this.clusterChildren(service, stored, roles, upgrades),
+      ],
+      status: (refusal) => {
+        if (refusal) this.recorder.warning(service, "FailedToCreateChild", refusal.message);
+        const after = this.promoted(service, roles);
+        const side = (name: string | undefined): Side | undefined => sides.find((each) => each.name === name);
+        const endpoints = this.observer.endpoints(service);
+        return serviceStatus(
+          service,
+          { active: side(after.active), pending: side(after.pending), endpoints, obstacle: refusal },
+          new Date(),
+        );
+      },
+    };
+  }
+
+  /** The pending cluster is the active one from the moment that requests go to it, whether or not status says so yet. */
+  private promoted(service: RayService, roles: Roles): Roles {
+    return roles.pending && this.observer.selected(service) === roles.pending ? { active: roles.pending } : roles;
+  }
+
+  private async existing({ metadata }: RayService, name: string | undefined): Promise<RayCluster | undefined> {
+    if (!name) return undefined;
+    const ref = { namespace: metadata.namespace, name };
+    const cluster = this.clusters.cache.get(ref) ?? (await this.clusters.client.get(ref));
+    return cluster && controllerOf(cluster)?.uid === metadata.uid && !isDeleting(cluster) ? cluster : undefined;
+  }
+
+  /** The serve Service comes last: its selector is what records a promotion. */
+  private frontOf(service: RayService, input: ServiceInput, cluster: RayCluster): Child[] {
+    const head = this.stable.head(service, cluster);
+    if (!head) return keepAll(this.factory, service, [Service]);
+    return [...head, ...this.stable.child(service, serveService(service, input.serveService, cluster))];
+  }
+
+  private clusterChildren(service: RayService, stored: Roles, roles: Roles, upgrades: boolean): Child[] {
+    const owned = this.clusters.cache.ownedBy(service);
+    const children = owned.flatMap((cluster): Child[] => {
+      const { metadata } = cluster;
+      if (metadata.name === roles.active || metadata.name === roles.pending) {
+        return [patched(RayCluster, { metadata }, (existing) => inPlace(service, existing, !upgrades))];
+      }
+      // A pending cluster that is no longer wanted has never had a request, so there is none to wait for.
+      return metadata.name === stored.pending ? [] : this.retiring(service, cluster);
+    });
+    const name = roles.pending;
+    const isDue = name && name === stored.pending && !owned.some(({ metadata }) => metadata.name === name);
+    return isDue ? [...children, createOnly(RayCluster, { name }, () => serviceCluster(service, name))] : children;
+  }
+
+  private retiring(service: RayService, cluster: RayCluster): Child[] {
+    const { metadata } = cluster;
+    if (this.observer.selected(service) === metadata.name) return [kept(RayCluster, cluster)];
+    const left = Date.parse(metadata.annotations?.[DELETE_AT] ?? "") - Date.now();
+    if (Number.isNaN(left)) {
+      const at = new Date(Date.now() + (service.spec.rayClusterDeletionDelaySeconds ?? 60) * 1000);
+      return [
+        patched(RayCluster, { metadata }, () => ({ metadata: { annotations: { [DELETE_AT]: at.toISOString() } } })),
+      ];
+    }
+    if (left <= 0) return [];
+    this.services.enqueueAfter(service.metadata, left);
+    return [kept(RayCluster, cluster)];
+  }
+
+  /** With an invalid spec, what runs is left running and is still reported. */
+  private async hold(service: RayService, fault: InvalidSpec): Promise<Generated<RayService>> {
+    this.recorder.warning(service, "InvalidRayServiceSpec", fault.message);
+    const roles = storedRoles(service);
+    const names = [roles.active, roles.pending];
+    const clusters = await Promise.all(names.map((name) => this.existing(service, name)));
+    const reports = await this.observer.follow(
+      service,
+      clusters.map((cluster) => ({ cluster, config: undefined })),
+    );
+    const [active, pending] = names.map((name, index) =>
+      name ? { name, cluster: clusters[index], report: reports[index] } : undefined,
+    );
+    const obstacle = { reason: "ValidationFailed", message: fault.message };
+    return {
+      status: serviceStatus(
+        service,
+        { active, pending, endpoints: this.observer.endpoints(service), obstacle },
+        new Date(),
+      ),
+    };
+  }
+
+  /** A suspension or a timeout is recorded before anything is deleted for it. */
+  private async release(service: RayService): Promise<Generated<RayService>> {
+    await this.observer.follow(service, []);
+    const children = keepStrangers(this.factory, service, KINDS);
+    if (hasTimedOut(service)) return { children, status: () => timedOutStatus(service, new Date()) };
+    const hasChildren = (): boolean => keepAll(this.factory, service, KINDS).length > children.length;
+    const recorded = isTrue(service.status?.conditions, SUSPENDING) || !hasChildren();
+    return {
+      children: recorded ? children : undefined,
+      status: () => suspendedStatus(service, hasChildren(), new Date()),
+    };
+  }
+}

@@ -1,0 +1,107 @@
+import { type Manifest, type RayCluster, type RayClusterSpec, type RayService, sameJson } from "@remuda/core/resources";
+import { HASH_VERSION, HASHED_BY, specHash } from "../cluster/spec-hash.ts";
+import { newClusterName, ownedCluster } from "../owned-cluster.ts";
+
+const CONFIG_HASH = "ray.io/hash-without-replicas-and-workers-to-delete";
+const GROUP_COUNT = "ray.io/num-worker-groups";
+
+/** The names of the cluster that takes requests, and of the one that is being prepared. */
+export interface Roles {
+  active?: string | undefined;
+  pending?: string | undefined;
+}
+
+export function storedRoles({ status }: RayService): Roles {
+  return {
+    active: status?.activeServiceStatus?.rayClusterName || undefined,
+    pending: status?.pendingServiceStatus?.rayClusterName || undefined,
+  };
+}
+
+type Stamp = Record<string, string>;
+
+function stampOf(config: RayClusterSpec): Stamp {
+  return {
+    [CONFIG_HASH]: specHash(config),
+    [GROUP_COUNT]: String(config.workerGroupSpecs?.length ?? 0),
+    [HASHED_BY]: HASH_VERSION,
+  };
+}
+
+/**
+ * What config a cluster was made from. For one that another operator stamped, that is the present config, unless it
+ * is known to be older: it is being replaced, or the service has an edit that its status has not seen.
+ */
+function madeFrom(service: RayService, { metadata, spec }: RayCluster): Stamp {
+  const { annotations = {} } = metadata;
+  if (annotations[HASHED_BY] === HASH_VERSION) {
+    return {
+      [CONFIG_HASH]: annotations[CONFIG_HASH] ?? "",
+      [GROUP_COUNT]: annotations[GROUP_COUNT] ?? "",
+      [HASHED_BY]: HASH_VERSION,
+    };
+  }
+  const { active, pending } = storedRoles(service);
+  const { generation = 0 } = service.metadata;
+  const older =
+    (metadata.name === active && pending !== undefined) ||
+    (service.status?.observedGeneration ?? generation) < generation;
+  return stampOf(older ? spec : service.spec.rayClusterConfig);
+}
+
+/** Whether the cluster is what the config describes, or lacks only worker groups at its end. */
+export function fits(service: RayService, cluster: RayCluster): boolean {
+  const config = service.spec.rayClusterConfig;
+  const stamp = madeFrom(service, cluster);
+  const workerGroupSpecs = config.workerGroupSpecs?.slice(0, Number(stamp[GROUP_COUNT]));
+  return specHash({ ...config, workerGroupSpecs }) === stamp[CONFIG_HASH];
+}
+
+export interface Clusters {
+  active: RayCluster | undefined;
+  pending: RayCluster | undefined;
+  /** Whether the pending name is held by a cluster that is being deleted. */
+  pendingIsGoing: boolean;
+}
+
+/** The roles that the config calls for. A new name is stored before its cluster is created. */
+export function rolesFor(
+  service: RayService,
+  pending: string | undefined,
+  clusters: Clusters,
+  upgrades: boolean,
+): Roles {
+  const active = clusters.active?.metadata.name;
+  if (clusters.active && (!upgrades || fits(service, clusters.active))) return { active };
+  const stays = pending && !clusters.pendingIsGoing && (!clusters.pending || fits(service, clusters.pending));
+  return { active, pending: stays ? pending : newClusterName(service) };
+}
+
+export function serviceCluster(service: RayService, name: string): Manifest {
+  const config = service.spec.rayClusterConfig;
+  return ownedCluster(service, name, config, { annotations: stampOf(config) });
+}
+
+/** The patch that brings a cluster all that needs no new one. What the autoscaler has written stays. */
+export function inPlace(service: RayService, cluster: RayCluster, rescale: boolean): object | undefined {
+  const config = service.spec.rayClusterConfig;
+  const existing = cluster.spec.workerGroupSpecs ?? [];
+  const wanted = config.workerGroupSpecs ?? [];
+  const current = fits(service, cluster);
+  const groups = existing.map((group) => {
+    const goal = (current || rescale) && wanted.find(({ groupName }) => groupName === group.groupName);
+    if (!goal) return group;
+    const replicas = cluster.spec.enableInTreeAutoscaling ? group.replicas : goal.replicas;
+    return { ...group, minReplicas: goal.minReplicas, maxReplicas: goal.maxReplicas, replicas, suspend: goal.suspend };
+  });
+  const added = current
+    ? wanted.filter(({ groupName }) => !existing.some((group) => group.groupName === groupName))
+    : [];
+  const workerGroupSpecs = [...groups, ...added.map((group) => ({ scaleStrategy: {}, ...group }))];
+
+  const annotations = current ? stampOf(config) : madeFrom(service, cluster);
+  const stamped = Object.entries(annotations).every(([key, value]) => cluster.metadata.annotations?.[key] === value);
+  const scaled = sameJson(workerGroupSpecs, existing);
+  if (stamped && scaled) return undefined;
+  return { metadata: { annotations }, ...(!scaled && { spec: { workerGroupSpecs } }) };
+}

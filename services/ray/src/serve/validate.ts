@@ -1,0 +1,58 @@
+import { hashJson, parseDuration, type RayService } from "@remuda/core/resources";
+import { checkName, refuseIf } from "../checks.ts";
+import { servePorts } from "../cluster/services.ts";
+import { readClusterSpec } from "../cluster/validate.ts";
+import { readEmbeddedYaml } from "../embedded-yaml.ts";
+import { readServiceTemplate, type ServiceTemplate } from "../service-child.ts";
+
+const INITIALIZING_TIMEOUT = "ray.io/initializing-timeout";
+
+export interface ServeConfig {
+  value: Record<string, unknown>;
+  hash: string;
+}
+
+/** The parts of a valid RayService that need reading. */
+export interface ServiceInput {
+  config: ServeConfig | undefined;
+  serveService: ServiceTemplate | undefined;
+  initializingSeconds: number | undefined;
+}
+
+export function readService(service: RayService): ServiceInput {
+  const { metadata, spec } = service;
+  const at = "spec.rayClusterConfig";
+  checkName(service, 47);
+  const type = spec.upgradeStrategy?.type || "NewCluster";
+  const field = "spec.upgradeStrategy.type";
+  refuseIf(type === "NewClusterWithIncrementalUpgrade", field, `${type} is not supported by Remuda; use NewCluster`);
+  refuseIf(type !== "NewCluster" && type !== "None", field, `is "${type}", and must be NewCluster or None`);
+
+  const { head } = readClusterSpec(spec.rayClusterConfig, {
+    at,
+    annotations: metadata.annotations,
+    madeFor: "RayService",
+  });
+  const headService = readServiceTemplate(spec.rayClusterConfig.headGroupSpec.headService, `${head.field}.headService`);
+  refuseIf(
+    headService?.metadata.name,
+    `${head.field}.headService.metadata.name`,
+    "cannot be set, as two clusters run during an upgrade",
+  );
+  const serveService = readServiceTemplate(spec.serveService, "spec.serveService");
+  refuseIf(
+    servePorts(head).length === 0 && !serveService?.spec.ports?.length,
+    `${head.field}.template.spec.containers[0].ports`,
+    "needs a port named serve, unless spec.serveService lists its own",
+  );
+
+  const timeout = metadata.annotations?.[INITIALIZING_TIMEOUT];
+  const initializingSeconds = timeout === undefined ? undefined : parseDuration(timeout);
+  refuseIf(
+    timeout !== undefined && !initializingSeconds,
+    `metadata.annotations[${INITIALIZING_TIMEOUT}]`,
+    `"${timeout}" is not a duration above 0, such as 300 or 5m`,
+  );
+  const value = readEmbeddedYaml(spec.serveConfigV2, "spec.serveConfigV2");
+  return { config: value && { value, hash: hashJson(value) }, serveService, initializingSeconds };
+}

@@ -1,0 +1,95 @@
+import { type Child, patched } from "@remuda/core/apply";
+import {
+  APPLIED_HASH,
+  APPLY_SET,
+  containsJson,
+  hashJson,
+  readField,
+  Service,
+  sameJson,
+  stringMap,
+  withoutNulls,
+} from "@remuda/core/resources";
+import { z } from "zod";
+
+const port = z.looseObject({ name: z.string().optional(), port: z.int(), nodePort: z.int().optional() });
+export type ServicePort = z.infer<typeof port>;
+
+const serviceTemplate = z.object({
+  metadata: z
+    .object({ name: z.string().optional(), labels: stringMap.optional(), annotations: stringMap.optional() })
+    .default({}),
+  spec: z
+    .looseObject({
+      type: z.string().optional(),
+      clusterIP: z.string().optional(),
+      selector: stringMap.optional(),
+      ports: z.array(port).optional(),
+    })
+    .default({}),
+});
+export type ServiceTemplate = z.infer<typeof serviceTemplate>;
+export type ServiceManifest = ServiceTemplate & { metadata: { name: string } };
+
+export function readServiceTemplate(value: unknown, field: string): ServiceTemplate | undefined {
+  return value === undefined ? undefined : readField(serviceTemplate, withoutNulls(value), field);
+}
+
+/** The keys that were last written, so that one which the user takes out of the spec leaves the Service too. */
+const WRITTEN = "remuda.dev/written";
+const written = z.tuple([z.array(z.string()), z.array(z.string()), z.array(z.string())]);
+
+/**
+ * A Service that follows `manifest` and keeps its address. It is patched, because server-side apply would leave the
+ * ports that KubeRay wrote beside ours. There is no child for one turn if only a new Service can be what is wanted.
+ */
+export function serviceChild(manifest: ServiceManifest, existing: Service | undefined): Child[] {
+  if (existing && needsReplacing(existing, manifest)) return [];
+  const { name, labels = {}, annotations = {} } = manifest.metadata;
+  const marks = {
+    [APPLIED_HASH]: hashJson(manifest),
+    [WRITTEN]: JSON.stringify([labels, annotations, manifest.spec].map((map) => Object.keys(map))),
+  };
+  const marked = { ...manifest, metadata: { name, labels, annotations: { ...annotations, ...marks } } };
+  return [patched(Service, marked, (stored) => (follows(stored, marked) ? undefined : patchFor(stored, marked)))];
+}
+
+/** Whether a Service is headless cannot be changed. One that KubeRay made with an address may keep it. */
+function needsReplacing({ metadata, spec }: Service, wanted: ServiceManifest): boolean {
+  const headless = spec.clusterIP === "None";
+  return headless !== (wanted.spec.clusterIP === "None") && (headless || metadata.labels?.[APPLY_SET] !== undefined);
+}
+
+function follows({ metadata, spec }: Service, wanted: ServiceManifest): boolean {
+  const { type, selector, ports = [] } = wanted.spec;
+  return (
+    containsJson(metadata, wanted.metadata) &&
+    sameJson(spec.selector, selector) &&
+    containsJson(spec, { type, ports: ports.map(({ name, port }) => ({ name: name || undefined, port })) })
+  );
+}
+
+function patchFor({ metadata, spec }: Service, wanted: ServiceManifest): object {
+  const [labels, annotations, fields] = writtenKeys(metadata.annotations?.[WRITTEN]);
+  const cleared = (keys: readonly string[]): object => Object.fromEntries(keys.map((key) => [key, null]));
+  const { clusterIP: _, clusterIPs: __, ...changeable } = wanted.spec;
+  return {
+    metadata: {
+      labels: { ...cleared(labels), ...wanted.metadata.labels },
+      annotations: { ...cleared(annotations), ...wanted.metadata.annotations },
+    },
+    spec: {
+      ...cleared(fields.filter((field) => !field.startsWith("clusterIP"))),
+      ...changeable,
+      selector: { ...cleared(Object.keys(spec.selector ?? {})), ...wanted.spec.selector },
+    },
+  };
+}
+
+function writtenKeys(annotation: string | undefined): z.infer<typeof written> {
+  try {
+    return written.parse(JSON.parse(annotation ?? ""));
+  } catch {
+    return [[], [], []];
+  }
+}

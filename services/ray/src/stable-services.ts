@@ -1,0 +1,36 @@
+import type { Child } from "@remuda/core/apply";
+import type { Controller, Factory } from "@remuda/core/controller";
+import { InvalidSpec, type KubeObject, type RayCluster, type Service } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { Blueprints } from "./cluster/blueprint.ts";
+import { Heads } from "./cluster/heads.ts";
+import { headService, stableHeadService } from "./cluster/services.ts";
+import { type ServiceManifest, serviceChild } from "./service-child.ts";
+import { type RaySettings, raySettings } from "./settings.ts";
+
+/** The Services of a RayJob or RayService, which keep their names and addresses from one cluster to the next. */
+@injectable()
+export class StableServices {
+  private readonly services: Controller<Service>;
+
+  constructor(
+    @inject(tokens.factory) factory: Factory,
+    @inject(Blueprints) private readonly blueprints: Blueprints,
+    @inject(Heads) private readonly heads: Heads,
+    @inject(raySettings) private readonly settings: RaySettings,
+  ) {
+    this.services = factory.core.service;
+  }
+
+  /** Undefined if the cluster's spec is invalid, in which case the Service should stay as it is. */
+  head(owner: KubeObject, cluster: RayCluster): Child[] | undefined {
+    const blueprint = this.blueprints.of(cluster);
+    if (blueprint instanceof InvalidSpec) return undefined;
+    const original = headService(cluster, blueprint, this.heads.of(cluster), this.settings);
+    return this.child(owner, stableHeadService(owner, original));
+  }
+
+  child({ metadata: { namespace } }: KubeObject, manifest: ServiceManifest): Child[] {
+    return serviceChild(manifest, this.services.cache.get({ namespace, name: manifest.metadata.name }));
+  }
+}
