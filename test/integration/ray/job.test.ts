@@ -67,8 +67,8 @@ describe.concurrent("a job", () => {
   test("in InteractiveMode waits for its id", async () => {
     const ref = await steps.create(rayJob().mode("InteractiveMode"));
     expect((await reaches(ref, "Waiting")).jobId).toBeUndefined();
-    ray.submit(await steps.head(ref.namespace), { submission_id: "mine/1", entrypoint: "exit 0" });
-    await steps.edit(RayJob, ref, { jobId: "mine/1" });
+    ray.submit(await steps.head(ref.namespace), { submission_id: "mine 1", entrypoint: "exit 0" });
+    await steps.edit(RayJob, ref, { jobId: "mine 1" });
     expect((await reaches(ref, "Complete")).jobStatus).toBe("SUCCEEDED");
   });
 

@@ -189,6 +189,10 @@ function awaitUser(job: RayJob, status: RayJobStatus, seen: Seen, now: Date): St
       standing: { phase: "Queued", ...troubleOf(seen.cluster) },
     };
   }
+  if (seen.invalid) {
+    const why = { reason: "ValidationFailed", message: seen.invalid.message };
+    return { status: { ...status, message: why.message }, standing: { phase: "Pending", ...why } };
+  }
   if (job.spec.jobId) return started({ ...status, jobId: job.spec.jobId }, seen);
   return {
     status: { ...status, message: undefined },

@@ -24,6 +24,11 @@ export function readJob(job: RayJob): JobInput {
   const { submissionMode: mode } = spec;
   checkName(job, 47);
   refuseIf(!MODES.includes(mode), "spec.submissionMode", `is "${mode}", and must be one of ${MODES.join(", ")}`);
+  refuseIf(
+    /\/|^\.\.?$/.test(spec.jobId ?? ""),
+    "spec.jobId",
+    "becomes the name of a file in Ray, so it cannot hold a slash",
+  );
   checkNumbers(spec);
   checkCluster(job);
   checkDeletion(spec, selectedCluster(spec) !== undefined);
