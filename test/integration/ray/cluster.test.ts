@@ -56,7 +56,8 @@ describe("cost", () => {
     await waitFor("the first creates", () => births.length > 0, { everyMs: 1 });
     const watcher = cluster.service("watcher").daemon;
     watcher.signal("SIGSTOP");
-    await cluster.settled(500).finally(() => watcher.signal("SIGCONT"));
+    // The rest are created from a cache that hears of none of them.
+    await waitFor("the rest", () => births.length >= 299).finally(() => watcher.signal("SIGCONT"));
     await cluster.until(RayCluster, ref, ({ status }) => status?.readyWorkerReplicas === 300);
     expect(births).toHaveLength(299);
   });
