@@ -168,6 +168,12 @@ export class Client<T extends KubeObject> {
     return this.write(manifest.metadata, { method: "POST", path, body: this.typed({ ...manifest }) });
   }
 
+  /** Throws as `create` would, and stores nothing. */
+  async dryRun(manifest: Manifest): Promise<void> {
+    const [path, query] = [this.collection(manifest.metadata.namespace), { ...this.writeQuery, dryRun: "All" }];
+    await this.transport.json({ method: "POST", path, query, body: this.typed({ ...manifest }) });
+  }
+
   /** Replaces the object, if it is still at the version given. */
   async update(object: T): Promise<T> {
     if (this.kind.mirror === "trimmed" || this.kind.mirror === "metadata") {
