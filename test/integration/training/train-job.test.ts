@@ -138,6 +138,22 @@ describe.concurrent("a TrainJob", () => {
       .toContainEqual(expect.objectContaining({ reason: "FailedJobs", firstTimestamp: expect.any(String) }));
   });
 
+  test("keeps why its containers crashed, although Kubernetes deletes their pods", async () => {
+    const run = await start(trainJob(), runtime().groups(trainer().job({ backoffLimit: 2 })));
+    const [pod] = await run.running("node", 1);
+    const lastState = { terminated: { exitCode: 1, message: "CUDA out of memory" } };
+    const crash = (restartCount: number) =>
+      cluster.sandbox.simulated.report(pod!, {
+        containerStatuses: [{ ...pod!.status?.containerStatuses?.[0], restartCount, lastState }],
+      });
+    await crash(1);
+    await run.reaches("ContainerRestarted");
+    await crash(2);
+    expect((await run.reaches("Failed")).message).toMatch(
+      /BackoffLimitExceeded.*exited with code 1: CUDA out of memory$/,
+    );
+  });
+
   test("fault 15: restarts only when every old pod is gone, and then within its budget", async ({ expect }) => {
     const from = runtime().groups(group("leader").failFast(), trainer().failFast()).restarts(1);
     const run = await start(trainJob().nodes(2), from);
@@ -300,6 +316,16 @@ describe.concurrent("a job that cannot run", () => {
     expect((await cluster.get(ConfigMap, { ...run.ref, name: "job-runtime-snapshot" }))?.data?.runtime).not.toContain(
       "comand",
     );
+  });
+
+  test("starts no step while a later one would be refused", async () => {
+    const from = runtime().groups(
+      initializer(),
+      trainer().after("dataset-initializer").pod({ dnsPolicy: "Sometimes" }),
+    );
+    const run = await start(trainJob(), from);
+    expect((await run.reaches("Invalid")).message).toMatch(/^Job job-node-0: .*dnsPolicy/);
+    expect(await run.jobs()).toEqual([]);
   });
 
   test("fault 11: says that its name is too long, and creates nothing", async () => {

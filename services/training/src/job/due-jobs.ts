@@ -1,10 +1,13 @@
-import { type Child, createOnly } from "@remuda/core/apply";
-import { Job, type TrainJob } from "@remuda/core/resources";
+import { type Child, ChildRefused, createOnly } from "@remuda/core/apply";
+import { problemOf } from "@remuda/core/controller";
+import { ApiError, type Client, isAlreadyExists, isTransient } from "@remuda/core/kube";
+import { controllerReference, Job, type TrainJob } from "@remuda/core/resources";
 import type { Booking } from "@remuda/core/workload";
 import { jobManifest } from "../plan/manifests.ts";
 import { jobName } from "../plan/names.ts";
 import type { Group } from "../plan/outline.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { Obstacle } from "./plans.ts";
 import type { GroupProgress } from "./progress.ts";
 
 /** The Jobs of a group, if some are missing and nothing holds them back. A suspended job needs no booking. */
@@ -20,4 +23,28 @@ export function dueJobs(job: TrainJob, plan: Plan, progress: GroupProgress, book
 
 function isGranted({ name, replicas, pods }: Group, booking: Booking | undefined): boolean {
   return !booking || booking.state === "unmanaged" || booking.granted(name) >= replicas * pods;
+}
+
+/** Asks the API server whether it would take a Job of each group, so that a typo is not found after hours of waiting. */
+export async function rehearse(
+  jobs: Client<Job>,
+  job: TrainJob,
+  plan: Plan,
+  booking: Booking | undefined,
+): Promise<Obstacle | undefined> {
+  for (const group of plan.groups.filter(({ replicas }) => replicas > 0)) {
+    const { metadata, ...rest } = jobManifest(job, plan, group, 0, booking?.prepare(group.name, group.pod));
+    try {
+      await jobs.dryRun({
+        ...rest,
+        metadata: { ...metadata, namespace: job.metadata.namespace, ownerReferences: [controllerReference(job)] },
+      });
+    } catch (error) {
+      if (isTransient(error)) throw error;
+      if (isAlreadyExists(error)) continue;
+      const isFinal = error instanceof ApiError && [400, 422].includes(error.code);
+      return { ...problemOf(new ChildRefused(Job, metadata, error)), retry: !isFinal };
+    }
+  }
+  return undefined;
 }

@@ -48,7 +48,7 @@ function look(from: RuntimeBuilder, jobs: readonly Job[], status?: TrainJobStatu
       .filter(({ awaits, complete }) => awaits.length === 0 && !complete)
       .map(({ group }) => group.name),
     gang: gangOf(owner, progress, undefined).map(({ group }) => group.name),
-    standing: standingOf(owner, progress, undefined),
+    standing: standingOf(owner, progress),
   };
 }
 

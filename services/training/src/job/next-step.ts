@@ -26,7 +26,7 @@ export function nextStep(
   const { spec, status } = job;
   const end = (ending: Ending): TrainJobStatus =>
     ended(counted(status, progress), ending, outline?.spec.ttlSecondsAfterFinished, now);
-  const judgement = outline && judge(outline.spec, progress, status?.restartsCountTowardsMax ?? 0);
+  const judgement = outline && judge(outline.spec, progress, status);
   if (judgement?.action === "succeed") {
     return end({ phase: "Succeeded", reason: "AllJobsCompleted", message: "its Jobs have completed" });
   }

@@ -1,5 +1,5 @@
 import { type Problem, problemOf } from "@remuda/core/controller";
-import { isTransient } from "@remuda/core/kube";
+import { ApiError, isTransient } from "@remuda/core/kube";
 import { InvalidSpec, sameJson, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
 import { fieldOf, type Outline, outlineOf } from "../plan/outline.ts";
 import { type Plan, planOf } from "../plan/plan.ts";
@@ -51,7 +51,8 @@ export class Plans {
       this.known.set(uid, final);
       return final.planned;
     } catch (error) {
-      if (isTransient(error)) throw error;
+      // An outage says nothing about the job, which must not lose its place in a queue over it.
+      if (isTransient(error) || (error instanceof ApiError && error.code >= 500)) throw error;
       return { obstacle: { ...problemOf(error), retry: true } };
     }
   }

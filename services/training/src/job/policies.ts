@@ -2,12 +2,15 @@ import {
   controllerOf,
   type FailurePolicy,
   findCondition,
+  isDeleting,
   type Job,
   type JobSetSpec,
   type Pod,
+  type TrainJobStatus,
 } from "@remuda/core/resources";
 import { podProblem } from "@remuda/core/workload";
 import { RE2JS } from "re2js";
+import { rememberedCrash } from "./crashes.ts";
 import { groupOf, isFailed, type Progress } from "./progress.ts";
 
 export type Judgement =
@@ -18,15 +21,15 @@ export type Judgement =
 type Rule = NonNullable<FailurePolicy["rules"]>[number];
 
 /** What the success and failure policies make of the Jobs so far. Failure is looked for first. */
-export function judge(spec: JobSetSpec, progress: Progress, countedRestarts: number): Judgement | undefined {
+export function judge(spec: JobSetSpec, progress: Progress, status: TrainJobStatus | undefined): Judgement | undefined {
   const failed = progress.jobs.filter(isFailed).sort(byFailure);
   const [first] = failed;
   if (!first) return hasSucceeded(spec, progress) ? { action: "succeed" } : undefined;
   const policy = spec.failurePolicy;
-  if (!policy) return { action: "fail", reason: "FailedJobs", message: describe(first, progress.pods) };
+  if (!policy) return { action: "fail", reason: "FailedJobs", message: describe(first, progress.pods, status) };
 
   const rule = policy.rules?.find((each) => failed.some((job) => matches(each, job)));
-  const message = describe(failed.find((job) => rule && matches(rule, job)) ?? first, progress.pods);
+  const message = describe(failed.find((job) => rule && matches(rule, job)) ?? first, progress.pods, status);
   switch (rule?.action ?? "RestartJobSet") {
     case "FailJobSet":
       return { action: "fail", reason: "FailJobSetFailurePolicyAction", message };
@@ -36,7 +39,7 @@ export function judge(spec: JobSetSpec, progress: Progress, countedRestarts: num
     case "RestartJobSet":
     case "RestartJob": {
       const most = policy.maxRestarts ?? 0;
-      if (countedRestarts < most) return { action: "restart", counted: true, message };
+      if ((status?.restartsCountTowardsMax ?? 0) < most) return { action: "restart", counted: true, message };
       return { action: "fail", reason: "ReachedMaxRestarts", message: `${message}; maxRestarts is ${most}` };
     }
   }
@@ -83,14 +86,15 @@ function finds(pattern: string, text: string): boolean {
 }
 
 /** Names the pod that ended first, since the others usually fail because it did. */
-function describe(job: Job, pods: readonly Pod[]): string {
-  const endOf = ({ status }: Pod): string =>
-    status?.containerStatuses?.find(({ state }) => state?.terminated?.exitCode)?.state?.terminated?.finishedAt ?? "~";
+function describe(job: Job, pods: readonly Pod[], status: TrainJobStatus | undefined): string {
+  const endOf = (pod: Pod): string =>
+    pod.status?.containerStatuses?.find(({ state }) => state?.terminated?.exitCode)?.state?.terminated?.finishedAt ??
+    "~";
   const cause = pods
-    .filter((pod) => controllerOf(pod)?.uid === job.metadata.uid)
+    .filter((pod) => controllerOf(pod)?.uid === job.metadata.uid && !isDeleting(pod))
     .sort((a, b) => (endOf(a) + a.metadata.name < endOf(b) + b.metadata.name ? -1 : 1))
     .map(podProblem)
     .find(Boolean);
   const { reason, message } = failureOf(job);
-  return `Job ${job.metadata.name} failed (${reason}): ${cause?.message ?? message}`;
+  return `Job ${job.metadata.name} failed (${reason}): ${cause?.message ?? rememberedCrash(status, job) ?? message}`;
 }

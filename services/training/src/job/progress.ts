@@ -54,7 +54,8 @@ export function progressOf({ status }: TrainJob, groups: readonly Group[], seen:
   );
   const stays = (job: Job): boolean =>
     !isDeleting(job) &&
-    (attemptOf(job) === (status?.attempt ?? 0) || (isComplete(job) && settled.has(groupOf(job) ?? "")));
+    (attemptOf(job) === (status?.attempt ?? 0) ||
+      (isComplete(job) && (groups.length === 0 || settled.has(groupOf(job) ?? ""))));
   const jobs = seen.jobs.filter(stays);
   const going = seen.jobs.filter((job) => !stays(job));
 

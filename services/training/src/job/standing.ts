@@ -1,15 +1,14 @@
-import type { Problem } from "@remuda/core/controller";
-import { isDeleting, type Standing, type TrainJob } from "@remuda/core/resources";
+import { controllerOf, isDeleting, type Standing, type TrainJob, type TrainJobStatus } from "@remuda/core/resources";
 import { firstPodProblem } from "@remuda/core/workload";
 import { GROUP_NAME } from "../plan/names.ts";
 import { isInitializer, namesOf } from "../plan/outline.ts";
+import { lastCrash, rememberedCrash } from "./crashes.ts";
 import { SUSPENDED } from "./next-step.ts";
-import { isUp, type Progress } from "./progress.ts";
+import { isOver, isUp, type Progress } from "./progress.ts";
 
 /** Where an unfinished job stands, and the one thing that most needs saying about it. */
-export function standingOf({ spec, status }: TrainJob, progress: Progress, obstacle: Problem | undefined): Standing {
-  const blocked = obstacle && { reason: obstacle.reason, message: obstacle.message };
-  if (spec.suspend) return { ...SUSPENDED, ...blocked };
+export function standingOf({ spec, status }: TrainJob, progress: Progress): Standing {
+  if (spec.suspend) return SUSPENDED;
 
   const unfinished = progress.groups.filter(({ complete }) => !complete);
   const due = unfinished.filter(({ awaits }) => awaits.length === 0);
@@ -17,8 +16,7 @@ export function standingOf({ spec, status }: TrainJob, progress: Progress, obsta
   // A rank that is being replaced does not make the job Pending again; a new attempt does.
   const phase = isTraining || status?.lifecycle?.phase === "Running" ? "Running" : "Pending";
 
-  const trouble =
-    blocked ?? firstPodProblem(progress.pods.filter((pod) => !isDeleting(pod) && isCurrent(pod, progress)));
+  const trouble = troubleOf(status, progress);
   if (trouble) return { phase, reason: trouble.reason, message: trouble.message };
   if (isTraining) return { phase };
 
@@ -36,6 +34,21 @@ export function standingOf({ spec, status }: TrainJob, progress: Progress, obsta
   }
   const starting = due.filter((each) => !isUp(each)).map(({ group }) => group);
   return { phase, reason: "Starting", message: `waiting for the pods of ${namesOf(starting)} to be ready` };
+}
+
+function troubleOf(
+  status: TrainJobStatus | undefined,
+  progress: Progress,
+): Pick<Standing, "reason" | "message"> | undefined {
+  const live = progress.pods.filter((pod) => !isDeleting(pod));
+  const problem = firstPodProblem(live.filter((pod) => isCurrent(pod, progress)));
+  if (problem) return problem;
+  const [crash] = live
+    .flatMap((pod) => (pod.status?.phase === "Running" && lastCrash(pod)) || [])
+    .sort((a, b) => a.pod.localeCompare(b.pod));
+  const blamed = progress.jobs.find((job) => !isOver(job) && rememberedCrash(status, job));
+  const emptied = blamed && !live.some((pod) => controllerOf(pod)?.uid === blamed.metadata.uid);
+  return crash ?? (emptied ? status?.lifecycle : undefined);
 }
 
 /** A failed pod stays beside its replacement, and is old news once that is ready. */

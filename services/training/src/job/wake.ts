@@ -3,6 +3,7 @@ import { keyOf, type Pod, type Ref, type TrainingRuntime, type TrainJob } from "
 import { isPodFinished, podProblem } from "@remuda/core/workload";
 import { JOB_NAME } from "../plan/names.ts";
 import { BY_RUNTIME, type RuntimeRegistry, runtimeKey } from "../runtime/registry.ts";
+import { lastCrash } from "./crashes.ts";
 import { hasEnded } from "./status.ts";
 
 /** The index of pods by the key of the TrainJob whose name they carry. */
@@ -33,6 +34,17 @@ export function wakeForPods(trainJobs: Controller<TrainJob>, pods: Controller<Po
   trainJobs.watches(
     pods,
     trainJobOf,
-    changed((pod) => [podProblem(pod), isPodFinished(pod)]),
+    changed((pod) => [podProblem(pod) ?? lastCrash(pod), isPodFinished(pod)]),
   );
+}
+
+/** At a time in milliseconds since the epoch, if there is one. */
+export function wakeAt(trainJobs: Controller<TrainJob>, { metadata }: TrainJob, time: number | undefined): void {
+  if (time !== undefined && Number.isFinite(time)) trainJobs.enqueueAfter(metadata, time - Date.now());
+}
+
+/** For what no watch tells of. The longer it has lasted, the less often it is looked at. */
+export function lookAgain(trainJobs: Controller<TrainJob>, { metadata }: TrainJob, since: string | undefined): void {
+  const lasted = since ? Date.now() - Date.parse(since) : 0;
+  trainJobs.enqueueAfter(metadata, Math.min(Math.max(lasted / 4, 1000), 30_000));
 }
