@@ -452,13 +452,11 @@ describe("across a restart of the service", () => {
         volumeClaimPolicies: [claim("scratch", "Delete"), claim("results", "Retain")],
       });
     const text = "on\r\n\ttrailing  \n数据 $(X) \u0085 'a' \"b\"\n";
-    const [done, quiet, paused, foreign] = await Promise.all([
+    const [done, quiet, paused, timed, foreign] = await Promise.all([
       start(trainJob(), runtime().groups(trainer().seconds(0)).restarts(3).template({ ttlSecondsAfterFinished: 0 })),
       start(trainJob().spec({ activeDeadlineSeconds: 6 }), stuck),
-      start(
-        trainJob().suspended().spec({ activeDeadlineSeconds: 4 }),
-        runtime().groups(trainer().container({ args: [text, "no"] })),
-      ),
+      start(trainJob().suspended(), runtime().groups(trainer().container({ args: [text, "no"] }))),
+      start(trainJob().suspended().spec({ activeDeadlineSeconds: 2 })),
       start(trainJob().spec({ managedBy: "kueue.x-k8s.io/multikueue" })),
     ]);
     const claims = async () =>
@@ -474,10 +472,12 @@ describe("across a restart of the service", () => {
     await done.change({ suspend: true });
     await done.change({ suspend: false });
     await paused.change({ suspend: false });
-    await paused.reaches("Starting");
+    await timed.reaches("Suspended");
+    await timed.change({ suspend: false });
+    await paused.reaches("Running");
     expect((await paused.jobs())[0]?.spec.template.spec.containers[0].args).toEqual([text, "no"]);
-    const { resumeTime = "", completionTime = "" } = await paused.reaches("DeadlineExceeded");
-    expect(Date.parse(completionTime) - Date.parse(resumeTime)).toBeGreaterThanOrEqual(4000);
+    const { resumeTime = "", completionTime = "" } = await timed.reaches("DeadlineExceeded");
+    expect(Date.parse(completionTime) - Date.parse(resumeTime)).toBeGreaterThanOrEqual(2000);
 
     await cluster.settled();
     for (const run of [done, quiet, foreign])

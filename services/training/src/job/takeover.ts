@@ -12,6 +12,7 @@ import {
   type Job,
   type KubeObject,
   keyOf,
+  refOf,
   type TrainJob,
   type TrainJobStatus,
 } from "@remuda/core/resources";
@@ -64,6 +65,8 @@ export class Takeover {
       name && !isDeleting(object) ? [keyOf({ namespace: object.metadata.namespace, name })] : [];
     for (const { cache } of this.supporting) cache.addIndexer(BY_JOBSET, (child) => keyed(child, jobSetOf(child)));
     this.jobs.cache.addIndexer(BY_JOBSET, (job) => keyed(job, jobSetOf(job) ?? orphanedFrom(job)));
+    // Kubernetes may orphan a Job between the deletion of its JobSet and its adoption.
+    factory.training.trainJob.watches(this.jobs, (job) => keyed(job, orphanedFrom(job)).map(refOf));
   }
 
   /** Gives a status if that has to be written before anything is adopted. */

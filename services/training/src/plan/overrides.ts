@@ -1,4 +1,11 @@
-import { container, InvalidSpec, type OpenObject, readField, type TrainJob } from "@remuda/core/resources";
+import {
+  container,
+  InvalidSpec,
+  type OpenObject,
+  readField,
+  type TrainJob,
+  withoutNulls,
+} from "@remuda/core/resources";
 import { CONTAINER_OF, type Group, namesOf } from "./outline.ts";
 import type { Patch } from "./patch.ts";
 import { groupNamed, refuseExclusivePlacement } from "./runtime-checks.ts";
@@ -70,7 +77,7 @@ function checkContainers(group: Group, pod: PodChange, field: string): void {
       }
       const instead = list === "containers" && change.env?.length ? OWN_ENV.get(change.name) : undefined;
       if (instead) throw new InvalidSpec(`${place}.env`, `set the variables of ${change.name} in ${instead}`);
-      readField(container, change, place);
+      readField(container, withoutNulls(change), place);
     }
   }
 }

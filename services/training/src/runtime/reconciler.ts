@@ -16,8 +16,8 @@ export class RuntimeReconciler implements TrainJobWatcher {
     private readonly jobs: Controller<TrainJob>,
     private readonly recorder: Recorder,
   ) {
-    runtimes.onChange((runtime) => runtime && this.review(runtime));
     runtimes.onChange((runtime) => runtime && this.protect(runtime));
+    runtimes.onChange((runtime) => runtime && this.review(runtime));
   }
 
   /** Only a hint of where to look: the decision comes from the jobs that exist. */
