@@ -1012,8 +1012,6 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - rayClusterConfig
               properties:
                 rayClusterConfig:
                   type: object

@@ -6,11 +6,15 @@ const LONGEST_EXPANDED = 4 * 1024 * 1024;
 const DEEPEST = 64;
 const MOST_ALIASES = 1000;
 
-/** Kubernetes leaves dates and `1:30` as text, and has no sets or ordered maps. */
-const asKubernetesReads = (tags: Tags): Tags =>
-  tags.filter(
-    (tag) => typeof tag === "string" || !(tag.format === "TIME" || /:(timestamp|set|omap|pairs|binary)$/.test(tag.tag)),
-  );
+/** Kubernetes leaves dates, `1:30`, `.` and `e5` as text, and has no sets or ordered maps. */
+function asKubernetesReads(tags: Tags): Tags {
+  return tags.flatMap((tag): Tags => {
+    if (typeof tag === "string") return [tag];
+    if (tag.format === "TIME" || /:(timestamp|set|omap|pairs|binary)$/.test(tag.tag)) return [];
+    if (tag.collection || !tag.test || !tag.tag.endsWith(":float")) return [tag];
+    return [{ ...tag, test: new RegExp(`^(?=[-+]?(\\.?\\d|\\.[iInN]))${tag.test.source}`) }];
+  });
+}
 
 /** Reads a mapping from YAML text inside a field, as YAML 1.1 like the manifest around it. Undefined if it is empty. */
 export function readEmbeddedYaml(text: string | undefined, field: string): Record<string, unknown> | undefined {

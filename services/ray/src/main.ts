@@ -1,4 +1,4 @@
-import { runService } from "@remuda/core/service";
+import { runService, tokens } from "@remuda/core/service";
 import { Blueprints } from "./cluster/blueprint.ts";
 import { ClusterController } from "./cluster/controller.ts";
 import { Heads } from "./cluster/heads.ts";
@@ -6,6 +6,7 @@ import { RedisCleanup } from "./cluster/redis-cleanup.ts";
 import { Dashboards } from "./dashboard/dashboards.ts";
 import { JobController } from "./job/controller.ts";
 import { messaging } from "./messaging.ts";
+import { registerMetrics } from "./metrics.ts";
 import { ServeController } from "./serve/controller.ts";
 import { raySettings, settings } from "./settings.ts";
 
@@ -19,5 +20,6 @@ await runService({
     container.resolve(ClusterController).register();
     container.resolve(JobController).register();
     container.resolve(ServeController).register();
+    registerMetrics(container.resolve(tokens.factory), container.resolve(tokens.metrics));
   },
 });

@@ -15,7 +15,10 @@ import { describe, expect, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { conditionOf, namesOf, RaySteps, rayCluster, uidsOf } from "../../support/ray.ts";
 
-const cluster = useCluster({ services: ["watcher", "ray"], nodes: [{ name: "node", allocatable: { pods: "5000" } }] });
+const cluster = useCluster({
+  services: ["watcher", "ray"],
+  nodes: [{ name: "node", allocatable: { pods: "1000", cpu: "1000" } }],
+});
 const steps = new RaySteps(cluster);
 const nodes = () => cluster.sandbox.simulated;
 const remove = (pod: Pod) => cluster.kube.client(Pod).delete(pod.metadata);
@@ -156,7 +159,7 @@ describe.concurrent("workers", () => {
     expect(uidsOf(first)).not.toContain((await steps.head(ref.namespace)).metadata.uid);
   });
 
-  test("suspending removes the pods and keeps the Service, and removing the field resumes", async () => {
+  test("suspending removes the pods and keeps the Service, and removing the field resumes", async ({ expect }) => {
     const ref = await steps.ready(rayCluster().workers("cpu", 2));
     const before = await cluster.pods(ref.namespace);
     await steps.edit(RayCluster, ref, { suspend: true });
@@ -170,7 +173,7 @@ describe.concurrent("workers", () => {
     await expect.poll(() => cluster.eventTypes(ref)).toEqual(["created", "running", "suspended", "resumed", "running"]);
   });
 
-  test("pods left by --cascade=orphan are taken in by a new cluster of that name", async () => {
+  test("pods left by --cascade=orphan are taken in by a new cluster of that name", async ({ expect }) => {
     const builder = rayCluster().workers("cpu", 2);
     const ref = await steps.ready(builder);
     const before = await cluster.pods(ref.namespace);
@@ -239,7 +242,7 @@ describe.concurrent("status", () => {
     await recovers(ref);
   });
 
-  test("an absurd size is refused by name and leaves the pods running", async () => {
+  test("an absurd size is refused by name and leaves the pods running", async ({ expect }) => {
     const ref = await steps.ready(rayCluster().workers("cpu", 1));
     const before = await cluster.pods(ref.namespace);
     await steps.set(RayCluster, ref, { [`${GROUP}/replicas`]: 2_000_000_000 });
@@ -332,7 +335,7 @@ describe.concurrent("what surrounds the pods", () => {
   test.for([
     ["succeeds", 0, "Background"],
     ["fails", 1, "Foreground"],
-  ] as const)("fault 11: a cluster goes once its Redis clean-up %s", async ([, code, propagation]) => {
+  ] as const)("fault 11: a cluster goes once its Redis clean-up %s", async ([, code, propagation], { expect }) => {
     const ref = await steps.ready(rayCluster().workers("cpu", 1).with(REDIS));
     await cluster.kube.client(RayCluster).delete(ref, { propagation });
     const pod = await cleanupPod(ref.namespace);
@@ -346,7 +349,7 @@ describe.concurrent("what surrounds the pods", () => {
 
   test.for(["a refused Job", "a head that stays", "an invalid spec"])(
     "fault 11: %s does not hold the finalizer",
-    async (obstacle) => {
+    async (obstacle, { expect }) => {
       const ref = await steps.ready(rayCluster().with(REDIS).annotated({ "ray.io/gcs-ft-deletion-timeout": "4" }));
       const { namespace } = ref;
       if (obstacle === "a refused Job") {

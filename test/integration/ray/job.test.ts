@@ -18,7 +18,8 @@ const reaches = async (ref: Ref, state: string) =>
   (await cluster.until(RayJob, ref, ({ status }) => status?.jobDeploymentStatus === state)).status!;
 const says = async (ref: Ref, words: string) =>
   (await cluster.until(RayJob, ref, ({ status }) => status?.message?.includes(words))).status!;
-const noCluster = (namespace: string) => expect.poll(() => cluster.list(RayCluster, namespace)).toEqual([]);
+const noCluster = (namespace: string) =>
+  waitFor("its cluster to go", async () => (await cluster.list(RayCluster, namespace)).length === 0);
 const SHUTDOWN = { shutdownAfterJobFinishes: true };
 
 async function running(builder: RayJobBuilder, namespace?: string) {
@@ -30,7 +31,7 @@ async function running(builder: RayJobBuilder, namespace?: string) {
 describe.concurrent("a job", () => {
   test.for(["K8sJobMode", "HTTPMode", "SidecarMode"] as const)(
     "fault 10: %s hands Ray the whole entrypoint, once",
-    async (mode) => {
+    async (mode, { expect }) => {
       const entrypoint = "echo a ; python x.py `id` \"$(HOME)\" '$$' 日本語\n";
       const extras = {
         runtimeEnvYAML: "env_vars:\r\n  A: 'b'\r\n",
@@ -74,7 +75,7 @@ describe.concurrent("a job", () => {
 
   test.for(["K8sJobMode", "SidecarMode"] as const)(
     "that fails in %s is retried on a new cluster, and then has Ray's message",
-    async (mode) => {
+    async (mode, { expect }) => {
       const ref = await steps.create(rayJob().mode(mode).runs("exit 3").with({ backoffLimit: 1 }));
       expect(await reaches(ref, "Failed")).toMatchObject({ failed: 2, reason: "AppFailed", message: "exit code 3" });
       expect(new Set(ray.in(ref.namespace).jobs.map((job) => job.cluster)).size).toBe(2);
@@ -163,7 +164,7 @@ describe.concurrent("a job", () => {
     expect(resumed.status?.failed).toBe(0);
   });
 
-  test("is cleaned up rule by rule", async () => {
+  test("is cleaned up rule by rule", async ({ expect }) => {
     const rule = (policy: string, ttlSeconds: number) => ({
       policy,
       condition: { jobStatus: "SUCCEEDED", ttlSeconds },
@@ -180,7 +181,9 @@ describe.concurrent("a job", () => {
     await expect.poll(() => cluster.get(RayJob, ref)).toBeUndefined();
   });
 
-  test("on a selected cluster waits for it, sends its token, is stopped on deletion and leaves it", async () => {
+  test("on a selected cluster waits for it, sends its token, is stopped on deletion and leaves it", async ({
+    expect,
+  }) => {
     const ref = await steps.create(rayJob().mode("HTTPMode").on("shared").with(SHUTDOWN));
     const { namespace } = ref;
     await says(ref, "there is no RayCluster shared");

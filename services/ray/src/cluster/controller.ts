@@ -38,7 +38,7 @@ import { tokenSecret } from "./auth.ts";
 import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
 import { type Blueprint, Blueprints } from "./blueprint.ts";
 import { Heads } from "./heads.ts";
-import { gangOf, incarnationsAfter, type Observed, type Plan, planPods } from "./plan.ts";
+import { gangOf, incarnationsAfter, type Observed, type Plan, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { isHead, isRayNode } from "./replicas.ts";
 import { furtherServices, headService, ingress } from "./services.ts";
@@ -93,7 +93,7 @@ export class ClusterController {
     await this.adoption.restamp(this.heads.of(cluster), blueprint.hash);
     const seen = { cluster, blueprint, pods: this.podsOf(cluster) };
     const booking = await this.gangs.book(cluster, gangOf(seen, this.settings), { started: seen.pods.length > 0 });
-    const found = { demand: blueprint.demand, booking: booking.standing };
+    const found = { demand: blueprint.demand, booking: booking.standing, ungranted: ungranted(blueprint, booking) };
     // The RayJob above must learn of an eviction before it sees its job die of one.
     if (booking.standing.phase && seen.pods.length > 0 && cluster.status?.lifecycle?.phase !== "Queued") {
       return { status: this.report(cluster, found) };

@@ -115,3 +115,12 @@ export function gangOf({ cluster, blueprint, pods }: Observed, settings: RaySett
     return { ...gang, step: hosts, count, minCount: hasRun ? worker.minReplicas * hosts : undefined };
   });
 }
+
+/** How many pods a running cluster wants beyond what its claim has been granted. */
+export function ungranted({ workers }: Blueprint, booking: Booking): number {
+  if (booking.state !== "admitted") return 0;
+  return workers.reduce(
+    (sum, { name, replicas, hosts }) => sum + Math.max(replicas * hosts - booking.granted(name), 0),
+    0,
+  );
+}

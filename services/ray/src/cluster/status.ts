@@ -35,6 +35,8 @@ export interface Findings {
   demand?: Demand | undefined;
   incarnations?: Record<string, string> | undefined;
   booking?: Partial<Standing> | undefined;
+  /** Worker pods that are wanted, and that the GpuQueue has not granted. */
+  ungranted?: number | undefined;
   /** What kept the turn from doing its work. */
   obstacle?: Problem | undefined;
 }
@@ -61,7 +63,9 @@ export function clusterStatus(cluster: RayCluster, found: Findings, now: Date): 
     ready >= (found.demand?.desiredWorkerReplicas ?? Infinity);
   const wasProvisioned = isTrue(before.conditions, PROVISIONED) || before.state === "ready";
   const provisioned = !suspended && !queued && (wasProvisioned || (whole && !suspending));
-  const problem = found.obstacle ?? (suspending ? undefined : (headProblem(cluster, live) ?? firstPodProblem(live)));
+  const problem =
+    found.obstacle ??
+    (suspending ? undefined : (headProblem(cluster, live) ?? firstPodProblem(live) ?? shortage(found)));
 
   let conditions = removeCondition(before.conditions, REPLICA_FAILURE);
   const set = (verdict: Verdict): void => {
@@ -122,6 +126,12 @@ function headProblem(cluster: RayCluster, live: readonly Pod[]): Problem | undef
   )
     return undefined;
   return { reason: "HeadPodNotFound", message: "its head pod is gone, and this cluster does not get a second" };
+}
+
+function shortage({ ungranted }: Findings): Problem | undefined {
+  if (!ungranted) return undefined;
+  const pods = ungranted === 1 ? "pod waits" : "pods wait";
+  return { reason: "WaitingForGpus", message: `${ungranted} more worker ${pods} for GPUs` };
 }
 
 function headVerdict(head: Pod | undefined): Verdict {

@@ -80,7 +80,7 @@ export const RayService = defineKind({
   schema,
   crd: {
     categories: ["all"],
-    olderVersions: [{ name: "v1alpha1" }],
+    olderVersions: [{ name: "v1alpha1", schema: schema.extend({ spec: spec.partial({ rayClusterConfig: true }) }) }],
     columns: [
       { name: "service status", type: "string", jsonPath: ".status.serviceStatus" },
       { name: "num serve endpoints", type: "string", jsonPath: ".status.numServeEndpoints" },

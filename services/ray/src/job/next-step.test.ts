@@ -1,0 +1,164 @@
+import { expect, test } from "vitest";
+import { NOW, pod, rayCluster, rayJob, secondsAgo } from "../ray.fixture.ts";
+import type { Seen } from "./attempt.ts";
+import { nextStatus } from "./next-step.ts";
+import type { Report } from "./tracking.ts";
+
+const cluster = rayCluster().stored({ state: "ready" });
+const starting = rayCluster().stored({});
+const preempted = rayCluster().stored({
+  lifecycle: { phase: "Queued", since: secondsAgo(1), counts: { admitted: 1, preempted: 1 } },
+});
+const says = (status: "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED"): Report => ({
+  is: "known",
+  info: { status, message: "Ray's words" },
+});
+const ended = (seconds: number, failed = false) => ({ failed, at: NOW.getTime() - seconds * 1000, message: "" });
+const HTTP = { submissionMode: "HTTPMode" };
+const SUSPEND = { suspend: true, shutdownAfterJobFinishes: true };
+const GRACE = "JobDeploymentStatusTransitionGracePeriodExceeded";
+
+test.for<[string, string, object, Partial<Seen>, object]>([
+  [
+    "waits for the submitter's last lines",
+    "Running",
+    {},
+    { report: says("SUCCEEDED") },
+    { jobDeploymentStatus: "Running", jobStatus: "SUCCEEDED" },
+  ],
+  [
+    "asks Ray before judging a submitter that ended long ago",
+    "Running",
+    {},
+    { submitterEnd: ended(90) },
+    { jobDeploymentStatus: "Running" },
+  ],
+  [
+    "then takes Ray's word",
+    "Running",
+    {},
+    { submitterEnd: ended(90, true), report: says("SUCCEEDED") },
+    { jobDeploymentStatus: "Complete", succeeded: 1 },
+  ],
+  [
+    "gives a job 30 s after its submitter",
+    "Running",
+    {},
+    { submitterEnd: ended(20), report: says("RUNNING") },
+    { jobDeploymentStatus: "Running" },
+  ],
+  [
+    "and no more",
+    "Running",
+    {},
+    { submitterEnd: ended(31), report: says("RUNNING") },
+    { reason: GRACE, jobStatus: "FAILED" },
+  ],
+  [
+    "fails when the submitter ended and Ray has no job",
+    "Running",
+    {},
+    { submitterEnd: ended(1), report: { is: "unknown" } },
+    { reason: "AppFailed" },
+  ],
+  [
+    "fails when Ray refuses it",
+    "Running",
+    HTTP,
+    { report: { is: "rejected", message: "bad env" } },
+    { reason: "SubmissionFailed" },
+  ],
+  [
+    "is Complete but no success when stopped",
+    "Running",
+    HTTP,
+    { report: says("STOPPED") },
+    { jobDeploymentStatus: "Complete", succeeded: 0, lifecycle: { phase: "Failed", reason: "Stopped" } },
+  ],
+  [
+    "retries within its limit",
+    "Running",
+    { ...HTTP, backoffLimit: 1 },
+    { report: says("FAILED") },
+    { jobDeploymentStatus: "Retrying", failed: 1 },
+  ],
+  [
+    "is not suspended once it has succeeded",
+    "Running",
+    SUSPEND,
+    { report: says("SUCCEEDED") },
+    { jobDeploymentStatus: "Complete" },
+  ],
+  [
+    "pays nothing for a preemption",
+    "Running",
+    HTTP,
+    { cluster: preempted, report: { is: "lost" } },
+    { jobDeploymentStatus: "Retrying", failed: 0, lifecycle: { counts: { preempted: 1 } } },
+  ],
+  [
+    "keeps its queued cluster if nothing was submitted",
+    "Initializing",
+    HTTP,
+    { cluster: preempted },
+    { jobDeploymentStatus: "Initializing", lifecycle: { phase: "Queued" } },
+  ],
+  [
+    "fails for a preemption if a user submitted it",
+    "Running",
+    { submissionMode: "InteractiveMode" },
+    { cluster: preempted },
+    { lifecycle: { phase: "Failed", reason: "Preempted" } },
+  ],
+  [
+    "retries after the pre-running deadline",
+    "Initializing",
+    { preRunningDeadlineSeconds: 60, backoffLimit: 1 },
+    { cluster: starting },
+    { jobDeploymentStatus: "Retrying", reason: "PreRunningDeadlineExceeded" },
+  ],
+  [
+    "ignores that deadline once it runs",
+    "Running",
+    { preRunningDeadlineSeconds: 60 },
+    { report: says("RUNNING") },
+    { jobDeploymentStatus: "Running" },
+  ],
+  ["heeds the deadline while Waiting", "Waiting", { activeDeadlineSeconds: 60 }, {}, { reason: "DeadlineExceeded" }],
+  ["heeds suspend while Waiting", "Waiting", SUSPEND, {}, { jobDeploymentStatus: "Suspending" }],
+  ["finishes a suspension that was taken back", "Suspending", {}, {}, { jobDeploymentStatus: "Suspending" }],
+  [
+    "starts no retry beside the old cluster",
+    "Retrying",
+    {},
+    {},
+    { jobDeploymentStatus: "Retrying", rayClusterName: "cluster" },
+  ],
+  [
+    "follows a sidecar that ended before the workers came",
+    "Initializing",
+    { submissionMode: "SidecarMode" },
+    { cluster: starting, submitterEnd: ended(1) },
+    { jobDeploymentStatus: "Running" },
+  ],
+  [
+    "resumes an attempt that KubeRay dropped",
+    "ValidationFailed",
+    {},
+    {},
+    { jobDeploymentStatus: "Running", jobId: "id" },
+  ],
+])("a job %s", ([, jobDeploymentStatus, spec, seen, expected]) => {
+  const status = {
+    jobDeploymentStatus,
+    jobId: "id",
+    rayClusterName: "cluster",
+    dashboardURL: "head:8265",
+    startTime: secondsAgo(100),
+  };
+  const job = rayJob()
+    .with({ ...spec })
+    .stored(status);
+  const all = { cluster, own: true, head: pod("head"), hasLeftovers: true, ...seen };
+  expect(nextStatus(job, all, { statusMs: 300_000, submitterMs: 300_000 }, NOW).status).toMatchObject(expected);
+});
