@@ -1,6 +1,6 @@
 import { GpuClaim, GpuDevice, GpuQueue, isDeleting, Pod, PriorityClass } from "@remuda/core/resources";
 import { claimRefOf } from "@remuda/core/workload";
-import { IMAGES, type SimulatedNode, waitFor } from "@remuda/sandbox";
+import { freePort, IMAGES, type SimulatedNode, SYSTEM_NAMESPACE, waitFor } from "@remuda/sandbox";
 import type { TestCluster } from "./cluster.ts";
 import { Gang } from "./gpu-gang.ts";
 
@@ -77,7 +77,7 @@ export class Pool {
   }
 
   template({ gpus = 1, cpu, priority, annotations, spec }: PodOptions = {}) {
-    const resources = { limits: { ...gpuLimits(gpus), cpu } };
+    const resources = { limits: { ...gpuLimits(gpus), ...(cpu && { cpu }) } };
     return {
       metadata: { annotations },
       spec: {
@@ -148,4 +148,25 @@ export class Pool {
   async remove(name: string) {
     await this.cluster.kube.client(Gang).delete(this.ref(name));
   }
+}
+
+/** Makes what the chart makes for the gating webhook, and gives the settings that switch it on. */
+export async function prepareWebhook({ sandbox }: TestCluster) {
+  const [name, port] = ["remuda-gpu-webhook", await freePort()];
+  const objects = [
+    { apiVersion: "v1", kind: "Secret", metadata: { name } },
+    { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration", metadata: { name } },
+  ];
+  await sandbox.apply(objects, SYSTEM_NAMESPACE);
+  return { GPU_WEBHOOK: name, GPU_WEBHOOK_PORT: String(port), GPU_WEBHOOK_URL: `https://127.0.0.1:${port}` };
+}
+
+/** Resolves once the API server sends GPU pods to the webhook. */
+export function webhookReady({ kube }: TestCluster) {
+  const containers = [{ name: "main", image: "none", resources: { limits: { "nvidia.com/gpu": 1 } } }];
+  const body = { apiVersion: "v1", kind: "Pod", metadata: { name: "probe" }, spec: { containers } };
+  const request = { method: "POST", path: "/api/v1/namespaces/default/pods", query: { dryRun: "All" }, body } as const;
+  return waitFor("the webhook", async () => ((await kube.transport.json(request)) as Pod).spec.schedulingGates, {
+    timeoutMs: 30_000,
+  });
 }

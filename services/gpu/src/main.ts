@@ -10,6 +10,8 @@ import { messaging } from "./messaging.ts";
 import { Observers } from "./observers.ts";
 import { Scheduler } from "./scheduling/scheduler.ts";
 import { settings, settingsToken } from "./settings.ts";
+import { LonePods } from "./webhook/lone-pods.ts";
+import { Webhook } from "./webhook/webhook.ts";
 
 await runService({
   messaging,
@@ -28,5 +30,7 @@ await runService({
     container.resolve(Claims).register();
     container.resolve(Delivery).register();
     container.resolve(Observers).register();
+    container.resolve(LonePods).register();
+    if (own.GPU_WEBHOOK) container.resolve(Webhook).register(own.GPU_WEBHOOK);
   },
 });

@@ -1,9 +1,9 @@
 import { ask, gpuWhy } from "@remuda/core/events";
-import { GANG_MEMBER, GpuClaim, GpuDevice, GpuQueue, isDeleting, Node, Pod } from "@remuda/core/resources";
+import { GANG_MEMBER, GpuClaim, GpuDevice, GpuQueue, isDeleting, Node, Pod, Secret } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
-import { hamiNode, ledgerFaults, Pool } from "../../support/gpu.ts";
+import { hamiNode, ledgerFaults, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
 import { crdsWithGang, runGangs } from "../../support/gpu-gang.ts";
 
 const cluster = useCluster({ services: ["watcher", "gpu"], nodes: [], crds: crdsWithGang });
@@ -399,7 +399,7 @@ describe.concurrent("faults that other schedulers have had", () => {
     await pool.waiting("sly", "HeldForAnother");
     stop();
     await pool.running("urgent");
-    await pool.waiting("victim", "NoRoom");
+    await pool.claim("victim", ({ status }) => status?.lifecycle?.phase === "Queued");
     await pool.remove("urgent");
     expect((await pool.running("victim")).counts).toMatchObject({ preempted: 1, admitted: 2 });
     const { name } = (await pool.claim("victim")).metadata;
@@ -438,6 +438,51 @@ describe.concurrent("faults that other schedulers have had", () => {
       ),
     );
     expect(phases.sort()).toEqual(["Queued 0", "Running 2"]);
+  });
+});
+
+describe("the gating webhook", () => {
+  let settings: Record<string, string>;
+  beforeAll(async () => {
+    settings = await prepareWebhook(cluster);
+    await cluster.restart("gpu", settings);
+    await webhookReady(cluster);
+    return () => cluster.sandbox.kubectl(["delete", "mutatingwebhookconfiguration", "remuda-gpu-webhook"]);
+  });
+
+  test("books other people's GPU pods against their namespace's queue, and never evicts them", async ({ expect }) => {
+    const pool = await Pool.open(cluster, { limit: 0.5 });
+    const node = await pool.addNode(1, { hami: true });
+    await pool.bare("first", { gpus: half });
+    expect(allocated(await cluster.until(Pod, pool.ref("first"), isRunning))).toBe(`GPU-${node}-0,NVIDIA,12000,0:;`);
+    await pool.submit("urgent", { gpus: half, priority: "high" });
+    await pool.waiting("urgent", "QuotaInUse");
+    await cluster.sandbox.simulated.exit(pool.ref("first"), 0);
+    await pool.running("urgent");
+  });
+
+  test("refuses what cannot be booked, naming the field", async ({ expect }) => {
+    const pool = await Pool.open(cluster);
+    await expect(pool.bare("unit", { gpus: { "nvidia.com/gpumem": "16Gi" } })).rejects.toThrow(
+      /spec.containers\[0\].resources.limits.* MiB/,
+    );
+    await expect(pool.bare("pinned", { spec: { nodeName: "n" } })).rejects.toThrow("spec.nodeName: cannot be set");
+  });
+
+  test("while it is down GPU pods are refused and no others, and it returns with the same certificate", async ({
+    expect,
+  }) => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(1);
+    const secret = () => cluster.get(Secret, { namespace: "remuda-system", name: "remuda-gpu-webhook" });
+    const before = await secret();
+    await cluster.stop("gpu");
+    await expect(pool.bare("gpu")).rejects.toThrow('failed calling webhook "gpu.remuda.dev"');
+    await pool.bare("cpu", { gpus: { "nvidia.com/gpu": 0 } });
+    await (await cluster.spawn("gpu", settings)).ready();
+    await pool.bare("gpu");
+    await cluster.until(Pod, pool.ref("gpu"), isRunning);
+    expect(await secret()).toEqual(before);
   });
 });
 

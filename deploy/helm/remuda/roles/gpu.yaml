@@ -9,6 +9,10 @@ cluster:
   - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list] }
 namespaced:
   - { apiGroups: [""], resources: [pods], verbs: [get, list, patch, delete] }
-  - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, delete] }
+  - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, delete] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims/status], verbs: [update] }
   - { apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list] }
+# Only with the gating webhook. The Secret's rule belongs in the service's own namespace.
+webhook:
+  - { apiGroups: [""], resources: [secrets], resourceNames: [remuda-gpu-webhook], verbs: [get, patch] }
+  - { apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [remuda-gpu-webhook], verbs: [get, patch] }

@@ -1,0 +1,140 @@
+import { expect, test } from "vitest";
+import { TIMEOUT_MS, World } from "../scheduling/world.fixture.ts";
+import { explained, STEADY_MS } from "./explanations.ts";
+
+const twoNodes = () => new World().queue("q").node("a", 1).node("b", 1);
+const later = (w: World) => Object.assign(w, { now: w.now + TIMEOUT_MS + 1000 });
+
+test("a gang that has started causes no more changes", () => {
+  const w = twoNodes().run("g", { count: 2 }).settle("g");
+  const before = w.status("g");
+  expect(before?.started).toEqual(["w"]);
+  expect(later(w).tend("g")).toEqual({ status: before, hopeless: [], deadline: Infinity });
+});
+
+test("a group whose pods come in a later stage has no deadline until they do", () => {
+  const w = twoNodes().run("g", { count: 2 });
+  expect(later(w).tend("g").status?.lifecycle?.phase).toBe("Admitted");
+});
+
+test("a gang of which only some pods are made is rolled back", () => {
+  const w = twoNodes().run("g", { count: 2 }).obey("g");
+  w.pods.pop();
+  w.tend("g");
+  expect(later(w.deliver("g")).tend("g").status?.eviction?.message).toBe(
+    "the gang was rolled back: some pods of w were not made within 120 s",
+  );
+});
+
+test("a pod that the kubelet turns away rolls its gang back at once, with a wait before the next try", () => {
+  const w = twoNodes()
+    .run("g", { count: 2 })
+    .settle("g", (node) => node === "a");
+  w.pods.find(({ status }) => !status)!.status = {
+    phase: "Failed",
+    reason: "OutOfcpu",
+    message: "no CPU",
+    startTime: "",
+  };
+  expect(w.tend("g").status).toMatchObject({
+    avoid: ["b"],
+    eviction: { reason: "StartFailed", message: expect.stringContaining("no CPU") },
+  });
+  expect(w.settle("g").pass().admitted).toEqual([]);
+  expect(later(w).pass().admitted).toEqual(["g"]);
+});
+
+test("a pod that joins a running gang and gets stuck is replaced alone, elsewhere", () => {
+  const w = new World().queue("q").node("a", 1).run("g", { step: 1 }).settle("g").node("b", 1);
+  w.submit("g", { count: 2, step: 1 }).pass();
+  const [first] = w.settle("g", () => false).pods;
+  later(w.node("c", 1)).tend("g");
+  w.settle("g").pass();
+  expect([w.nodesOf("g"), w.settle("g").pods[0]]).toEqual([["a", "c"], first]);
+});
+
+test("a terminating pod keeps its member from its replacement", () => {
+  const w = twoNodes().run("g").settle("g");
+  const old = w.pods.pop()!;
+  w.obey("g").pods.push({ ...old, metadata: { ...old.metadata, deletionTimestamp: "now" } });
+  expect(w.tend("g").status?.members?.[0]?.pod?.uid).toBe(old.metadata.uid);
+  w.pods.pop();
+  expect(w.tend("g").status?.members?.[0]?.pod?.uid).toBe(w.pods[0]?.metadata.uid);
+});
+
+test("a pod that asks for more cards than were booked is not seated", () => {
+  const w = twoNodes().run("g").obey("g");
+  w.pods[0]!.spec.containers[0]!.resources = { limits: { "nvidia.com/gpu": "8" } };
+  expect(w.tend("g").status?.members?.[0]?.pod).toBeUndefined();
+});
+
+test("a rank that has finished on a node since lost does not endanger the rest", () => {
+  const w = twoNodes().run("g", { count: 2 }).settle("g");
+  w.loseNode("a");
+  w.tend("g");
+  expect(later(w).tend("g").status?.lifecycle?.phase).toBe("Admitted");
+});
+
+test.for([
+  ["a rigid gang is queued again", {}, "Evicting", undefined],
+  ["an elastic gang shrinks", { minCount: 1 }, "Admitted", { w: 1 }],
+  ["a gang with a step keeps waiting", { step: 1 }, "Admitted", { w: 2 }],
+] as const)("when a lost pod cannot be replaced, %s", ([, options, phase, granted]) => {
+  const w = twoNodes()
+    .run("g", { count: 2, ...options })
+    .settle("g");
+  w.loseNode("a");
+  expect(w.settle("g").status("g")?.granted).toEqual({ w: 2 });
+  later(w).tend("g");
+  expect([w.phase("g"), w.status("g")?.granted]).toEqual([phase, granted]);
+});
+
+test("an edited template keeps running pods, and a replacement is booked in the new shape", () => {
+  const w = new World().queue("q").node("a", 4).run("g", { count: 2, step: 1 }).settle("g");
+  w.submit("g", { count: 2, step: 1, gpus: 2 }).settle("g").pods.pop();
+  w.settle("g").pass();
+  expect(
+    w
+      .settle("g")
+      .status("g")
+      ?.members?.map(({ gpus, pod }) => [gpus, Boolean(pod)]),
+  ).toEqual([
+    [1, true],
+    [2, true],
+  ]);
+});
+
+test("each change of the amount held is counted, and holding nothing is a release", () => {
+  const w = twoNodes();
+  const resize = (count: number) => {
+    w.submit("g", [
+      { name: "head", gpus: 0 },
+      { count, step: 1 },
+    ]).pass();
+    const { gpus, counts } = w.settle("g").status("g")!.lifecycle!;
+    return [gpus, counts];
+  };
+  expect([0, 2, 1, 0].map(resize)).toEqual([
+    [undefined, undefined],
+    [2, { admitted: 1 }],
+    [1, { admitted: 2 }],
+    [undefined, { admitted: 2, released: 1 }],
+  ]);
+});
+
+test("an evicted claim rejoins the queue only once its owner has noticed", () => {
+  const w = twoNodes().run("g", { count: 2 }).settle("g");
+  w.submit("urgent", {}, "p1").pass();
+  expect(w.tend("g").status?.members).toHaveLength(2);
+  w.pods = [];
+  expect(w.tend("g").status).toMatchObject({ lifecycle: { phase: "Released" }, members: undefined });
+  expect(w.obey("g").tend("g").status?.lifecycle?.phase).toBe("Queued");
+});
+
+test("one passing reason replaces another only after it has held for a while", () => {
+  const told = (reason: string) => ({ reason, message: reason, queue: "q", gpus: 1, since: 0 });
+  const { status } = explained(undefined, told("NoRoom"), new Date(0));
+  expect(explained(status, told("QuotaInUse"), new Date(1))).toEqual({ status, askAt: STEADY_MS });
+  expect(explained(status, told("QuotaInUse"), new Date(STEADY_MS)).status?.lifecycle?.reason).toBe("QuotaInUse");
+  expect(explained(status, told("NeverFits"), new Date(1)).status?.lifecycle?.reason).toBe("NeverFits");
+});

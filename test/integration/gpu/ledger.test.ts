@@ -1,0 +1,178 @@
+import { inParallel } from "@remuda/core/kube";
+import { GpuClaim, GpuDevice, GpuQueue, Node, Pod, readPodTemplate } from "@remuda/core/resources";
+import { shapeOf } from "@remuda/core/workload";
+import { createNamespace, waitFor } from "@remuda/sandbox";
+import fc from "fast-check";
+import { beforeAll, expect, test } from "vitest";
+import { useCluster } from "../../support/cluster.ts";
+import { type GroupOptions, ledgerFaults, Pool } from "../../support/gpu.ts";
+import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
+
+const cluster = useCluster({
+  services: ["watcher", "gpu"],
+  nodes: [],
+  crds: crdsWithGang,
+  settings: { LEASE_SECONDS: "3" },
+});
+const figure = (name: string, usual: number) => Number(process.env[name] ?? usual);
+
+// GPU_NODES=1000 GPU_GANGS=5000 gives the figures in docs/gpus.md.
+test("waiting gangs cause no writes, and a freed card is booked again with a handful", {
+  timeout: 1_500_000,
+}, async () => {
+  const [nodes, gangs, cards] = [figure("GPU_NODES", 10), figure("GPU_GANGS", 100), figure("GPU_CARDS", 1)];
+  const pool = await Pool.open(cluster);
+  const range = (length: number) => Array.from({ length }, (_, i) => i);
+  await inParallel(range(nodes), 16, (i) =>
+    cluster.sandbox.simulated.add({ name: `many-${i}`, gpus: cards, labels: { pool: pool.label } }),
+  );
+  const slowly = { timeoutMs: 600_000, everyMs: 2 * nodes };
+  await waitFor(
+    "the cards",
+    async () => (await cluster.list(GpuDevice)).filter(({ status }) => status).length === nodes * cards,
+    slowly,
+  );
+
+  const claims = cluster.kube.client(GpuClaim);
+  const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(pool.template({ gpus: cards }), ""), "") }];
+  const submit = (i: number) => claims.create({ metadata: pool.ref(`c${i}`), spec: { gang: `c${i}`, groups } });
+  const queueShows = (admitted: number, waiting: number) =>
+    cluster.until(
+      GpuQueue,
+      { name: pool.namespace },
+      ({ status }) => status?.admitted === admitted && status.waiting === waiting,
+      600_000,
+    );
+  await inParallel(range(nodes), 16, submit);
+  await queueShows(nodes, 0);
+  await inParallel(range(gangs), 16, (i) => submit(nodes + i));
+  await queueShows(nodes, gangs);
+  await waitFor("every reason", async () => (await cluster.list(GpuClaim)).every(({ status }) => status), slowly);
+  await cluster.settled();
+
+  const ROUNDS = Math.min(nodes, 20);
+  const before = await cluster.writes();
+  const latencies: number[] = [];
+  const { resourceVersion } = await claims.list({ labelSelector: "none" });
+  const changes = claims.watch({ resourceVersion, timeoutSeconds: 120 });
+  for (const i of range(ROUNDS)) {
+    const start = performance.now();
+    await claims.delete(pool.ref(`c${i}`));
+    while (
+      !(await changes.next()).value.some(
+        ({ type, object }: { type: string; object: GpuClaim }) => type === "MODIFIED" && object.status?.members,
+      )
+    );
+    latencies.push(Math.round(performance.now() - start));
+    await queueShows(nodes, gangs - i - 1);
+  }
+  await changes.return(undefined);
+  await cluster.settled();
+  if (process.env.GPU_NODES)
+    console.log(`milliseconds from release to admission: ${latencies.sort((a, b) => a - b).join(" ")}`);
+  // Each card is released and held again. The queue is written for the reservation and at most twice for its figures.
+  expect((await cluster.writes()) - before).toBeLessThanOrEqual(ROUNDS * (2 * cards + 4));
+  if (!process.env.GPU_NODES)
+    await cluster.sandbox.kubectl(["delete", "--raw", claims.path(pool.ref("")).slice(0, -1)]);
+});
+
+/** Lets a second process take a lease of its own, so that both believe they lead. */
+async function secondLease() {
+  await createNamespace(cluster.kube, "elsewhere");
+  const apiVersion = "rbac.authorization.k8s.io/v1";
+  const rules = [{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"] }];
+  const binding = { roleRef: { kind: "Role", name: "lease" }, subjects: [{ kind: "User", name: "remuda-gpu" }] };
+  const metadata = { name: "lease" };
+  await cluster.sandbox.apply(
+    [
+      { apiVersion, kind: "Role", metadata, rules },
+      { apiVersion, kind: "RoleBinding", metadata, ...binding },
+    ],
+    "elsewhere",
+  );
+  return { POD_NAMESPACE: "elsewhere" };
+}
+
+beforeAll(() => runGangs(cluster.sandbox));
+
+const step = fc.record({
+  kind: fc.constantFrom(
+    "arrive",
+    "arrive",
+    "arrive",
+    "arrive",
+    "arrive",
+    "exit",
+    "exit",
+    "exit",
+    "podLost",
+    "podLost",
+    "nodeLost",
+  ),
+  pick: fc.nat(1000),
+  group: fc.constantFrom<GroupOptions>(
+    {},
+    { count: 2 },
+    { gpus: 2 },
+    { count: 2, gpus: 2 },
+    { count: 3, minCount: 1 },
+    { gpus: { "nvidia.com/gpumem-percentage": 40 } },
+    { count: 2, gpus: { "nvidia.com/gpumem": 9000 } },
+  ),
+  priority: fc.constantFrom(undefined, undefined, "high" as const),
+});
+
+test("two services that both lead, and are killed in turn, never overbook and leak nothing", {
+  timeout: 600_000,
+}, async () => {
+  const own = await Pool.open(cluster, { guaranteed: 3, limit: 6, startTimeoutSeconds: 10 });
+  const pools = [own, await own.neighbour({ guaranteed: 5, limit: 7.5, startTimeoutSeconds: 10 })];
+  const nodes = await Promise.all([own.addNode(4, { hami: true }), own.addNode(4), own.addNode(2, { hami: true })]);
+  const leases = [{}, await secondLease()];
+  const leaders = [cluster.service("gpu"), await cluster.spawn("gpu", leases[1])];
+  const bothLead = () =>
+    waitFor("two leaders", async () =>
+      (await Promise.all(leaders.map((each) => each.metric("remuda_leader")))).every(Boolean),
+    );
+  await bothLead();
+
+  const live: [Pool, string][] = [];
+  const steps = fc.sample(step, { seed: figure("GPU_SEED", 6), numRuns: figure("GPU_STEPS", 60) });
+  for (const [i, { kind, pick, group, priority }] of steps.entries()) {
+    const pool = pools[pick % 2]!;
+    if (kind === "arrive") {
+      live.push([pool, `g${i}`]);
+      await pool.submit(`g${i}`, { ...group, priority });
+    } else if (kind === "exit") {
+      for (const [home, name] of live.splice(pick % (live.length + 1), 1)) await home.remove(name);
+    } else if (kind === "podLost") {
+      const pods = await pool.pods();
+      if (pods.length > 0) await cluster.kube.client(Pod).delete(pods[pick % pods.length]!.metadata);
+    } else {
+      await cluster.kube.client(Node).delete({ name: nodes.shift()! });
+      nodes.push(await own.addNode(4, { hami: pick % 2 === 0 }));
+    }
+    if (i % 25 === 24) {
+      await leaders[pick % 2]!.daemon.kill();
+      leaders[pick % 2] = await cluster.spawn("gpu", leases[pick % 2]);
+      await bothLead();
+    }
+    expect(await ledgerFaults(cluster.kube), `after step ${i}`).toEqual([]);
+  }
+
+  // Every gang gets its turn, whole, as those before it end.
+  while (live.length > 0) {
+    const index = await waitFor("a gang to run", async () => {
+      const gangs = await Promise.all(live.map(([pool, name]) => cluster.get(Gang, pool.ref(name))));
+      return gangs.findIndex((gang) => gang?.status?.lifecycle?.phase === "Running") + 1;
+    });
+    expect(await ledgerFaults(cluster.kube)).toEqual([]);
+    for (const [pool, name] of live.splice(index - 1, 1)) await pool.remove(name);
+  }
+  await expect.poll(() => ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+  await expect
+    .poll(async () => (await cluster.list(GpuDevice)).flatMap(({ status }) => status?.holds ?? []))
+    .toEqual([]);
+  await cluster.settled();
+  expect(await leaders[0]!.metric("remuda_api_requests_total", 'code="409"')).toBeGreaterThan(0);
+});
