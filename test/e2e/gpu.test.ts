@@ -27,11 +27,8 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
     const { sandbox } = cluster;
     const pool = await Pool.open(cluster);
     await cluster.kube.client(Node).patch(sandbox.node, { metadata: { labels: { pool: pool.label } } });
-    await Promise.all([
-      runGangs(sandbox),
-      runHamiPlugin(sandbox, 4),
-      cluster.spawn("gpu", await prepareWebhook(cluster)),
-    ]);
+    const settings = await prepareWebhook(cluster);
+    await Promise.all([runGangs(sandbox), runHamiPlugin(sandbox, 4), cluster.spawn("gpu", settings)]);
     await cluster.until(Node, sandbox.node, ({ status }) => status?.allocatable?.["nvidia.com/gpu"] === "40");
     await webhookReady(cluster);
 

@@ -11,6 +11,7 @@ import {
   keyOf,
   Node,
   Pod,
+  queueFor,
 } from "@remuda/core/resources";
 import { gpusOf, isPodFinished } from "@remuda/core/workload";
 
@@ -113,7 +114,16 @@ function* leaked(ledger: Ledger) {
     const remnants = holds.filter(
       (hold) => hold.queue === metadata.name && !members.some(({ id }) => id === hold.member),
     );
-    const used = sum([usedBy(ledger, queue), sum(remnants, ({ gpus }) => gpus)], (gpus) => gpus);
+    // What was admitted by a queue that is gone counts against the queue that now has its namespace.
+    const inherited = members.filter(
+      ({ claim }) =>
+        !queues.some((each) => each.metadata.name === claim.status?.lifecycle?.queue) &&
+        queueFor(claim.metadata.namespace ?? "", queues) === queue,
+    );
+    const used = sum(
+      [usedBy(ledger, queue), sum(inherited, ({ gpus }) => gpus), sum(remnants, ({ gpus }) => gpus)],
+      (gpus) => gpus,
+    );
     if (status?.used !== used) yield `queue ${metadata.name} shows ${status?.used} in use, and ${used} are`;
   }
   for (const { metadata, spec, status } of claims) {

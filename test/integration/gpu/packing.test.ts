@@ -2,7 +2,8 @@ import { projectFile, run } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { hasShared, sharedFile } from "../../support/shared.ts";
 
-const bench = (...args: string[]) => run([process.execPath, projectFile("test/bench/packing.js"), ...args]);
+const bench = (...args: string[]) =>
+  run([process.execPath, projectFile("scripts/run.js"), projectFile("test/bench/packing/main.ts"), ...args]);
 
 test.skipIf(!hasShared)("one seed of Alibaba's trace packs tighter than FGD's best published seed", async () => {
   const [nodes, tasks] = ["openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"].map((file) =>

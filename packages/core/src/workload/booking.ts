@@ -1,6 +1,7 @@
 import { type Child, patched } from "../apply/index.ts";
 import {
   type ClaimGroup,
+  type ClaimStatus,
   GpuClaim,
   InvalidSpec,
   type KubeObject,
@@ -70,6 +71,12 @@ export function minimumOf({ count, minCount = count }: Pick<ClaimGroup, "count" 
   return Math.min(count, minCount);
 }
 
+/** A group may have any name, `constructor` included. */
+export function grantOf(status: ClaimStatus | undefined, group: string): number {
+  const { granted = {} } = status ?? {};
+  return (Object.hasOwn(granted, group) && granted[group]) || 0;
+}
+
 /** The cards that a claim needs before it can start. */
 export function gpusToStart(groups: readonly ClaimGroup[], cardMiB?: number): number {
   return roundGpus(groups.reduce((sum, group) => sum + minimumOf(group) * gpusIn(group.shape.gpus, cardMiB), 0));
@@ -101,7 +108,7 @@ export function managed(owner: KubeObject, wanted: readonly GangGroup[], seen: C
   const { claim, started } = seen;
   const groups = claimGroupsOf(wanted);
   const groupNamed = (group: string): ClaimGroup | undefined => groups.find(({ name }) => name === group);
-  const grant = ({ name, count }: ClaimGroup): number => Math.min(count, claim?.status?.granted?.[name] ?? 0);
+  const grant = ({ name, count }: ClaimGroup): number => Math.min(count, grantOf(claim?.status, name));
   const state = stateOf(
     seen,
     groups.every((group) => grant(group) >= minimumOf(group)),

@@ -19,7 +19,7 @@ import { demandOf } from "../placement/demand.ts";
 import { Scheduler } from "../scheduling/scheduler.ts";
 import { explained } from "./explanations.ts";
 import { nextStep, type Observed } from "./next-step.ts";
-import { hasArrived, isGated, Roster } from "./roster.ts";
+import { hasArrived, Roster } from "./roster.ts";
 import { phaseOf } from "./status.ts";
 
 const START_SECONDS = 120;
@@ -53,7 +53,12 @@ export class Claims {
       ...this.fleet.claimsOf(gangOfPod(pod)).map(({ metadata }) => metadata),
       ...this.sweep.holdersIn(gangOfPod(pod)),
     ];
-    const progress = (pod: Pod): unknown => [isGated(pod), hasArrived(pod), isPodFinished(pod), isDeleting(pod)];
+    const progress = (pod: Pod): unknown => [
+      pod.spec.schedulingGates,
+      hasArrived(pod),
+      isPodFinished(pod),
+      isDeleting(pod),
+    ];
     claims.watches(core.pod, ofGang, changed(progress));
     const booked = (node: string): Ref[] => this.fleet.membersOn(node).map(({ claim }) => claim.metadata);
     claims.watches(core.node, ({ metadata }) => booked(metadata.name));

@@ -138,3 +138,23 @@ test("one passing reason replaces another only after it has held for a while", (
   expect(explained(status, told("QuotaInUse"), new Date(STEADY_MS)).status?.lifecycle?.reason).toBe("QuotaInUse");
   expect(explained(status, told("NeverFits"), new Date(1)).status?.lifecycle?.reason).toBe("NeverFits");
 });
+
+test("the first worker that an autoscaler adds never rolls back the head", () => {
+  const groups = (count: number) => [
+    { name: "head", gpus: 0 },
+    { count, step: 1 },
+  ];
+  const w = twoNodes().run("g", groups(0)).settle("g");
+  w.submit("g", groups(1)).pass();
+  const { status, hopeless } = later(w.settle("g", () => false)).tend("g");
+  expect([status?.lifecycle?.phase, hopeless?.length]).toEqual(["Admitted", 1]);
+});
+
+test("each phase is dated from its own beginning, since events take their time from it", () => {
+  const w = twoNodes().run("g", { count: 2 }).settle("g");
+  const since = () => Date.parse(w.status("g")!.lifecycle!.since);
+  later(w).submit("urgent", {}, "p1").pass();
+  expect(since()).toBe(w.now);
+  later(w).settle("g");
+  expect([w.phase("g"), since()]).toEqual(["Queued", w.now]);
+});

@@ -7,7 +7,7 @@ import {
   record,
   timestamp,
 } from "@remuda/core/resources";
-import { roundGpus } from "@remuda/core/workload";
+import { grantOf, roundGpus } from "@remuda/core/workload";
 
 // Every change of a claim's status is made by one of these functions, so its events always match what it holds.
 
@@ -41,11 +41,9 @@ export function withMembers(status: ClaimStatus, members: readonly ClaimMember[]
 
 /** A group keeps its grant while a lost member is replaced, so that its owner stops no pod over it. */
 export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMember[]): Record<string, number> {
+  const filled = (name: string): number => members.filter(({ group }) => group === name).length;
   return Object.fromEntries(
-    spec.groups.map(({ name, count }) => {
-      const before = status?.granted && Object.hasOwn(status.granted, name) ? status.granted[name] : 0;
-      return [name, Math.min(count, Math.max(before ?? 0, membersOf({ members: [...members] }, name).length))];
-    }),
+    spec.groups.map(({ name, count }) => [name, Math.min(count, Math.max(grantOf(status, name), filled(name)))]),
   );
 }
 
@@ -56,14 +54,20 @@ export interface Joining {
 }
 
 export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, now: Date): ClaimStatus {
-  const { status = {} } = claim;
+  const { spec, status = {} } = claim;
   const all = [...(status.members ?? []), ...members];
-  const lifecycle = record(status.lifecycle, { phase: "Admitted", queue }, [], now);
-  return withMembers(
-    { ...status, lifecycle, shapes: { ...status.shapes, ...shapes }, granted: grantsOf(claim, all) },
-    all,
-    now,
-  );
+  // A group that joins a running gang from nothing is no part of the gang's start, and so can never roll it back.
+  const joining =
+    phaseOf(status) === "Admitted" ? spec.groups.filter(({ name, step }) => step && !grantOf(status, name)) : [];
+  const started = [...new Set([...(status.started ?? []), ...joining.map(({ name }) => name)])];
+  const next = {
+    ...status,
+    lifecycle: record(status.lifecycle, { phase: "Admitted", queue }, [], now),
+    shapes: { ...status.shapes, ...shapes },
+    granted: grantsOf(claim, all),
+    started: started.length > 0 ? started : undefined,
+  };
+  return withMembers(next, all, now);
 }
 
 export interface Cause {
@@ -86,7 +90,13 @@ export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]):
 export function evicting(status: ClaimStatus, { blame, ...cause }: Cause, now: Date): ClaimStatus {
   const count = (status.eviction?.count ?? 0) + 1;
   const wait = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
-  const standing = { ...status.lifecycle, phase: "Evicting", reason: cause.reason, message: cause.message };
+  const standing = {
+    ...status.lifecycle,
+    since: undefined,
+    phase: "Evicting",
+    reason: cause.reason,
+    message: cause.message,
+  };
   return {
     ...status,
     lifecycle: record(status.lifecycle, standing, cause.reason === "Preempted" ? ["preempted"] : [], now),
@@ -99,5 +109,5 @@ export function evicting(status: ClaimStatus, { blame, ...cause }: Cause, now: D
 }
 
 export function inPhase(status: ClaimStatus, phase: ClaimPhase, now: Date): ClaimStatus {
-  return { ...status, lifecycle: record(status.lifecycle, { ...status.lifecycle, phase }, [], now) };
+  return { ...status, lifecycle: record(status.lifecycle, { ...status.lifecycle, since: undefined, phase }, [], now) };
 }

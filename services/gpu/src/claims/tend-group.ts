@@ -1,5 +1,5 @@
 import { type ClaimGroup, type ClaimMember, type ClaimStatus, type Pod, timestamp } from "@remuda/core/resources";
-import { minimumOf, podProblem } from "@remuda/core/workload";
+import { grantOf, minimumOf, podProblem } from "@remuda/core/workload";
 import { demandOf } from "../placement/demand.ts";
 import { asksAsBooked, digestOf, groupOf, hasArrived, isRejected, type Roster } from "./roster.ts";
 import { type Cause, membersOf } from "./status.ts";
@@ -30,7 +30,7 @@ export interface Tended {
 /** Seats an admitted group's pods, lets go of the members that it no longer needs, and watches it start. */
 export function tendGroup(group: ClaimGroup, status: ClaimStatus, around: Surroundings): Tended {
   const { roster, timeoutMs, now } = around;
-  const granted = status.granted?.[group.name] ?? 0;
+  const granted = grantOf(status, group.name);
   const before = membersOf(status, group.name);
   const started = status.started?.includes(group.name) || (granted > 0 && roster.arrivals(before) >= granted);
   const waiting = roster.unseated().filter((pod) => groupOf(pod) === group.name);

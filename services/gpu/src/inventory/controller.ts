@@ -38,7 +38,7 @@ export class Inventory {
   register(): void {
     const nodes = this.factory.core.node;
     nodes.onChange((node, { name }) => (node ? this.reconcile(node) : this.forget(name)));
-    const owner = (device: GpuDevice): { name: string }[] => [{ name: nodeOf(device) }];
+    const owner = (device: GpuDevice): { name: string }[] => (nodeOf(device) ? [{ name: nodeOf(device) }] : []);
     nodes.watches(this.factory.gpu.gpuDevice, owner, changed(controllerOf));
     this.fleet.onCardsChanged((name) => nodes.enqueueAfter({ name }, USAGE_DELAY_MS));
   }

@@ -1,6 +1,6 @@
 import type { GpuWhy } from "@remuda/core/events";
 import type { GpuClaim } from "@remuda/core/resources";
-import { gpusIn } from "@remuda/core/workload";
+import { gpusIn, grantOf } from "@remuda/core/workload";
 import { phaseOf } from "../claims/status.ts";
 import { type Demand, demandOf } from "../placement/demand.ts";
 import { type Host, idleMilli } from "../placement/host.ts";
@@ -25,7 +25,7 @@ export function why(claim: GpuClaim, snapshot: Snapshot, verdict: Verdict | unde
     groups: claim.spec.groups.map(({ name, count, shape }) => ({
       name,
       count,
-      granted: claim.status?.granted?.[name] ?? 0,
+      granted: grantOf(claim.status, name),
       gpusPerPod: gpusIn(shape.gpus),
       bestNode: bestNode(snapshot.sites, demandOf(shape)),
     })),
