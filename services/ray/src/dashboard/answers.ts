@@ -33,3 +33,16 @@ export interface Submission {
   entrypoint_num_gpus?: number | undefined;
   entrypoint_resources?: Record<string, number> | undefined;
 }
+
+/**
+ * The first line of Ray's words. What follows is a log or traceback, which may hold the entrypoint or the environment,
+ * and so must stay out of `status.lifecycle` and the events that are made from it.
+ */
+export function headline(message: string): string {
+  return (
+    message
+      .trim()
+      .split(/\n|, last available logs/, 1)[0]
+      ?.replace(/:\s*$/, "") ?? ""
+  );
+}

@@ -100,7 +100,7 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: 
         `Ray does not know job ${status.jobId} any more, as happens when its head restarts; it may have run in part`,
       );
     case "rejected":
-      return failing({ reason: "SubmissionFailed", message: `Ray refused the job: ${report.message}` });
+      return failing({ reason: "SubmissionFailed", message: `Ray refused the job:\n${report.message}` });
     case "unknown":
       if (modeOf(job, seen) === "InteractiveMode") {
         return waitingSince(status.lifecycle?.since, `Ray has no job ${status.jobId}`);

@@ -162,3 +162,19 @@ test.for<[string, string, object, Partial<Seen>, object]>([
   const all = { cluster, own: true, head: pod("head"), hasLeftovers: true, ...seen };
   expect(nextStatus(job, all, { statusMs: 300_000, submitterMs: 300_000 }, NOW).status).toMatchObject(expected);
 });
+
+test("Ray's log, which repeats the entrypoint, is in the job's message and not in its events", () => {
+  const message =
+    "Job entrypoint command failed with exit code 1, last available logs (truncated):\nRunning entrypoint: x";
+  const job = rayJob().mode("HTTPMode").stored({ jobDeploymentStatus: "Running" });
+  const seen: Seen = {
+    cluster,
+    own: true,
+    hasLeftovers: true,
+    report: { is: "known", info: { status: "FAILED", message } },
+  };
+  expect(nextStatus(job, seen, { statusMs: 1, submitterMs: 1 }, NOW).status).toMatchObject({
+    message,
+    lifecycle: { message: "Job entrypoint command failed with exit code 1" },
+  });
+});

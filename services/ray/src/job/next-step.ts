@@ -1,6 +1,7 @@
 import type { Problem } from "@remuda/core/controller";
 import { advance, type RayJob, type RayJobStatus, type Standing } from "@remuda/core/resources";
 import { copyOfStatus } from "../cluster/status.ts";
+import { headline } from "../dashboard/answers.ts";
 import { bookingOf, countOf, isQueued, troubleOf } from "../owned-cluster.ts";
 import {
   begin,
@@ -34,7 +35,7 @@ export function nextStatus(job: RayJob, seen: Seen, patience: Patience, now: Dat
       ...status,
       rayClusterStatus: cluster ? copyOfStatus(cluster) : status.rayClusterStatus,
       observedGeneration: job.metadata.generation,
-      lifecycle: advance(before.lifecycle, { ...booking, ...standing }, now),
+      lifecycle: advance(before.lifecycle, { ...booking, ...standing, message: headline(standing.message ?? "") }, now),
     },
   };
 }

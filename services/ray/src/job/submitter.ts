@@ -22,7 +22,7 @@ function defaultContainer({ ray }: Group): Container {
 
 function submitting(work: Work, { jobId }: RayJobStatus, order: object, login: boolean): Partial<Container> {
   const argument = asArgument({ ...order, job: { ...work, submission_id: jobId } });
-  return { ...python(login, SUBMIT_PROGRAM, argument), terminationMessagePolicy: "FallbackToLogsOnError" };
+  return python(login, SUBMIT_PROGRAM, argument);
 }
 
 function withJobEnv(container: Container, { dashboardURL = "", jobId }: RayJobStatus): Container {

@@ -1,6 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import { clip, messageOf, type ServeApplication } from "@remuda/core/resources";
-import type { ServeDetails } from "../dashboard/answers.ts";
+import { headline, type ServeDetails } from "../dashboard/answers.ts";
 import type { Dashboard } from "../dashboard/dashboard.ts";
 import type { ServeConfig } from "./validate.ts";
 
@@ -76,5 +76,5 @@ export function applicationTrouble(applications: Record<string, ServeApplication
     Object.entries(applications).find(([, { status }]) => status === "DEPLOY_FAILED" || status === "UNHEALTHY") ?? [];
   if (!broken) return undefined;
   const reason = broken.status === "UNHEALTHY" ? "ApplicationUnhealthy" : "DeployFailed";
-  return { reason, message: `application ${name}: ${broken.message ?? broken.status}` };
+  return { reason, message: `application ${name}: ${headline(broken.message ?? broken.status ?? "")}` };
 }

@@ -36,6 +36,7 @@ import { readService, type ServiceInput } from "./validate.ts";
 const FINALIZER = "ray.io/rayservice-finalizer";
 /** On a cluster that has been replaced. It is there, and not in memory, so that a restart keeps the time. */
 const DELETE_AT = "remuda.dev/delete-at";
+const IGNORED = ["serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold"] as const;
 const KINDS = [Service, RayCluster];
 
 @injectable()
@@ -88,6 +89,10 @@ export class ServeController {
     const input = this.inputs.get(service) ?? orFault(() => readService(service));
     this.inputs.set(service, input);
     if (input instanceof InvalidSpec) return this.hold(service, input);
+    for (const field of IGNORED) {
+      if (service.spec[field] !== undefined)
+        this.recorder.warning(service, "FieldIgnored", `spec.${field} has no effect`);
+    }
 
     const timeout = this.observer.endpoints(service) > 0 ? undefined : timeoutOf(service, input.initializingSeconds);
     if (timeout !== undefined && timeout <= Date.now()) return { status: timedOutStatus(service, new Date()) };
