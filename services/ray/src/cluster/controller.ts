@@ -38,6 +38,7 @@ import { tokenSecret } from "./auth.ts";
 import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
 import { type Blueprint, Blueprints } from "./blueprint.ts";
 import { Heads } from "./heads.ts";
+import { Pacing } from "./pacing.ts";
 import { gangOf, incarnationsAfter, type Observed, type Plan, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { isHead, isRayNode } from "./replicas.ts";
@@ -46,8 +47,6 @@ import { clusterStatus, type Findings, isMereProgress, isStopping, SUSPENDING } 
 
 /** A head that was made with the autoscaler needs these for as long as it runs, whatever the spec says by then. */
 const ACCESS = [ServiceAccount, Role, RoleBinding];
-/** How long news of pods coming up waits for more of it. */
-const PROGRESS_MS = 3000;
 const RECHECK_MS = 1000;
 
 type Extra = Omit<Findings, "pods" | "service">;
@@ -56,8 +55,7 @@ type Extra = Omit<Findings, "pods" | "service">;
 export class ClusterController {
   private readonly clusters: Controller<RayCluster>;
   private readonly gangs: Gangs;
-  /** By the status that is stored, when it fell behind. */
-  private readonly behindSince = new WeakMap<RayClusterStatus, number>();
+  private readonly pacing = new Pacing();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -238,9 +236,7 @@ export class ClusterController {
     const after = clusterStatus(cluster, { ...found, pods: this.podsOf(cluster), service }, new Date());
     if (!before || after === before || !isMereProgress(before, after)) return after;
 
-    const since = this.behindSince.get(before) ?? performance.now();
-    this.behindSince.set(before, since);
-    const wait = since + PROGRESS_MS - performance.now();
+    const wait = this.pacing.wait(before, performance.now());
     if (wait > 0) this.clusters.enqueueAfter(metadata, wait);
     return wait > 0 ? before : after;
   }
