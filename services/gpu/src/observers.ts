@@ -6,10 +6,10 @@ import { Scheduler } from "./scheduling/scheduler.ts";
 import { why } from "./scheduling/why.ts";
 
 const QUEUE_GAUGES: [name: string, help: string, read: (queue: GpuQueue) => number | undefined][] = [
-  ["booked", "Cards held by a queue's workloads.", ({ status }) => status?.used ?? 0],
-  ["guaranteed", "Cards guaranteed to a queue.", ({ spec }) => spec.guaranteed ?? 0],
-  ["limit", "The most cards that a queue may hold.", ({ spec }) => spec.limit],
-  ["waiting", "Cards that a queue's waiting workloads ask for.", ({ status }) => status?.waitingGpus ?? 0],
+  ["booked_cards", "Cards held by a queue's workloads.", ({ status }) => status?.used ?? 0],
+  ["guaranteed_cards", "Cards guaranteed to a queue.", ({ spec }) => spec.guaranteed ?? 0],
+  ["limit_cards", "The most cards that a queue may hold.", ({ spec }) => spec.limit],
+  ["waiting_cards", "Cards that a queue's waiting workloads ask for.", ({ status }) => status?.waitingGpus ?? 0],
   ["waiting_claims", "Workloads that wait in a queue.", ({ status }) => status?.waiting ?? 0],
 ];
 
@@ -35,7 +35,7 @@ export class Observers {
 
     for (const [name, help, read] of QUEUE_GAUGES) {
       new Gauge({
-        name: `remuda_gpu_${name}`,
+        name: `remuda_gpu_queue_${name}`,
         help,
         labelNames: ["queue"],
         registers: [this.registry],

@@ -1,12 +1,19 @@
-import { inParallel } from "@remuda/core/kube";
+import { inParallel, Recorder } from "@remuda/core/kube";
 import { GpuClaim, GpuDevice, GpuQueue, Node, Pod, readPodTemplate } from "@remuda/core/resources";
 import { shapeOf } from "@remuda/core/workload";
 import { createNamespace, waitFor } from "@remuda/sandbox";
 import fc from "fast-check";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
+import { Devices } from "../../../services/gpu/src/ledger/devices.ts";
+import { Fleet } from "../../../services/gpu/src/ledger/fleet.ts";
+import { Ledger } from "../../../services/gpu/src/ledger/ledger.ts";
+import { Quotas } from "../../../services/gpu/src/ledger/quotas.ts";
+import { Sweep } from "../../../services/gpu/src/ledger/sweep.ts";
+import { Scheduler } from "../../../services/gpu/src/scheduling/scheduler.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { type GroupOptions, ledgerFaults, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
+import { laggingFeed, quiet, runControllers } from "../../support/widget.ts";
 
 const cluster = useCluster({
   services: ["watcher", "gpu"],
@@ -174,5 +181,58 @@ test("two services that both lead, and are killed in turn, never overbook and le
     .poll(async () => (await cluster.list(GpuDevice)).flatMap(({ status }) => status?.holds ?? []))
     .toEqual([]);
   await cluster.settled();
-  expect(await leaders[0]!.metric("remuda_api_requests_total", 'code="409"')).toBeGreaterThan(0);
+  const conflicts = await Promise.all(leaders.map((each) => each.metric("remuda_api_requests_total", 'code="409"')));
+  expect(Math.max(...conflicts), "the two never raced").toBeGreaterThan(0);
+});
+
+/** The service's scheduler in this process, on caches that hear nothing once `deafen` is called. */
+async function deafLeader(namespace: string) {
+  const { feed, hold } = laggingFeed(cluster.kube, [namespace]);
+  let scheduler!: Scheduler;
+  const { factory } = await runControllers(
+    cluster.kube,
+    [namespace],
+    (factory) => {
+      const fleet = new Fleet(factory);
+      const devices = new Devices(factory, fleet);
+      const sweep = new Sweep(factory, fleet, devices);
+      const quotas = new Quotas(factory, sweep);
+      const ledger = new Ledger(factory, devices, quotas, sweep);
+      const settings = { GPU_BACKFILL_SECONDS: 600, GPU_WEBHOOK_PORT: 1 };
+      scheduler = new Scheduler(factory, quiet, new Recorder(factory.kube, quiet), settings, fleet, quotas, ledger);
+      scheduler.register();
+    },
+    feed,
+  );
+  return { claims: factory.gpu.gpuClaim.client, scheduler, deafen: hold };
+}
+
+describe("a leader whose caches show nothing of another's bookings", () => {
+  let [forCard, forQuota]: Pool[] = [];
+  beforeAll(async () => {
+    [forCard, forQuota] = await Promise.all([Pool.open(cluster, null), Pool.open(cluster, { limit: 1 })]);
+    await Promise.all([forCard.addNode(1), ...["a", "b"].map((is) => forQuota!.addNode(1, { labels: { is } }))]);
+    await Promise.all(cluster.processes.filter(({ name }) => name === "gpu").map(({ daemon }) => daemon.stop()));
+  });
+
+  test.for([
+    ["card", "NoRoom"],
+    ["quota", "QuotaInUse"],
+  ])("cannot book the same %s", async ([what, reason]) => {
+    const pool = (what === "card" ? forCard : forQuota)!;
+    const [first, second] = await Promise.all([deafLeader(pool.namespace), deafLeader(pool.namespace)]);
+    const claim = (is: string) => {
+      const template = pool.template({ spec: what === "quota" ? { nodeSelector: { is } } : {} });
+      const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(template, ""), "") }];
+      return { metadata: pool.ref(is), spec: { gang: is, groups } };
+    };
+    second.deafen();
+    await first.claims.create(claim("a"));
+    await cluster.until(GpuClaim, pool.ref("a"), ({ status }) => status?.members);
+    first.deafen();
+    const late = await second.claims.create(claim("b"));
+    await expect.poll(() => second.scheduler.told(late)?.reason).toBe(reason);
+    expect((await cluster.get(GpuClaim, late.metadata))?.status?.members).toBeUndefined();
+    expect(await ledgerFaults(cluster.kube)).toEqual([]);
+  });
 });

@@ -94,7 +94,7 @@ export function particularsOf(claim: GpuClaim): Particulars {
 
 /** A gang has the highest priority that any of its pods has. */
 export function contenderOf(claim: GpuClaim, quota: Quota, classes: readonly PriorityClass[]): Contender {
-  const particulars = particularsOf(claim);
+  const { uid, ticket, seniority, state, held, needs, signature, hungry, lone } = particularsOf(claim);
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
   for (const { shape } of claim.spec.groups) {
@@ -103,8 +103,25 @@ export function contenderOf(claim: GpuClaim, quota: Quota, classes: readonly Pri
     if (name && !found) missingClass = name;
     if (!highest || (found?.value ?? 0) > highest.value) highest = found ?? { value: 0 };
   }
-  const preempts = highest?.preemptionPolicy !== "Never" && !particulars.lone;
-  return { ...particulars, quota, priority: highest?.value ?? 0, preempts, missingClass };
+  const preempts = highest?.preemptionPolicy !== "Never" && !lone;
+  const priority = highest?.value ?? 0;
+  // A spread here gives objects that V8 reads ten times as slowly, and a pass reads thousands.
+  return {
+    claim,
+    uid,
+    ticket,
+    seniority,
+    state,
+    held,
+    needs,
+    signature,
+    hungry,
+    lone,
+    quota,
+    priority,
+    preempts,
+    missingClass,
+  };
 }
 
 /** The least that pods can count as: a share in MiB is smallest on the largest card. */

@@ -45,14 +45,10 @@ export class Evictions {
   makeRoomFor(preemptor: Contender): boolean {
     const { quota, priority, signature, ticket, preempts } = preemptor;
     const gpus = this.plan.gpusFor(preemptor);
+    const owed = this.owed.has(ticket);
+    if (!owed && !(preempts && this.hasPrey(preemptor, withinGuarantee(quota, gpus)))) return false;
     const situation = `${quota.name} ${priority} ${signature}`;
-    const hasPrey = (): boolean =>
-      preempts && [...this.weakest.values()].some((each) => mayEvict(preemptor, withinGuarantee(quota, gpus), each));
-    if (
-      !this.owed.has(ticket) &&
-      (!hasPrey() || this.hopeless.has(situation) || this.simulations++ >= MOST_SIMULATIONS)
-    )
-      return false;
+    if (!owed && (this.hopeless.has(situation) || this.simulations++ >= MOST_SIMULATIONS)) return false;
 
     const { staying, leaving, abandoned } = (this.tenancy ??= this.survey());
     leaving.forEach(vacate);
@@ -76,6 +72,11 @@ export class Evictions {
       );
     else this.hopeless.add(situation);
     return grants !== undefined;
+  }
+
+  private hasPrey(preemptor: Contender, reclaims: boolean): boolean {
+    for (const weakest of this.weakest.values()) if (mayEvict(preemptor, reclaims, weakest)) return true;
+    return false;
   }
 
   private victimsFor(preemptor: Contender, gpus: number, staying: ReadonlySet<Tenant>): Tenant[] | undefined {

@@ -73,7 +73,7 @@ class Pass {
     // 3. Those that must borrow.
     for (const contender of line) this.consider(contender);
     // 4. What elastic gangs would like beyond their minimum.
-    for (const contender of line) this.grow(contender, ({ step }) => !step);
+    for (const contender of line) this.grow(contender, isElastic);
 
     plan.close();
     if (this.isFull()) this.wakeAt = this.snapshot.now;
@@ -113,8 +113,8 @@ class Pass {
   /** A claim whose queue is gone, and that fits no present node, is left to kube-scheduler like any other pod. */
   private places(contender: Contender): boolean {
     const { quota, claim } = contender;
-    const member = this.plan.admissions.get(contender)?.grants[0]?.spot ?? claim.status?.members?.[0]?.node;
     if (quota.name !== undefined) return quota.places;
+    const member = this.plan.admissions.get(contender)?.grants[0]?.spot ?? claim.status?.members?.[0]?.node;
     return Boolean(member) || needsChoosing(contender) || !this.memory.obstacleTo(contender, this.snapshot);
   }
 
@@ -123,7 +123,7 @@ class Pass {
     this.considered.add(contender);
     const { needs, state } = contender;
     const refusal = needs.length > 0 || state === "waiting" ? this.admit(contender, needs) : undefined;
-    if (!refusal) return this.grow(contender, ({ step }) => Boolean(step));
+    if (!refusal) return this.grow(contender, (group) => !isElastic(group));
     if (state === "waiting" && this.evictions.makeRoomFor(contender)) return this.tell(contender, PREEMPTING);
     this.tell(contender, this.plan.explain(contender, needs, refusal));
     this.backfill.blocked(contender);
@@ -172,6 +172,10 @@ class Pass {
     const gpus = this.plan.gpusFor(contender);
     this.explanations.set(contender.uid, { reason, message, queue: contender.quota.name, gpus });
   }
+}
+
+function isElastic({ step }: ClaimGroup): boolean {
+  return step === undefined;
 }
 
 function needsChoosing({ claim }: Contender): boolean {

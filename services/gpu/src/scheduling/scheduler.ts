@@ -46,7 +46,9 @@ export class Scheduler {
   register(): void {
     const { gpu, scheduling } = this.factory;
     this.fleet.onSiteChanged(this.alarm.ring);
-    gpu.gpuQueue.cache.listen(this.alarm.ring);
+    gpu.gpuQueue.cache.listen((before, after) => {
+      if (after?.status?.reservations || !sameJson(before?.spec, after?.spec)) this.alarm.ring();
+    });
     scheduling.priorityClass.cache.listen(this.alarm.ring);
     const bearing = ({ spec, status }: GpuClaim): unknown => [
       spec,
