@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Registry } from "prom-client";
 import { Apply, type Store } from "../apply/index.ts";
-import { Fenced, type Kube, keepRunning, type Log, pause, untilAborted } from "../kube/index.ts";
+import { Fenced, type Kube, keepRunning, type Log, pause, scoped, untilAborted } from "../kube/index.ts";
 import { apiVersionOf, type Kind, type KubeObject, keyOf, refOf } from "../resources/index.ts";
 import { Controller } from "./controller.ts";
 import type { Feed, FeedSink } from "./feed.ts";
@@ -91,8 +91,11 @@ export class Controllers {
   async fill(signal: AbortSignal): Promise<void> {
     this.filling = true;
     const { feed } = this.options;
-    await Promise.all(
-      [...this.members.values()].map((member) => feed(member.controller.kind, this.sinkOf(member, signal), signal)),
+    // The caller's own signal would warn of a leak at this many listeners.
+    await scoped(signal, (filling) =>
+      Promise.all(
+        [...this.members.values()].map((member) => feed(member.controller.kind, this.sinkOf(member, filling), filling)),
+      ),
     );
   }
 
