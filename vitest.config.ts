@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const conditions = ["@remuda/source", "node"];
@@ -39,6 +40,18 @@ export default defineConfig({
           expect: { poll: { timeout: 180_000, interval: 250 } },
           maxWorkers: 1,
           sequence: { groupOrder: 2 },
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "faults",
+          include: ["test/faults/campaign.ts"],
+          testTimeout: 3_600_000,
+          hookTimeout: 180_000,
+          // A schedule mostly waits.
+          maxConcurrency: Number(process.env.FAULT_RIGS ?? 2 * availableParallelism()),
+          sequence: { groupOrder: 3 },
         },
       },
     ],

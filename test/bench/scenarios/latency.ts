@@ -1,8 +1,8 @@
 import { pause } from "@remuda/core/kube";
 import { Pod, RayCluster, RayJob } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
-import { Dashboards } from "../../faults/rig/dashboards.ts";
-import { Arena, type Contender } from "../arena.ts";
+import { StandInRay } from "../../support/ray-stand-in.ts";
+import { Arena, type Contender, namespace } from "../arena.ts";
 import { percentile } from "../measure.ts";
 import { clusterSpec, names, rayCluster } from "../workloads.ts";
 
@@ -53,7 +53,7 @@ export const busyLatency = (contender: Contender) =>
 /** From the moment that a stand-in dashboard would report the end until the RayJob says so. */
 export const jobEnd = (contender: Contender) =>
   Arena.with(contender, {}, async (arena) => {
-    const ray = new Dashboards(arena.sandbox.simulated);
+    const ray = new StandInRay(arena.sandbox).in(namespace);
     const jobs = names("job", 20);
     const ended = await arena.timesOf(
       RayJob,
@@ -65,13 +65,13 @@ export const jobEnd = (contender: Contender) =>
         spec: { entrypoint: "train", submissionMode: "HTTPMode", rayClusterSpec: clusterSpec(1) },
       });
     }
-    await waitFor("the submissions", () => ray.started.length === jobs.length);
+    await waitFor("the submissions", () => ray.jobs.length === jobs.length);
     await pause(3000);
-    const delays = ray.started.map(async ({ head, finish }, i) => {
+    const delays = ray.jobs.map(async ({ cluster, info }, i) => {
       await pause(i * 317);
       const at = performance.now();
-      finish();
-      return (await waitFor("the end", () => ended.get(/^job-\d+/.exec(head)![0]))) - at;
+      info.status = "SUCCEEDED";
+      return (await waitFor("the end", () => ended.get(/^job-\d+/.exec(cluster)![0]))) - at;
     });
     return spread(await Promise.all(delays));
   });

@@ -1,0 +1,74 @@
+// `npm run test:faults`. Add `-- -t "seed 17:"` to repeat one schedule.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { SERVICES, type ServiceName } from "@remuda/sandbox";
+import { afterAll, describe, expect, test } from "vitest";
+import { seeded } from "./catalog.ts";
+import { atWrite, terminated } from "./faults/processes.ts";
+import { buildWithout } from "./mutant.ts";
+import { useRigs } from "./pool.ts";
+import { Rig } from "./rig/rig.ts";
+import { RULES, type Rule } from "./rules.ts";
+import { play, type Schedule } from "./schedule.ts";
+import type { StoryName } from "./stories.ts";
+
+const SEEDS = Number(process.env.FAULT_SEEDS ?? 200);
+const WRITERS: Record<StoryName, ServiceName[]> = {
+  cluster: ["ray", "gpu"],
+  posted: ["ray", "gpu"],
+  submitted: ["ray"],
+  serve: ["ray", "gpu"],
+  train: ["training", "gpu"],
+  elastic: ["training", "gpu", "gc"],
+  preempted: ["training", "gpu"],
+};
+
+const rigs = useRigs();
+const survived = new Map<string, number>();
+afterAll(() =>
+  console.log(
+    `Schedules whose faults struck and that kept every promise: ${JSON.stringify(Object.fromEntries(survived))}`,
+  ),
+);
+
+async function expectSurvival(group: string, schedule: Schedule) {
+  const struck = await rigs(schedule);
+  if (struck) for (const key of [group, "all"]) survived.set(key, (survived.get(key) ?? 0) + 1);
+  return struck;
+}
+
+const scheduleOf = ({ rule, fault }: Rule) => ({ name: rule, stories: [], faults: [{ fault }] });
+
+test.for(SERVICES)("the standby of %s takes over within 2 s of SIGTERM", async (service) => {
+  await expectSurvival("takeovers", { name: service, stories: [], faults: [{ fault: terminated(service, true) }] });
+});
+
+describe.concurrent("under faults", () => {
+  test.for(RULES)("rule $rule holds, and the suite fails without it", async (rule) => {
+    await expectSurvival("rules", scheduleOf(rule));
+    const folder = mkdtempSync(join(tmpdir(), "remuda-mutant-"));
+    const rig = await Rig.start({ scripts: { [rule.service]: await buildWithout(rule, join(folder, "main.mjs")) } });
+    const { violations } = await play(rig, scheduleOf(rule)).finally(() => rig.stop());
+    rmSync(folder, { recursive: true });
+    expect(violations.join("\n")).toMatch(rule.violation);
+  });
+
+  const sweeps = Object.entries(WRITERS).flatMap(([story, services]) =>
+    services.map((service) => ({ story: story as StoryName, service })),
+  );
+  test.for(sweeps)("$story survives a crash of $service after each of its writes", async ({ story, service }) => {
+    const schedule = (n: number) => ({
+      name: `${story}: ${service} crashes after write ${n}`,
+      stories: [story],
+      faults: [{ fault: atWrite(service, n, "crash") }],
+    });
+    let n = 1;
+    while (await expectSurvival("crashes", schedule(n))) n++;
+    expect(n).toBeGreaterThan(1);
+  });
+
+  for (const schedule of Array.from({ length: SEEDS }, (_, i) => seeded(i + 1))) {
+    test(schedule.name, async () => expect(await expectSurvival("seeded", schedule)).toBe(true));
+  }
+});

@@ -1,0 +1,72 @@
+import { SERVICES } from "@remuda/sandbox";
+import { answers, apiServerRestarted, versionsExpire, watchesFallSilent } from "./faults/api-server.ts";
+import { kindsLag, mirrorLags, recreated } from "./faults/lag.ts";
+import {
+  natsConnectionCut,
+  natsEmptied,
+  natsFromOlderCopy,
+  natsFull,
+  natsNodeLost,
+  natsRestarted,
+} from "./faults/nats.ts";
+import { killed, losesReplies, pausedPastLease, restartedWhenSettled, terminated } from "./faults/processes.ts";
+import { dashboard, namespaceDeleted } from "./faults/surroundings.ts";
+import { Dice } from "./rig/dice.ts";
+import type { Fault, Schedule } from "./schedule.ts";
+import { EVERY_STORY } from "./stories.ts";
+
+const forEachService = (verb: string, fault: (service: (typeof SERVICES)[number]) => Fault) =>
+  Object.fromEntries(SERVICES.map((service) => [`${service} ${verb}`, fault(service)]));
+
+/** A schedule takes at most one fault from each family, since those of one family handle the same things. */
+const FAMILIES: Record<string, Fault>[] = [
+  {
+    ...forEachService("killed", killed),
+    ...forEachService("paused", pausedPastLease),
+    ...forEachService("terminated", terminated),
+    "restarted when settled": restartedWhenSettled,
+  },
+  {
+    "NATS restarted": natsRestarted,
+    "NATS emptied": natsEmptied,
+    "NATS from an older copy": natsFromOlderCopy,
+    "NATS full": natsFull,
+    "NATS connection cut": natsConnectionCut,
+  },
+  {
+    "API server restarted": apiServerRestarted,
+    "429": answers(429),
+    "500": answers(500),
+    "410": versionsExpire,
+    "silent watches": watchesFallSilent,
+    "lost replies": losesReplies,
+  },
+  { "mirror lags": mirrorLags, "kinds lag": kindsLag, recreated },
+  {
+    "dashboard hangs": dashboard("hang"),
+    "dashboard talks nonsense": dashboard("nonsense"),
+    "dashboard fails": dashboard("error"),
+    "namespace deleted": namespaceDeleted,
+  },
+];
+
+/** About what the stories take together, so that a fault may strike at any point of them. */
+const WRITES = 250;
+
+/** Every story at once, under the faults that are named. */
+export function mix(seed: number | string, names: string[]): Schedule {
+  const all: Record<string, Fault> = Object.assign({ "NATS node lost": natsNodeLost }, ...FAMILIES);
+  const dice = new Dice(`timing ${seed}`);
+  const faults = names.map((name) => ({ fault: all[name]!, afterWrites: dice.between(0, WRITES) }));
+  return { name: `seed ${seed}: ${names.join(" + ") || "no fault"}`, stories: EVERY_STORY, faults };
+}
+
+/** Every story at once, under one to three faults that the seed chooses. One seed in 16 needs three NATS servers. */
+export function seeded(seed: number): Schedule & { natsServers: number } {
+  const dice = new Dice(`faults ${seed}`);
+  const clustered = seed % 16 === 0;
+  const families = FAMILIES.filter((family) => !(clustered && "NATS full" in family));
+  const chosen = new Set(Array.from({ length: dice.between(1, 3) - Number(clustered) }, () => dice.pick(families)));
+  const names = [...chosen].map((family) => dice.pick(Object.keys(family)));
+  return { ...mix(seed, clustered ? ["NATS node lost", ...names] : names), natsServers: clustered ? 3 : 1 };
+}

@@ -1,0 +1,44 @@
+import { afterAll, expect } from "vitest";
+import { Rig } from "./rig/rig.ts";
+import { type EndStates, play, type Schedule } from "./schedule.ts";
+
+const ended = (phase: string, podsMade: number, rest = {}) => ({
+  phase,
+  restarts: 0,
+  preemptions: 0,
+  podsMade,
+  podsLive: 0,
+  ...rest,
+});
+
+/** How each story ends. A run without faults is held to this too. */
+const END_STATES: EndStates = {
+  cluster: [ended("Running", 5, { podsLive: 2 })],
+  posted: [ended("Succeeded", 3, { timesRun: 1 })],
+  submitted: [ended("Succeeded", 4, { timesRun: 1 })],
+  serve: [ended("Running", 4, { podsLive: 2 })],
+  train: [ended("Succeeded", 4, { restarts: 1 })],
+  elastic: [ended("Succeeded, and gone", 4, { restarts: 1 })],
+  preempted: [ended("Succeeded", 4, { preemptions: 1 }), ended("Succeeded", 2)],
+};
+
+/** Rigs for the tests of one file. One that has kept every promise is used again. */
+export function useRigs() {
+  const idle: Rig[] = [];
+  afterAll(() => Promise.all(idle.map((rig) => rig.stop())));
+
+  /** Fails unless every promise held. Gives whether the faults struck. */
+  return async function expectSurvival(schedule: Schedule & { natsServers?: number }) {
+    const { natsServers = 1 } = schedule;
+    const at = idle.findIndex(({ options }) => options.natsServers === natsServers);
+    const rig = at < 0 ? await Rig.start({ natsServers }) : idle.splice(at, 1)[0]!;
+    const { violations, struck, run } = await play(rig, schedule, END_STATES);
+    if (violations.length === 0) idle.push(rig);
+    else {
+      console.log(run.account());
+      await rig.stop();
+    }
+    expect(violations, schedule.name).toEqual([]);
+    return struck;
+  };
+}

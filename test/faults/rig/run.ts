@@ -1,0 +1,139 @@
+import { pause } from "@remuda/core/kube";
+import { type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
+import { waitFor } from "@remuda/sandbox";
+import { ledgerFaults } from "../../support/gpu-ledger.ts";
+import type { Call, Hook } from "./api-proxy.ts";
+import { missingEvents, overbooking } from "./invariants.ts";
+import type { Rig } from "./rig.ts";
+import { Stage } from "./stage.ts";
+
+const QUIET_MS = 1000;
+
+/** One schedule on a rig: its workloads, its writes, and every promise that was broken. */
+export class Run {
+  readonly violations = new Set<string>();
+  readonly writes: Call[] = [];
+  readonly stages: Stage[] = [];
+  /** Set by a fault that destroys stored events, which excuses their absence. */
+  storeLost = false;
+  private readonly began = new Date();
+  private readonly ending = new AbortController();
+  private readonly hooks: Hook[] = [];
+  /** The last state of everything that changed, by UID. */
+  private readonly touched = new Map<string, KubeObject>();
+  private readonly logged: Map<object, number>;
+
+  constructor(readonly rig: Rig) {
+    this.logged = new Map(rig.processes.map(({ daemon }) => [daemon, daemon.log().length]));
+    this.hook({
+      before: (call) => {
+        if (call.isWrite) this.writes.push(call);
+      },
+    });
+    rig.witness = (before, after) => {
+      const object = (after ?? before)!;
+      this.touched.set(object.metadata.uid, object);
+      const found = [...this.stages.map((stage) => stage.witness(before, after)), after && overbooking(rig, after)];
+      for (const violation of found) if (violation) this.violate(violation);
+    };
+  }
+
+  /** Aborts at the first violation, so that nothing waits for what can no longer happen. */
+  get signal() {
+    return this.ending.signal;
+  }
+
+  stage(kind: Kind, name: string, namespace = "shared") {
+    const stage = new Stage(this.rig, kind, { namespace, name }, this.signal);
+    this.stages.push(stage);
+    return stage;
+  }
+
+  /** Until the run ends, or the result is called. */
+  hook(hook: Hook) {
+    this.hooks.push(hook);
+    this.rig.api.hooks.add(hook);
+    return () => void this.rig.api.hooks.delete(hook);
+  }
+
+  violate(violation: string) {
+    this.violations.add(violation);
+    this.ending.abort(new Error(violation));
+  }
+
+  /** A failure of `work` is a violation. */
+  async attempt<T>(work: () => Promise<T>) {
+    if (this.signal.aborted) return undefined;
+    return work().catch((error: unknown) => this.violate(messageOf(error)));
+  }
+
+  async settle() {
+    const quiet = async () => {
+      const before = this.writes.length;
+      await pause(QUIET_MS);
+      const call = this.writes[before];
+      if (call) throw new Error(`${call.service} still sends ${call.method} ${call.path}`);
+      return true;
+    };
+    await this.rig.ready();
+    await waitFor("the writes to stop", quiet, { timeoutMs: 20_000, everyMs: 0, signal: this.signal });
+  }
+
+  checkLedger() {
+    return this.expectNone("the ledger to be right", () => ledgerFaults(this.rig.sandbox.kube, { settled: true }));
+  }
+
+  /** Deletes the workloads. A finalizer that is stuck, or a booking that has leaked, keeps this from ending. */
+  async clear() {
+    const { seen } = this.rig;
+    await Promise.all(this.stages.map((stage) => stage.delete()));
+    const leftovers = () => [
+      ...[...this.touched.values()]
+        .filter((object) => object.metadata.namespace && this.rig.holds(object))
+        .map(({ kind, metadata }) => `${kind} ${keyOf(metadata)} [${metadata.finalizers?.join() ?? ""}]`),
+      ...seen.gpu.gpuDevice.cache
+        .list()
+        .filter(({ status }) => status?.holds?.length)
+        .map(({ metadata }) => `a hold on ${metadata.name}`),
+      ...seen.gpu.gpuQueue.cache
+        .list()
+        .filter(({ status }) => status?.used || status?.reservations?.length)
+        .map(({ metadata }) => `quota of ${metadata.name}`),
+    ];
+    await this.expectNone("nothing to be left", leftovers);
+  }
+
+  async checkEvents() {
+    if (this.storeLost) return;
+    await this.expectNone("every event", () => missingEvents(this.rig.events, [...this.touched.values()], this.began));
+  }
+
+  /** For whoever looks into a violation: the last writes, and what the services logged. */
+  account() {
+    const writes = this.writes
+      .slice(-40)
+      .map(({ service, method, path }) => `${service} ${method} ${path.split("?")[0]}`);
+    return [...writes, ...this.logs().sort().slice(-40)].map((line) => line.slice(0, 400)).join("\n");
+  }
+
+  private logs() {
+    return this.rig.processes.flatMap(({ daemon }) =>
+      daemon.log().slice(this.logged.get(daemon)).split("\n").filter(Boolean),
+    );
+  }
+
+  end() {
+    for (const hook of this.hooks) this.rig.api.hooks.delete(hook);
+    for (const line of this.logs()) if (/"msg":"crashed"|is forbidden: User/.test(line)) this.violations.add(line);
+    this.ending.abort();
+  }
+
+  private async expectNone(what: string, find: () => string[] | Promise<string[]>) {
+    const none = async () => {
+      const found = await find();
+      if (found.length > 0) throw new Error(found.slice(0, 8).join(", "));
+      return true;
+    };
+    await waitFor(what, none, { timeoutMs: 60_000, everyMs: 100, signal: this.signal });
+  }
+}
