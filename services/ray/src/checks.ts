@@ -1,4 +1,4 @@
-import { InvalidSpec, type KubeObject } from "@remuda/core/resources";
+import { InvalidSpec, isRecord, type KubeObject } from "@remuda/core/resources";
 
 export function refuseIf(wrong: unknown, field: string, problem: string): void {
   if (wrong) throw new InvalidSpec(field, problem);
@@ -32,4 +32,17 @@ export function isLabelKey(text: string): boolean {
   const [name = "", prefix, ...rest] = text.split("/").reverse();
   const prefixFits = prefix === undefined || (prefix.length <= 253 && /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/.test(prefix));
   return rest.length === 0 && name !== "" && isLabelValue(name) && prefixFits;
+}
+
+const MANIFEST_KEYS = ["apiVersion", "kind", "metadata", "spec", "status"];
+const METADATA_KEYS = ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "creationTimestamp"];
+
+/** A template's `spec` goes to the API server, which reports a typo in it. One outside it would vanish unseen. */
+export function checkEnvelope(template: Readonly<Record<string, unknown>> | undefined, field: string): void {
+  const check = (fields: unknown, known: readonly string[], at: string): void => {
+    const stray = Object.keys(isRecord(fields) ? fields : {}).find((key) => !known.includes(key));
+    refuseIf(stray, `${at}.${stray}`, "is not a known field; check its spelling and indentation");
+  };
+  check(template, MANIFEST_KEYS, field);
+  check(template?.metadata, METADATA_KEYS, `${field}.metadata`);
 }

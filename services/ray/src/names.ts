@@ -1,5 +1,4 @@
-import type { KubeObject, RayCluster } from "@remuda/core/resources";
-import { isRecord } from "@remuda/core/resources";
+import { APPLIED_HASH, isRecord, type KubeObject, OWNER, OWNER_UID, type RayCluster } from "@remuda/core/resources";
 
 // KubeRay's names. Ray's autoscaler, Kueue, dashboards and users' selectors all depend on them.
 
@@ -26,10 +25,12 @@ export function originLabels({ kind, metadata }: KubeObject): Record<string, str
   return { [ORIGIN_NAME]: metadata.name, [ORIGIN_KIND]: kind };
 }
 
-/** What a child takes over of its owner's annotations. kubectl's copy of the owner's manifest is not the child's. */
-export function inheritedAnnotations({ metadata }: KubeObject): Record<string, string> {
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...rest } = metadata.annotations ?? {};
-  return rest;
+/** These say how the owner itself came to be, which would be untrue of a child. */
+const NOT_INHERITED = new Set(["kubectl.kubernetes.io/last-applied-configuration", APPLIED_HASH, OWNER, OWNER_UID]);
+
+/** What a child takes over of its owner's labels or annotations. */
+export function inherited(marks: Readonly<Record<string, string>> = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(marks).filter(([key]) => !NOT_INHERITED.has(key)));
 }
 
 /** The end of a name that is too long, starting with a letter. */

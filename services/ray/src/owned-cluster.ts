@@ -14,7 +14,7 @@ import {
   type Ref,
   type Standing,
 } from "@remuda/core/resources";
-import { CLUSTER, inheritedAnnotations, originLabels } from "./names.ts";
+import { CLUSTER, inherited, originLabels } from "./names.ts";
 
 // What RayJob and RayService have in common: each stands on clusters that it makes.
 
@@ -32,8 +32,8 @@ export function ownedCluster(
   return {
     metadata: {
       name,
-      labels: { ...owner.metadata.labels, ...originLabels(owner), ...marks.labels },
-      annotations: { ...inheritedAnnotations(owner), ...marks.annotations },
+      labels: { ...inherited(owner.metadata.labels), ...originLabels(owner), ...marks.labels },
+      annotations: { ...inherited(owner.metadata.annotations), ...marks.annotations },
     },
     // The autoscaler replaces `scaleStrategy`, for which it has to be there.
     spec: { ...spec, workerGroupSpecs: spec.workerGroupSpecs?.map((group) => ({ scaleStrategy: {}, ...group })) ?? [] },

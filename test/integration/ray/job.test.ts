@@ -117,6 +117,18 @@ describe.concurrent("a job", () => {
     await noCluster(namespace);
   });
 
+  test("waits for the submitter of a deleted namesake to go", async () => {
+    const { ref, namespace } = await running(rayJob());
+    const hold = (finalizers: string[]) => cluster.kube.client(Job).patch(ref, { metadata: { finalizers } });
+    await hold(["test.remuda.dev/held"]);
+    await cluster.kube.client(RayJob).delete(ref);
+    await cluster.until(Job, ref, ({ metadata }) => metadata.deletionTimestamp);
+    await steps.create(rayJob().runs("exit 0"), namespace);
+    await says(ref, "waiting for an earlier Job");
+    await hold([]);
+    await reaches(ref, "Complete");
+  });
+
   test("whose submitter fails says why", async () => {
     const namespace = await cluster.namespace();
     ray.in(namespace).submitters = "idle";

@@ -105,6 +105,11 @@ test.for<[string, Builder]>([
     "spec.headGroupSpec.rayStartParams.memory",
     rayCluster().head({ rayStartParams: { memory: "1" }, resources: { CPU: "1" } }),
   ],
+  [
+    "spec.headGroupSpec.template.metadata.lables",
+    rayCluster().head({ template: { metadata: { lables: {} }, spec: { containers: [{ name: "a" }] } } }),
+  ],
+  ["spec.headGroupSpec.headService.type", rayCluster().head({ headService: { type: "NodePort" } })],
   ["spec.headGroupSpec.labels.a", rayCluster().head({ labels: { a: "b; c" } })],
   ["spec.headGroupSpec.headService.spec.ports[0].port", rayCluster().head({ headService: { spec: { ports: [{}] } } })],
   ["spec.workerGroupSpecs[1].groupName", rayCluster().workers("a", 1).workers("a", 1)],

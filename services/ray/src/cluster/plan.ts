@@ -26,12 +26,13 @@ export function planPods(seen: Observed, booking: Booking, settings: RaySettings
   const { cluster, blueprint } = seen;
   const pods = byGroup(seen.pods);
   const outdated = outdatedPods(seen);
+  const mayRun = booking.state === "unmanaged" || booking.state === "admitted";
   const plan: Plan = new Map();
 
   for (const group of [blueprint.head, ...blueprint.workers]) {
     const own = pods.get(group.name) ?? [];
     const history = decodeIncarnations(cluster.status?.incarnations?.[group.name]);
-    if (!group.worker && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
+    if (!group.worker && mayRun && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
       plan.set(group, { keep: own, add: [], broken: [], history: withIncarnations(history, replicasOf(own, 1), 1) });
       continue;
     }

@@ -7,7 +7,7 @@ import {
   CREATED_BY,
   headServiceName,
   IDENTIFIER,
-  inheritedAnnotations,
+  inherited,
   NODE_TYPE,
   originLabels,
   shortened,
@@ -114,7 +114,7 @@ export function ingress(cluster: RayCluster, head: Group): Child[] {
   const { metadata, spec } = cluster;
   if (!spec.headGroupSpec.enableIngress) return [];
   const { host, path, pathType = "Prefix", tls } = spec.headGroupSpec.ingressOptions ?? {};
-  const { "kubernetes.io/ingress.class": ingressClassName, ...annotations } = inheritedAnnotations(cluster);
+  const { "kubernetes.io/ingress.class": ingressClassName, ...annotations } = inherited(metadata.annotations);
   const backend = { service: { name: headServiceName(cluster), port: { number: dashboardPort(head) } } };
   return [
     applied(Ingress, {

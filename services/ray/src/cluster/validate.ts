@@ -1,5 +1,5 @@
 import { parseMilli, type RayClusterSpec } from "@remuda/core/resources";
-import { isLabelKey, isLabelValue, refuseIf } from "../checks.ts";
+import { checkEnvelope, isLabelKey, isLabelValue, refuseIf } from "../checks.ts";
 import { HEAD_GROUP } from "../names.ts";
 import { readServiceTemplate } from "../service-child.ts";
 import { checkAuth } from "./auth.ts";
@@ -27,6 +27,7 @@ export function readClusterSpec(spec: RayClusterSpec, { at, annotations, madeFor
   for (const group of [groups.head, ...groups.workers]) checkGroup(group);
   checkWorkers(groups.workers);
   readServiceTemplate(spec.headGroupSpec.headService, `${at}.headGroupSpec.headService`);
+  checkEnvelope(spec.headGroupSpec.headService, `${at}.headGroupSpec.headService`);
   checkAutoscaler(spec, groups, at);
   checkFaultTolerance(spec, groups.head, annotations, at);
   checkAuth(spec, at);
@@ -61,7 +62,8 @@ function refuseUnsupported(spec: RayClusterSpec, at: string): void {
   refuseIf(storage, `${at}.gcsFaultToleranceOptions.storage`, "is for rocksdb, which is not supported by Remuda");
 }
 
-function checkGroup({ field, spec: { rayStartParams = {}, resources = {}, labels = {} } }: Group): void {
+function checkGroup({ field, template, spec: { rayStartParams = {}, resources = {}, labels = {} } }: Group): void {
+  checkEnvelope(template, `${field}.template`);
   refuseIf("labels" in rayStartParams, `${field}.rayStartParams.labels`, `is not allowed; use ${field}.labels`);
   for (const name of Object.keys(rayStartParams))
     refuseIf(!/^[A-Za-z0-9][-\w.]*$/.test(name), `${field}.rayStartParams`, `"${name}" is not the name of a flag`);

@@ -88,14 +88,30 @@ export class JobController {
       children: this.children(job, input, seen, status),
       status: (refusal) => {
         if (refusal) this.recorder.warning(job, "FailedToCreateChild", refusal.message);
-        // Without its stable Service the job can go on. Without its cluster or submitter it cannot.
-        const stuck =
-          refusal && !refusal.message.startsWith("Service ") && job.status?.jobDeploymentStatus === "Initializing";
-        return stuck && ["Initializing", "Running"].includes(status.jobDeploymentStatus ?? "")
-          ? this.held(job, refusal)
-          : status;
+        const obstacle = this.obstacle(job, seen, status, refusal);
+        return obstacle ? this.held(job, obstacle) : status;
       },
     };
+  }
+
+  /** An attempt can go on without its stable Service, but not without its cluster or a submitter of its own. */
+  private obstacle(job: RayJob, seen: Seen, next: RayJobStatus, refusal: Problem | undefined): Problem | undefined {
+    const state = next.jobDeploymentStatus;
+    if (job.status?.jobDeploymentStatus !== "Initializing" || (state !== "Initializing" && state !== "Running"))
+      return undefined;
+    if (refusal && !refusal.message.startsWith("Service ")) return refusal;
+    if (state !== "Running" || modeOf(job, seen) !== "K8sJobMode" || this.submittersFor(job, next).length > 0)
+      return undefined;
+    return { reason: "NameTaken", message: `waiting for an earlier Job ${job.metadata.name} to go` };
+  }
+
+  /** A predecessor's late write may have left the submitter of an earlier attempt, which is not among these. */
+  private submittersFor(job: RayJob, { rayClusterName }: RayJobStatus): Job[] {
+    return this.factory.batch.job.cache
+      .ownedBy(job)
+      .filter(
+        (each) => !isDeleting(each) && (each.metadata.annotations?.[SUBMITS_TO] ?? rayClusterName) === rayClusterName,
+      );
   }
 
   /** They follow the stored state, so that nothing is created or deleted for a decision that a crash could forget. */
@@ -136,11 +152,9 @@ export class JobController {
 
   private submitter(job: RayJob, input: JobInput, seen: Seen, next: RayJobStatus): Child[] {
     const { cluster } = seen;
-    // A predecessor's late write may have left the submitter of an earlier attempt.
-    const existing = this.factory.batch.job.cache
-      .ownedBy(job)
-      .filter(({ metadata }) => (metadata.annotations?.[SUBMITS_TO] ?? next.rayClusterName) === next.rayClusterName);
-    if (!cluster || next.jobDeploymentStatus !== "Running" || modeOf(job, seen) !== "K8sJobMode") {
+    const existing = this.submittersFor(job, next);
+    const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
+    if (hasStale || !cluster || next.jobDeploymentStatus !== "Running" || modeOf(job, seen) !== "K8sJobMode") {
       return existing.map((each) => kept(Job, each));
     }
     return [
@@ -193,6 +207,6 @@ export class JobController {
   private held({ status = { succeeded: 0, failed: 0 } }: RayJob, problem: Problem): RayJobStatus {
     if (hasEnded(status)) return status;
     const lifecycle = heldBy(problem, status.lifecycle, new Date());
-    return { ...status, message: lifecycle.message, lifecycle };
+    return { ...status, message: status.jobStatus ? status.message : lifecycle.message, lifecycle };
   }
 }

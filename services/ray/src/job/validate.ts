@@ -1,5 +1,5 @@
 import { type PodTemplate, type RayJob, type RayJobSpec, readPodTemplate } from "@remuda/core/resources";
-import { checkName, refuseIf } from "../checks.ts";
+import { checkEnvelope, checkName, refuseIf } from "../checks.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
 import { CLUSTER, SUBMITTER } from "../names.ts";
 import { checkDeletion } from "./deletion.ts";
@@ -36,6 +36,7 @@ export function readJob(job: RayJob): JobInput {
   for (const field of ["submitterPodTemplate", "submitterConfig"] as const)
     refuseIf(mode === "SidecarMode" && spec[field], `spec.${field}`, "cannot be set in SidecarMode");
 
+  checkEnvelope(spec.submitterPodTemplate, "spec.submitterPodTemplate");
   const work = readWork(spec);
   const submitterTemplate =
     spec.submitterPodTemplate && readPodTemplate(spec.submitterPodTemplate, "spec.submitterPodTemplate");

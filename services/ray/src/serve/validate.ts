@@ -1,5 +1,5 @@
 import { hashJson, parseDuration, type RayService } from "@remuda/core/resources";
-import { checkName, refuseIf } from "../checks.ts";
+import { checkEnvelope, checkName, refuseIf } from "../checks.ts";
 import { servePorts } from "../cluster/services.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
 import { readEmbeddedYaml } from "../embedded-yaml.ts";
@@ -39,6 +39,7 @@ export function readService(service: RayService): ServiceInput {
     `${head.field}.headService.metadata.name`,
     "cannot be set, as two clusters run during an upgrade",
   );
+  checkEnvelope(spec.serveService, "spec.serveService");
   const serveService = readServiceTemplate(spec.serveService, "spec.serveService");
   refuseIf(
     servePorts(head).length === 0 && !serveService?.spec.ports?.length,
