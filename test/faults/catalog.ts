@@ -9,7 +9,7 @@ import {
   natsNodeLost,
   natsRestarted,
 } from "./faults/nats.ts";
-import { killed, losesReplies, pausedPastLease, restartedWhenSettled, terminated } from "./faults/processes.ts";
+import { cutOff, killed, losesReplies, pausedPastLease, restartedWhenSettled, terminated } from "./faults/processes.ts";
 import { dashboard, namespaceDeleted } from "./faults/surroundings.ts";
 import { Dice } from "./rig/dice.ts";
 import type { Fault, Schedule } from "./schedule.ts";
@@ -24,6 +24,7 @@ const FAMILIES: Record<string, Fault>[] = [
     ...forEachService("killed", killed),
     ...forEachService("paused", pausedPastLease),
     ...forEachService("terminated", terminated),
+    ...forEachService("cut off from NATS", cutOff),
     "restarted when settled": restartedWhenSettled,
   },
   {

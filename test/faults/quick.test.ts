@@ -19,7 +19,7 @@ test.for([
   mix("quick", []),
   { name: "a crash of each service after a write", stories: EVERY_STORY, faults: crashes.map((fault) => ({ fault })) },
   mix("quick", ["gpu paused", "NATS from an older copy", "lost replies"]),
-  mix("quick", ["watcher killed", "410", "recreated", "dashboard talks nonsense"]),
+  mix("quick", ["watcher cut off from NATS", "410", "recreated", "dashboard talks nonsense"]),
   { name: "a standby takes over within 2 s of SIGTERM", stories: [], faults: [{ fault: terminated("ray", true) }] },
 ])("$name", { timeout: 240_000 }, async (schedule) => {
   expect(await expectSurvival(schedule)).toBe(true);

@@ -72,6 +72,17 @@ describe("with only a kubeconfig", () => {
     );
   });
 
+  test("ls shows the GPUs of a workload that no queue books", async () => {
+    const job = await submit(cluster, aiJob("unbooked").role("worker", replicas(2).gpus(16)));
+    await job.phase("Pending");
+    expect(JSON.parse(await remuda(`ls -n ${job.namespace} -o json`))).toMatchObject([{ state: "Pending", gpus: 32 }]);
+  });
+
+  test("of several kubeconfig files that define one name, the first counts", async () => {
+    const other = cluster.sandbox.plane.kubeconfigFor("admin", "https://127.0.0.1:1");
+    expect(await remuda("ls -A", { KUBECONFIG: `${kubeOnly().KUBECONFIG}:${other}` })).toContain("first");
+  });
+
   test("why goes down to the pod and the cause", async () => {
     expect(await remuda("why aitj/broken -n team", kubeOnly())).toMatch(
       /is Failed.*pod\/broken-worker-0 on node-a: OOMKilled: .*code 137/s,
@@ -252,6 +263,8 @@ describe("up, against a cluster that is named,", () => {
     await up.prints("In another terminal");
     await expect.poll(() => own.list(GpuDevice)).toHaveLength(1);
     expect([await own.list(AITrainingJob), await own.list(GpuQueue)]).toEqual([[], []]);
+    const second = await start(`up --kubeconfig ${own.sandbox.plane.kubeconfig}`).ended;
+    expect(second.stderr).toContain("Remuda already runs against this cluster");
     up.child.kill("SIGINT");
     expect(await up.ended).toMatchObject({ code: 0, stderr: "" });
   });

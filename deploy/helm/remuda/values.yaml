@@ -31,6 +31,9 @@ services:
   gpu: {}
   gc: {}
 
+# Gates GPU pods that no workload has booked, for HAMi nodes. docs/gpus.md says when it is needed.
+gpuWebhook: false
+
 nats:
   # False uses the servers under `external` instead.
   included: true

@@ -1,5 +1,6 @@
 import { pause, untilAborted } from "@remuda/core/kube";
 import { SERVICES, type ServiceName, waitFor } from "@remuda/sandbox";
+import { proxyNats } from "../rig/nats-proxy.ts";
 import { LEASE_SECONDS } from "../rig/rig.ts";
 import type { Run } from "../rig/run.ts";
 import type { Fault } from "../schedule.ts";
@@ -84,6 +85,20 @@ export const terminated =
     await stopped;
     if (timed && took > TAKEOVER_MS) throw new Error(`the standby of ${service} took ${Math.round(took)} ms`);
     if (timed && leader.daemon.exitCode !== 0) throw new Error(`${service} exited with ${leader.daemon.exitCode}`);
+  };
+
+/** Only the leader loses NATS, and for good. */
+export const cutOff =
+  (service: ServiceName): Fault =>
+  async (run) => {
+    const { rig } = run;
+    const link = rig.links[service];
+    rig.links[service] = await proxyNats(rig.sandbox);
+    const { leader, standby, leads } = await standbyOf(run, service);
+    link.close();
+    await waitFor("the standby to take over", leads);
+    rig.leaders[service] = standby;
+    await leader.daemon.stop();
   };
 
 /** A new leader looks at every object again, and must find nothing to write. */

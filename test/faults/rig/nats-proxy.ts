@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 import type { Sandbox } from "@remuda/sandbox";
 import { Valve } from "./valve.ts";
 
@@ -8,6 +8,13 @@ export async function proxyNats({ nats, workspace }: Sandbox) {
   const valve = new Valve();
   const sockets = new Set<Socket>();
   const cut = () => sockets.forEach((socket) => socket.destroy());
+
+  const servers: Server[] = [];
+  const close = () => {
+    for (const server of servers) server.close();
+    cut();
+  };
+  workspace.defer(close);
 
   const urls = nats.servers.map(async ({ port }) => {
     const server = createServer({ noDelay: true }, (client) => {
@@ -21,10 +28,10 @@ export async function proxyNats({ nats, workspace }: Sandbox) {
       upstream.on("data", (chunk) => valve.pass(() => client.write(chunk)));
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
-    workspace.defer(() => server.close() && cut());
+    servers.push(server);
     return `nats://127.0.0.1:${(server.address() as AddressInfo).port}`;
   });
-  return { url: (await Promise.all(urls)).join(","), valve, cut };
+  return { url: (await Promise.all(urls)).join(","), valve, cut, close };
 }
 
 export type NatsProxy = Awaited<ReturnType<typeof proxyNats>>;

@@ -232,6 +232,20 @@ describe("a generating handler", () => {
     });
   });
 
+  test("does not take back a child for an owner that is itself being deleted with --cascade=orphan", async () => {
+    const { namespace, ref } = await widgetIn({ parts: ["a"] });
+    const lag = laggingFeed(cluster.kube, [namespace]);
+    const { factory } = await runControllers(cluster.kube, [namespace], partsAsPods, lag.feed);
+    await cluster.until(Widget, ref, ({ status }) => status?.seen);
+    await idle(factory);
+    lag.hold();
+    await widgets().delete(ref, { propagation: "Orphan" });
+    // The news of the pod overtakes that of its owner.
+    await factory.core.pod.client.patch({ namespace, name: "a" }, { metadata: { ownerReferences: null } });
+    await idle(factory);
+    expect((await cluster.until(Pod, { namespace, name: "a" })).metadata.ownerReferences).toBeUndefined();
+  });
+
   test("marks children that cannot have an owner reference, and removes them after their owner", async () => {
     const [{ namespace, ref, widget }, elsewhere] = [await widgetIn({}), await cluster.namespace()];
     const options = { set: "far", kinds: [ServiceAccount, PriorityClass], crossNamespace: true, clusterScoped: true };

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { AITrainingJob, controllerReference, isDeleting, Node, Pod, Service, toCrd } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
-import { describe, test } from "vitest";
+import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas, submit } from "../../support/elastic.ts";
 import { hasShared, sharedFile } from "../../support/shared.ts";
@@ -15,6 +15,12 @@ function envOf(pod: Pod | undefined) {
   const { env } = pod!.spec.containers[0] as unknown as { env: { name: string; value: string }[] };
   return Object.fromEntries(env.map(({ name, value }) => [name, value]));
 }
+
+/** The UIDs of pods that stay Terminating, as on a dead node. */
+const lingering = new Set<string>();
+beforeAll(() => {
+  nodes().lingers = ({ metadata }) => lingering.has(metadata.uid);
+});
 
 /** A node of the test's own, and a role that runs only there. */
 async function ownNode(name: string) {
@@ -164,7 +170,7 @@ describe.concurrent("an AITrainingJob", () => {
     );
     await job.running();
     const before = await job.uids();
-    nodes().lingers = ({ metadata }) => metadata.uid === before["worker-0"];
+    lingering.add(before["worker-0"]!);
 
     const failsAt = Date.now() + 4000;
     await nodes().setReady("flaky", false, new Date(failsAt - 3600_000));
@@ -175,6 +181,34 @@ describe.concurrent("an AITrainingJob", () => {
     await nodes().setReady("flaky", true);
     await expect.poll(async () => (await job.uids())["worker-0"]).not.toBeOneOf([before["worker-0"], undefined]);
     expect((await job.uids())["ps-0"]).toBe(before["ps-0"]);
+  });
+
+  test("restarts for a failed node although a role that would not was on it too", async ({ expect }) => {
+    const role = await ownNode("crowded");
+    const job = await submit(cluster, aiJob().role("worker", role.restarts("OnNodeFail", "All")).role("ps", role));
+    await job.running();
+    const before = Object.values(await job.uids());
+    for (const uid of before) lingering.add(uid);
+    await nodes().setReady("crowded", false, longAgo);
+    await expect.poll(async () => Object.values(await job.uids()).filter((uid) => before.includes(uid))).toEqual([]);
+    expect((await job.until(() => true)).status?.ending).toBeUndefined();
+  });
+
+  test("ends as NodeFail, and does not hang, where a restart for another reason meets a failed node", async ({
+    expect,
+  }) => {
+    const job = await submit(
+      cluster,
+      aiJob()
+        .role("worker", replicas(1).restarts("OnFailure", "All"))
+        .role("ps", await ownNode("silent")),
+    );
+    await job.running();
+    lingering.add((await job.uids())["ps-0"]!);
+    await nodes().exit(job.pod("worker-0"), 1);
+    await job.until(({ status }) => status?.restart);
+    await nodes().setReady("silent", false, longAgo);
+    expect((await job.phase("NodeFail")).status?.lifecycle?.message).toContain("its node silent has failed");
   });
 
   test("ends as NodeFail where its policy allows no restart", async ({ expect }) => {

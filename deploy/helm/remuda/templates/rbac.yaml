@@ -35,6 +35,9 @@ subjects:
 {{- $own := list
   (merge (dict "verbs" (list "create")) $leases)
   (merge (dict "verbs" (list "get" "update") "resourceNames" (list (printf "remuda-%s" $name))) $leases) }}
+{{- range ternary $role.webhook list $.Values.gpuWebhook }}
+{{- if has "secrets" .resources }}{{ $own = append $own . }}{{ else }}{{ $cluster = append $cluster . }}{{ end }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -17,10 +17,13 @@ export async function checkService(session: Session, bus: Bus | undefined, servi
   const [latest] = leases.sort((a, b) => ((a.spec.renewTime ?? "") < (b.spec.renewTime ?? "") ? 1 : -1));
   if (!latest)
     return service === "watcher" ? failed("has never run") : warning("has never run; it may be switched off");
-  const { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } = latest.spec;
-  const held =
-    holderIdentity && Date.now() - Date.parse(renewTime) < (leaseDurationSeconds + CLOCK_MARGIN_SECONDS) * 1000;
-  if (!held)
+  const { renewTime = "" } = latest.spec;
+  if (!isHeld(latest))
     return failed(`has no leader; its lease in ${latest.metadata.namespace} was last renewed ${ago(renewTime)} ago`);
   return bus ? failed("holds its lease, but does not answer on NATS") : ok("has a leader");
+}
+
+export function isHeld({ spec: { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } }: Lease): boolean {
+  const age = Date.now() - Date.parse(renewTime);
+  return Boolean(holderIdentity) && age < (leaseDurationSeconds + CLOCK_MARGIN_SECONDS) * 1000;
 }

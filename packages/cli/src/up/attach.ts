@@ -1,8 +1,9 @@
 import { delimiter, resolve } from "node:path";
-import { Namespace, toCrd } from "@remuda/core/resources";
+import { keyOf, Lease, Namespace, toCrd } from "@remuda/core/resources";
 import { installCrds, Nats, SERVICES, ServiceProcess, SYSTEM_NAMESPACE, Workspace } from "@remuda/sandbox";
 import { APPLY_CRDS, compareCrds, kindNames } from "../doctor/crds.ts";
 import { checkOperators } from "../doctor/rivals.ts";
+import { isHeld } from "../doctor/services.ts";
 import type { Session } from "../session.ts";
 import type { Plane, Stage } from "./stage.ts";
 
@@ -16,6 +17,9 @@ export async function attach({ signal, say, defer }: Stage, session: Session): P
   }
   const operators = await checkOperators(session);
   if (operators.result === "failed") throw new Error(operators.detail);
+  const ours = new Set(SERVICES.map((service) => `remuda-${service}`));
+  const held = (await session.list(Lease)).find((lease) => ours.has(lease.metadata.name) && isHeld(lease));
+  if (held) throw new Error(`Remuda already runs against this cluster: lease ${keyOf(held.metadata)} is held`);
   if (absent.length > 0) say(`Installing the CRDs of ${kindNames(absent)}`);
   await installCrds(kube, absent.map(toCrd));
   await kube.client(Namespace).apply({ metadata: { name: SYSTEM_NAMESPACE } });

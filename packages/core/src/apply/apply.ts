@@ -112,9 +112,13 @@ export class Children {
     for (const { child, ref } of wanted) {
       if (child.policy === "keep") continue;
       const remote = !ownerReference || (this.ownerKind.namespaced && ref.namespace !== owner.metadata.namespace);
-      const write = this.writers
-        .get(kind)
-        ?.writeFor({ child, ref, owner, mark: (manifest) => marked(manifest, ref, owner, set, remote) });
+      const write = this.writers.get(kind)?.writeFor({
+        child,
+        ref,
+        owner,
+        mark: (manifest) => marked(manifest, ref, owner, set, remote),
+        confirmOwner: () => this.confirm(owner.metadata, owner),
+      });
       if (!write) continue;
       yield () =>
         write().catch((error: unknown) => {

@@ -26,6 +26,8 @@ export interface Placed {
   owner: KubeObject;
   /** Adds the marks of ownership. */
   mark: (manifest: Manifest) => Manifest;
+  /** Throws unless the API server holds the owner as it was seen. */
+  confirmOwner: () => Promise<void>;
 }
 
 const RECHECK_MS = 5 * 60_000;
@@ -60,15 +62,15 @@ export class Writer {
       if (holder || metadata.labels?.[APPLY_SET] !== this.set) {
         return () => Promise.reject(new NameTaken(this.kind, ref, controllerOf(existing) ?? remoteOwnerOf(existing)));
       }
-      // An earlier owner of this name was deleted with --cascade=orphan.
+      // An owner of this name was deleted with --cascade=orphan. If it was this very one, and the cache does not show
+      // that yet, taking the child back would have Kubernetes collect it.
       const marks = mark({ metadata: ref }).metadata;
       const ownerReferences = [...(metadata.ownerReferences ?? []), ...(marks.ownerReferences ?? [])];
-      return () =>
-        this.store.client.patch(
-          metadata,
-          { metadata: { ...marks, ownerReferences } },
-          { ifVersion: metadata.resourceVersion },
-        );
+      return async () => {
+        await placed.confirmOwner();
+        const patch = { metadata: { ...marks, ownerReferences } };
+        await this.store.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+      };
     }
 
     switch (child.policy) {

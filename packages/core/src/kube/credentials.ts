@@ -1,6 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { delimiter } from "node:path";
+import { createSecureContext } from "node:tls";
 // The package's index loads every generated API, which costs 50 MB.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 
@@ -34,7 +35,13 @@ export class Credentials {
     for (const file of others) {
       const other = new KubeConfig();
       other.loadFromFile(file);
-      this.config.mergeConfig(other, Boolean(this.config.currentContext));
+      // As in kubectl, the first file that defines a name wins, since lookups take the first match.
+      this.config.loadFromOptions({
+        clusters: [...this.config.clusters, ...other.clusters],
+        users: [...this.config.users, ...other.users],
+        contexts: [...this.config.contexts, ...other.contexts],
+        currentContext: this.config.currentContext || other.currentContext,
+      });
     }
     if (context) this.config.setCurrentContext(context);
 
@@ -74,8 +81,10 @@ export class Credentials {
     const { ca, cert, key, servername, rejectUnauthorized = true } = options;
     const identity = JSON.stringify([ca, cert]);
     if (this.pool?.identity !== identity) {
-      const tls = { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) };
-      const pooling = { keepAlive: true, maxFreeSockets: 64, timeout: 60_000 };
+      // One context serves every socket: making one costs more than the handshake.
+      const secureContext = createSecureContext({ ca, cert, key });
+      const tls = { secureContext, rejectUnauthorized, ...(servername && { servername }) };
+      const pooling = { keepAlive: true, maxFreeSockets: 256, timeout: 60_000 };
       const agent =
         this.server.protocol === "http:" ? new http.Agent(pooling) : new https.Agent({ ...tls, ...pooling });
       this.pool = { agent, identity };

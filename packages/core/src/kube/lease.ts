@@ -9,6 +9,8 @@ export interface ElectionOptions {
   identity: string;
   seconds: number;
   log: Log;
+  /** While this is false the process neither takes the lease nor renews it, so that a standby that can work gets it. */
+  fit?: () => boolean;
 }
 
 const STANDBY_POLL_MS = 500;
@@ -74,7 +76,8 @@ export class Election {
   }
 
   private async claim(term?: AbortSignal): Promise<boolean> {
-    const { lease, identity, seconds } = this.options;
+    const { lease, identity, seconds, fit } = this.options;
+    if (fit?.() === false) return false;
     const asked = performance.now();
     const current = (term && this.held) ?? (await this.client.get(lease));
     if (current && !this.isFree(current)) {

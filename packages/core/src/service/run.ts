@@ -83,6 +83,7 @@ async function serve(
     lease: { namespace: settings.POD_NAMESPACE, name },
     identity: `${hostname()}_${randomUUID()}`,
     seconds: settings.LEASE_SECONDS,
+    fit: connected,
     log,
   });
   const factory = createFactory({

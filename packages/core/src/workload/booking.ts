@@ -15,7 +15,7 @@ import {
   sameJson,
 } from "../resources/index.ts";
 import { gated } from "./gate.ts";
-import { gpusIn } from "./gpu-request.ts";
+import { gpusIn, gpusOf } from "./gpu-request.ts";
 import { roundGpus } from "./seats.ts";
 import { shapeOf } from "./shape.ts";
 
@@ -56,7 +56,7 @@ export function unmanaged(groups: readonly GangGroup[]): Booking {
   return {
     state: "unmanaged",
     children: [],
-    standing: {},
+    standing: { gpus: roundGpus(groups.reduce((sum, { count, template }) => sum + count * gpusOf(template), 0)) },
     granted: (group) => groups.find(({ name }) => name === group)?.count ?? 0,
     prepare: (_, template) => template,
   };
@@ -158,7 +158,7 @@ function standingOf(
   return {
     phase: "Queued",
     reason: told?.reason ?? "Queued",
-    message: told?.message ?? "waiting for the GPU service to look at it",
+    message: told?.message ?? "waiting for GPUs to be booked",
     queue,
     gpus: told?.gpus ?? gpusToStart(groups),
     happened: preempted && lifecycle?.phase !== "Admitted" ? "preempted" : undefined,

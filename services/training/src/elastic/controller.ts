@@ -109,11 +109,12 @@ export class AITrainingJobController {
 
     // Where every pod has ended and no policy is met, the job stays as it is and gives its cards back.
     const idle = members.length > 0 && members.every(isDone);
-    const booking = idle ? { ...unmanaged([]), standing: { queue } } : await this.book(job, spec, pods, now);
+    const booking = idle ? { ...unmanaged([]), standing: { queue } } : await this.book(job, spec, members, pods, now);
     const resizing = !idle && answerToSizes(job, spec, members, booking, now);
     if (resizing) return { status: this.statusAfter(resizing, job, spec, booking.standing, now) };
 
-    await this.evacuate(job, spec, outdated, now);
+    const ending = await this.evacuate(job, spec, outdated, now);
+    if (ending) return { status: this.windDown.begin(job, ending, now) };
     wakeAt(this.jobs, job, backoffEnds(job), now);
     const mayCreate = outdated.length === 0 && backoffEnds(job) <= now.getTime();
     const placed = booking.state === "unmanaged" || booking.state === "admitted" ? members : [];
@@ -142,18 +143,42 @@ export class AITrainingJobController {
     return { members: seats.map((seat) => memberAt(seat, around)), outdated };
   }
 
-  private book(job: AITrainingJob, { roles }: Spec, pods: readonly Pod[], now: Date): Promise<Booking> {
-    const due = growsAt(job, this.settings);
+  private book(
+    job: AITrainingJob,
+    { roles }: Spec,
+    members: readonly Member[],
+    pods: readonly Pod[],
+    now: Date,
+  ): Promise<Booking> {
+    const finishing = members.some(({ state }) => state.is === "succeeded");
+    const due = finishing ? Number.POSITIVE_INFINITY : growsAt(job, this.settings);
     if (roles.some(({ edlPolicy }) => edlPolicy === "Auto")) wakeAt(this.jobs, job, due, now);
     const groups = roles.map((role) => gangGroupOf(job, role, due <= now.getTime()));
     return this.gangs.book(job, groups, { started: pods.length > 0 });
   }
 
-  /** A pod on a silent node may still run, so its name is freed for a successor only where its role's policy asks. */
-  private evacuate(job: AITrainingJob, { roles }: Spec, outdated: readonly Pod[], now: Date): Promise<void> {
+  /**
+   * A pod on a failed node may still run, so its name is freed for a successor only where a restart policy asks for
+   * that. Any other would hold the restart up for ever, so the job ends as it would have without the restart.
+   */
+  private async evacuate(
+    job: AITrainingJob,
+    { roles }: Spec,
+    outdated: readonly Pod[],
+    now: Date,
+  ): Promise<AITrainingJobStatus["ending"]> {
     const willing = roles.filter(restartsOnNodeFailure).map(({ id }) => id);
-    const pods = outdated.filter(({ metadata }) => willing.includes(metadata.labels?.[ROLE_LABEL] ?? ""));
-    return this.nodes.forceOff(job, pods, now);
+    const mayForce = ({ metadata }: Pod): boolean =>
+      job.status?.restart?.reason === "NodeFailed" || willing.includes(metadata.labels?.[ROLE_LABEL] ?? "");
+    await this.nodes.forceOff(job, outdated.filter(mayForce), now);
+    const [stuck] = await this.nodes.stranded(
+      job,
+      outdated.filter((pod) => !mayForce(pod)),
+      now,
+    );
+    if (!stuck) return undefined;
+    const message = `pod ${stuck.metadata.name} cannot be stopped, as its node ${stuck.spec.nodeName} has failed`;
+    return { phase: "NodeFail", reason: "NodeFailed", message };
   }
 
   private statusAfter(

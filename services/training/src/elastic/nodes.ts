@@ -44,14 +44,19 @@ export class Nodes {
     await inParallel(names, AT_ONCE, (name) => this.nodes.client.get({ name }));
   }
 
-  /** Deletes with no grace period the pods whose nodes have failed, since no kubelet will confirm their end. */
-  async forceOff(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
+  /** Those of the pods whose nodes have failed, so that no kubelet will confirm their end. The job wakes when more may. */
+  async stranded(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<Pod[]> {
     await this.confirm(pods, now);
     for (const pod of pods) wakeAt(this.jobs, job, this.failsAt(pod), now);
-    const stranded = pods.filter(
+    return pods.filter(
       (pod) =>
         !isPodFinished(pod) && this.failsAt(pod) <= now.getTime() && pod.metadata.deletionGracePeriodSeconds !== 0,
     );
+  }
+
+  /** Deletes the stranded pods with no grace period. */
+  async forceOff(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
+    const stranded = await this.stranded(job, pods, now);
     await inParallel(stranded, AT_ONCE, ({ metadata }) => this.pods.client.delete(metadata, { gracePeriodSeconds: 0 }));
   }
 }
