@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { Bus } from "@remuda/core/events";
 import { isNotFound, Kube, type ListOptions } from "@remuda/core/kube";
 import { type Kind, type KubeObject, messageOf } from "@remuda/core/resources";
+import { readNatsUrl } from "./nats-url.ts";
 
 export interface GlobalOptions {
   kubeconfig?: string;
@@ -63,8 +64,7 @@ export class Session {
   async bus(): Promise<Bus> {
     if (!this.natsUrl) throw new Error("NATS_URL is not set; name the NATS servers there or with --nats-url");
     const { env } = process;
-    const [, user = env.NATS_USER, password = env.NATS_PASSWORD] = CREDENTIALS.exec(this.natsUrl) ?? [];
-    const url = this.natsUrl.replaceAll(new RegExp(CREDENTIALS, "g"), "//");
+    const { url, user = env.NATS_USER, password = env.NATS_PASSWORD } = readNatsUrl(this.natsUrl);
     const tls = { caFile: env.NATS_CA_FILE, certFile: env.NATS_CERT_FILE, keyFile: env.NATS_KEY_FILE };
     try {
       return await Bus.connect({ url, user, password, credsFile: env.NATS_CREDS_FILE, ...tls, name: "remuda" });
@@ -73,6 +73,3 @@ export class Session {
     }
   }
 }
-
-/** As in nats://user:password@host. */
-const CREDENTIALS = /\/\/([^:/@,]+):([^@,]*)@/;
