@@ -26,11 +26,24 @@ test.for<[string, string]>([
   ["a cycle", "a: &a [*a]"],
   ["doubling aliases", `k0: &k0 x\n${laughs}`],
   ["a long text under many aliases", `a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(100)}]`],
+  ["many aliases of nothing", `a: &a []\nb: [${"*a,".repeat(1001)}]`],
+  ["an error at every character", `a: b\n${"]".repeat(100_000)}`],
   ["deep brackets", "[".repeat(100_000)],
   ["deep lists", `a:\n${"- ".repeat(50_000)}x`],
   ["too much", `a: ${"x".repeat(300_000)}`],
 ])("%s is refused by name", ([, text]) => {
   expect(() => read(text)).toThrow(/^spec\.yaml: /);
+});
+
+test("a thousand aliases are within the limit", () => {
+  expect(read(`a: &a x\nb: [${"*a,".repeat(1000)}]`)?.b).toHaveLength(1000);
+});
+
+test("a long text is parsed once, and its fault is named for the field at hand", () => {
+  const text = `a: ${"x".repeat(5000)}`;
+  expect(read(text)).toBe(read(text));
+  expect(() => read(`${text}\n\tb: [`)).toThrow(/^spec\.yaml: .* at line \d, column \d/);
+  expect(() => readEmbeddedYaml(`${text}\n\tb: [`, "spec.other")).toThrow(/^spec\.other: /);
 });
 
 test("any text gives a mapping that JSON can hold, nothing, or an InvalidSpec", () => {

@@ -1,5 +1,6 @@
 import { InvalidSpec, isRecord, messageOf } from "@remuda/core/resources";
-import { CST, Lexer, parseDocument, type Tags } from "yaml";
+import { CST, Lexer, LineCounter, parseDocument, type Tags } from "yaml";
+import { orFault } from "./checks.ts";
 
 const LONGEST = 256 * 1024;
 const LONGEST_EXPANDED = 4 * 1024 * 1024;
@@ -16,22 +17,48 @@ function asKubernetesReads(tags: Tags): Tags {
   });
 }
 
+type Mapping = Readonly<Record<string, unknown>> | undefined;
+
+/** A spec is read at every turn, and a long text holds up all other objects for as long as it is parsed. */
+const remembered = new Map<string, Mapping | InvalidSpec>();
+const WORTH_REMEMBERING = 4096;
+const MOST_REMEMBERED = 32;
+
 /** Reads a mapping from YAML text inside a field, as YAML 1.1 like the manifest around it. Undefined if it is empty. */
-export function readEmbeddedYaml(text: string | undefined, field: string): Record<string, unknown> | undefined {
+export function readEmbeddedYaml(text: string | undefined, field: string): Mapping {
   if (!text) return undefined;
+  if (text.length < WORTH_REMEMBERING || text.length > LONGEST) return parse(text, field);
+  const result = remembered.has(text) ? remembered.get(text) : orFault(() => parse(text, field));
+  remembered.delete(text);
+  remembered.set(text, result);
+  const [oldest = ""] = remembered.keys();
+  if (remembered.size > MOST_REMEMBERED) remembered.delete(oldest);
+  if (result instanceof InvalidSpec) throw new InvalidSpec(field, result.problem);
+  return result;
+}
+
+function parse(text: string, field: string): Mapping {
   if (text.length > LONGEST) throw new InvalidSpec(field, `has ${text.length} characters; the limit is ${LONGEST}`);
   let value: unknown;
   try {
-    refuseDeepBrackets(text);
+    refuseCostly(text);
+    const lineCounter = new LineCounter();
     const document = parseDocument(text, {
       version: "1.1",
       customTags: asKubernetesReads,
       stringKeys: true,
       uniqueKeys: false,
       logLevel: "error",
+      // Quoting the source for each of many errors takes minutes.
+      prettyErrors: false,
+      lineCounter,
     });
-    if (document.errors[0]) throw document.errors[0];
-    value = document.toJS({ maxAliasCount: MOST_ALIASES });
+    const [fault] = document.errors;
+    if (fault) {
+      const { line, col } = lineCounter.linePos(fault.pos[0]);
+      throw new Error(`${fault.message} at line ${line}, column ${col}`);
+    }
+    value = document.toJS({ maxAliasCount: MOST_ALIASES + 1 });
     measure(value, 0, { left: LONGEST_EXPANDED });
   } catch (error) {
     throw new InvalidSpec(field, `is not usable YAML: ${messageOf(error).split("\n")[0]?.replace(/:$/, "")}`);
@@ -42,13 +69,16 @@ export function readEmbeddedYaml(text: string | undefined, field: string): Recor
 }
 
 /** The parser takes seconds over what the lexer finds at once. */
-function refuseDeepBrackets(text: string): void {
-  let depth = 0;
+function refuseCostly(text: string): void {
+  let [depth, aliases, line] = [0, 0, 1];
   for (const lexeme of new Lexer().lex(text)) {
     const type = CST.tokenType(lexeme);
     if (type === "flow-map-start" || type === "flow-seq-start") depth++;
     if (type === "flow-map-end" || type === "flow-seq-end") depth--;
+    if (depth < 0) throw new Error(`the ${lexeme} at line ${line} closes nothing`);
     if (depth > DEEPEST) throw new Error(`it is nested more than ${DEEPEST} deep`);
+    if (type === "alias" && ++aliases > MOST_ALIASES) throw new Error(`it has more than ${MOST_ALIASES} aliases`);
+    line += lexeme.split("\n").length - 1;
   }
 }
 
