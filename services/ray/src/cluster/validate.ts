@@ -96,6 +96,7 @@ function checkWorkers(groups: readonly Group[]): void {
     refuseIf(minReplicas > maxReplicas, `${field}.minReplicas`, `is ${minReplicas}, above maxReplicas ${maxReplicas}`);
     refuseIf(numOfHosts < 0 || numOfHosts > MOST_WORKERS, `${field}.numOfHosts`, `must be from 1 to ${MOST_WORKERS}`);
     pods += replicas * hosts;
-    refuseIf(pods > MOST_WORKERS, `${field}.replicas`, `makes ${pods} worker pods; the limit is ${MOST_WORKERS}`);
+    const size = minReplicas > worker.replicas ? "minReplicas" : "replicas";
+    refuseIf(pods > MOST_WORKERS, `${field}.${size}`, `makes ${pods} worker pods; the limit is ${MOST_WORKERS}`);
   }
 }

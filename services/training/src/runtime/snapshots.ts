@@ -14,6 +14,9 @@ import {
 import { parse, stringify } from "yaml";
 import { z } from "zod";
 
+/** All that a ConfigMap holds. */
+const LARGEST = 2 ** 20;
+
 const stored = z.looseObject({ kind: z.string().optional(), metadata: z.looseObject({ name: z.string() }) });
 
 /** Each job's copy of its runtime, in the ConfigMap and the format that Trainer 2.3 uses. */
@@ -61,7 +64,9 @@ export class Snapshots {
         { defaultStringType: "QUOTE_DOUBLE", doubleQuotedAsJSON: true, defaultKeyType: "PLAIN", compat: "yaml-1.1" },
       );
     this.texts.set(runtime, text);
-    return text;
+    const bytes = Buffer.byteLength(text);
+    if (bytes <= LARGEST) return text;
+    throw new InvalidSpec(`${kind} ${name}: spec`, `has ${bytes} bytes as YAML, and a job's copy may have ${LARGEST}`);
   }
 }
 
