@@ -68,6 +68,11 @@ export class GroupBuilder {
     return this.job({ backoffLimit: 0 }).pod({ restartPolicy: "Never" });
   }
 
+  annotated(annotations: Record<string, string>) {
+    Object.assign(this.podAnnotations, annotations);
+    return this;
+  }
+
   /** On simulated nodes, its pods succeed after this long. */
   seconds(seconds: number) {
     this.podAnnotations["sandbox.remuda.dev/simulated-seconds"] = String(seconds);
