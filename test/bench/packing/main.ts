@@ -18,6 +18,8 @@ function remuda(): Contestant {
   };
 }
 
+const p99 = (values: number[]) => Float64Array.from(values).sort()[Math.floor(values.length * 0.99)]!;
+
 function main() {
   const [text, flag] = [{ type: "string" }, { type: "boolean" }] as const;
   const { values } = parseArgs({
@@ -30,12 +32,12 @@ function main() {
 
   const measure = (name: string, enter: () => Contestant) => {
     const runs = Array.from({ length: seeds }, (_, i) => runSeed(nodes, tasks, FIRST_SEED + i, enter()));
-    const times = Float64Array.from(runs.flatMap((run) => run.milliseconds)).sort();
     const overload = runs.map((run) => run.atOverload);
     const round = (value: number) => Math.round(value * 1000) / 1000;
     const result = {
       allocatedPercent: round(mean(overload)),
-      placementP99Ms: round(times[Math.floor(times.length * 0.99)]!),
+      placementP99Ms: round(p99(runs.flatMap((run) => run.milliseconds))),
+      placementCpuP99Ms: round(p99(runs.flatMap((run) => run.cpuMilliseconds))),
       allocatedPercentAtFullLoad: round(mean(runs.map((run) => run.atFull))),
       allocatedPercentAtFirstRefusal: round(mean(runs.map((run) => run.atFirstRefusal))),
       range: [round(Math.min(...overload)), round(Math.max(...overload))],

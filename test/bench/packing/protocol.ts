@@ -63,13 +63,17 @@ export function runSeed(nodes: readonly TraceNode[], tasks: readonly Task[], see
 
   const points: { arrived: number; allocated: number }[] = [];
   const milliseconds: number[] = [];
+  /** Unlike the clock, this does not count the time in which other processes ran. */
+  const cpuMilliseconds: number[] = [];
   let firstRefusal: number | undefined;
   let [arrived, allocated] = [0, 0];
   for (const task of queue) {
     const { demand } = task;
-    const start = performance.now();
+    const [cpu, start] = [process.cpuUsage(), performance.now()];
     const { placed } = placeGang(() => hosts, [{ group: "", demand, count: 1 }], contestant(demand, hosts));
     milliseconds.push(performance.now() - start);
+    const { user, system } = process.cpuUsage(cpu);
+    cpuMilliseconds.push((user + system) / 1000);
     arrived += milliOf(task);
     if (placed) allocated += milliOf(task);
     else firstRefusal ??= (100 * allocated) / capacity;
@@ -85,5 +89,11 @@ export function runSeed(nodes: readonly TraceNode[], tasks: readonly Task[], see
     const nearest = points.findLast((point) => point.arrived <= percent) ?? points[0]!;
     return mean(points.filter((point) => point.arrived === nearest.arrived).map((point) => point.allocated));
   };
-  return { atFull: at(100), atOverload: at(OVERLOAD), atFirstRefusal: firstRefusal ?? at(OVERLOAD), milliseconds };
+  return {
+    atFull: at(100),
+    atOverload: at(OVERLOAD),
+    atFirstRefusal: firstRefusal ?? at(OVERLOAD),
+    milliseconds,
+    cpuMilliseconds,
+  };
 }
