@@ -99,6 +99,22 @@ describe.concurrent("a job", () => {
     },
   );
 
+  test("is not retried while a pod of its last attempt is left", async () => {
+    const { ref, namespace, place } = await running(rayJob().mode("HTTPMode").with({ backoffLimit: 1 }));
+    const { metadata: head } = await steps.head(namespace);
+    const hold = (finalizers: string[]) => cluster.kube.client(Pod).patch(head, { metadata: { finalizers } });
+    await hold(["test.remuda.dev/held"]);
+    place.finish("FAILED");
+    await cluster.until(Pod, head, ({ metadata }) => metadata.deletionTimestamp);
+    await noCluster(namespace);
+    // A turn that has seen this edit has come after the cluster went.
+    await steps.edit(RayJob, ref, { backoffLimit: 2 });
+    await cluster.until(RayJob, ref, ({ status }) => status?.observedGeneration === 2);
+    expect((await cluster.get(RayJob, ref))?.status?.jobDeploymentStatus).toBe("Retrying");
+    await hold([]);
+    await waitFor("the retry", () => place.jobs.length === 2);
+  });
+
   test("fails when its cluster is deleted, which is not made again", async () => {
     const { ref, namespace, status } = await running(rayJob().mode("HTTPMode"));
     await cluster.kube.client(RayCluster).delete({ namespace, name: status.rayClusterName! });

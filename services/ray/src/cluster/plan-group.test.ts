@@ -52,6 +52,22 @@ test.for<[string, ReturnType<typeof plan>, string[], string[], number?]>([
   ["doubts a replica that was whole", plan(1, ["0.1.1"], { hosts: 2, history: [2] }), [], [], 1],
   ["doubts a part of a replica from KubeRay", plan(1, ["0.-.1"], { hosts: 2 }), [], [], 1],
   ["removes a whole replica for one dead member", plan(1, ["0.0.0", worker("0.0.1", FAILED)], { hosts: 2 }), [], []],
+  [
+    "keeps hosts that KubeRay did not label",
+    plan(
+      2,
+      ["a", "b", "c", "d"].map((name) => pod(name)),
+      { hosts: 2 },
+    ),
+    ["a", "b", "c", "d"],
+    [],
+  ],
+  [
+    "gives up only one replica of those for a dead host",
+    plan(2, [pod("a", {}, FAILED), pod("b"), pod("c"), pod("d")], { hosts: 2 }),
+    ["b", "c"],
+    [],
+  ],
 ])("the plan %s", ([, actual, keep, add, doubts = 0]) => {
   expect(actual).toEqual({ keep, add, doubts });
 });

@@ -35,7 +35,11 @@ export function byGroup(pods: readonly Pod[]): Map<string, Pod[]> {
 }
 
 export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
-  const members = grouped(pods, ({ metadata }) => (hosts > 1 && metadata.labels?.[REPLICA_NAME]) || metadata.uid);
+  const guessed = guessedReplicas(pods, hosts);
+  const members = grouped(
+    pods,
+    (pod) => (hosts > 1 && pod.metadata.labels?.[REPLICA_NAME]) || guessed.get(pod) || pod.metadata.uid,
+  );
   return [...members.values()].map((together) => {
     const [first] = together;
     const { labels, annotations } = first?.metadata ?? {};
@@ -46,6 +50,20 @@ export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
       pods: together,
     };
   });
+}
+
+/**
+ * Without multi-host indexing, KubeRay did not say which workers belong together, so they are counted off by age. Those
+ * that are on their way out come last, or each one that went would shift a healthy pod into a doomed replica.
+ */
+function guessedReplicas(pods: readonly Pod[], hosts: number): Map<Pod, string> {
+  if (hosts <= 1) return new Map();
+  const rank = (pod: Pod): string =>
+    `${Number(isDeleting(pod) || isDead(pod))} ${pod.metadata.creationTimestamp} ${pod.metadata.name}`;
+  const unlabelled = pods
+    .filter(({ metadata: { labels } }) => !labels?.[REPLICA_NAME] && !labels?.[REPLICA_INDEX])
+    .sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  return new Map(unlabelled.map((pod, place) => [pod, `#${Math.floor(place / hosts)}`]));
 }
 
 /** The history of a group once these replicas are counted. One that is still being put together is not, yet. */

@@ -30,7 +30,7 @@ export interface Seen {
   /** From a look that began after the submitter's end, if it has ended. */
   report?: Report | undefined;
   dashboardURL?: string | undefined;
-  /** Whether any cluster or submitter of the job still exists. */
+  /** Whether any cluster or submitter of the job still exists, or a pod of the attempt that is being removed. */
   hasLeftovers: boolean;
 }
 

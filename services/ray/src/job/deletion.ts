@@ -83,7 +83,13 @@ export function dueDeletion(spec: RayJobSpec, status: RayJobStatus, onShutdown: 
   const rules = spec.deletionStrategy
     ? rulesOf(spec).filter(({ when }) => when === status.jobStatus || when === status.jobDeploymentStatus)
     : shutdown;
-  const timed = rules.map((rule) => ({ ...rule, at: Date.parse(status.endTime ?? "") + rule.ttlSeconds * 1000 }));
+  // A cluster that is still in its queue has nothing to look into, and would take GPUs for no job.
+  const wasQueued = status.jobDeploymentStatus === "Failed" && status.rayClusterStatus?.lifecycle?.phase === "Queued";
+  const unused = wasQueued ? [{ policy: "DeleteCluster" as const, ttlSeconds: 0 }] : [];
+  const timed = [...rules, ...unused].map((rule) => ({
+    ...rule,
+    at: Date.parse(status.endTime ?? "") + rule.ttlSeconds * 1000,
+  }));
   const due = timed.filter(({ at }) => at <= now.getTime());
   const later = timed.map(({ at }) => at).filter((at) => at > now.getTime());
   return {

@@ -14,8 +14,6 @@ export interface Patience {
 }
 
 const GRACE_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded";
-/** How long a job may go on in Ray after its submitter has ended. */
-const ORPHAN_MS = 30_000;
 
 /** The status with what Ray has just said. */
 export function informed(status: RayJobStatus, { report }: Seen, now: Date): RayJobStatus {
@@ -92,6 +90,8 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: 
   switch (report?.is) {
     case undefined:
     case "session":
+    // Once Ray has the job, its submitter only prints the log, and the job can do without that.
+    case "known":
       return running();
     case "unreachable":
       return waitingSince(status.jobStatusCheckFailureStartTime, `Ray's dashboard does not answer: ${report.message}`);
@@ -107,17 +107,11 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: 
       }
       if (!submitterEnd) return running(undefined, seen.submitterTrouble ?? trouble);
       if (!submitterEnd.failed) return lost(`the submitter has ended, and Ray does not know job ${status.jobId}`);
-      break;
-    case "known":
-      if (!submitterEnd) return running();
-      if (submitterEnd.failed) break;
-      if (submitterEnd.at + ORPHAN_MS > now.getTime()) return running(submitterEnd.at + ORPHAN_MS);
-      return failing({ reason: GRACE_EXCEEDED, message: "the submitter has ended, and the job has not" }, "FAILED");
+      return failing({
+        reason: "SubmissionFailed",
+        message: `the submitter failed: ${seen.submitterTrouble?.message ?? submitterEnd.message}`,
+      });
   }
-  return failing({
-    reason: "SubmissionFailed",
-    message: `the submitter failed: ${seen.submitterTrouble?.message ?? submitterEnd?.message}`,
-  });
 }
 
 export function isHeadLost({ head, cluster }: Seen): boolean {

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { SUBMITTER } from "../names.ts";
 import { NOW, pod, rayCluster, rayJob, secondsAgo } from "../ray.fixture.ts";
 import type { Seen } from "./attempt.ts";
+import { dueDeletion } from "./deletion.ts";
 import { nextStatus } from "./next-step.ts";
 import type { Report } from "./tracking.ts";
 
@@ -16,7 +18,6 @@ const says = (status: "RUNNING" | "SUCCEEDED" | "FAILED" | "STOPPED"): Report =>
 const ended = (seconds: number, failed = false) => ({ failed, at: NOW.getTime() - seconds * 1000, message: "" });
 const HTTP = { submissionMode: "HTTPMode" };
 const SUSPEND = { suspend: true, shutdownAfterJobFinishes: true };
-const GRACE = "JobDeploymentStatusTransitionGracePeriodExceeded";
 
 test.for<[string, string, object, Partial<Seen>, object]>([
   [
@@ -41,18 +42,32 @@ test.for<[string, string, object, Partial<Seen>, object]>([
     { jobDeploymentStatus: "Complete", succeeded: 1 },
   ],
   [
-    "gives a job 30 s after its submitter",
+    "outlives a submitter that ended",
     "Running",
     {},
-    { submitterEnd: ended(20), report: says("RUNNING") },
+    { submitterEnd: ended(90), report: says("RUNNING") },
+    { jobDeploymentStatus: "Running", jobStatus: "RUNNING" },
+  ],
+  [
+    "outlives a submitter that failed",
+    "Running",
+    {},
+    { submitterEnd: ended(90, true), report: says("RUNNING") },
+    { jobDeploymentStatus: "Running", failed: 0 },
+  ],
+  [
+    "runs on after a suspend that is invalid",
+    "Running",
+    { suspend: true },
+    { report: says("RUNNING") },
     { jobDeploymentStatus: "Running" },
   ],
   [
-    "and no more",
-    "Running",
+    "does not begin again when KubeRay dropped it and its cluster is gone",
+    "ValidationFailed",
     {},
-    { submitterEnd: ended(31), report: says("RUNNING") },
-    { reason: GRACE, jobStatus: "FAILED" },
+    { cluster: undefined },
+    { jobDeploymentStatus: "Running", jobId: "id", rayClusterName: "cluster" },
   ],
   [
     "fails when the submitter ended and Ray has no job",
@@ -177,4 +192,28 @@ test("Ray's log, which repeats the entrypoint, is in the job's message and not i
     message,
     lifecycle: { message: "Job entrypoint command failed with exit code 1" },
   });
+});
+
+test.for([
+  ["waiting", "Retrying"],
+  ["running", "Initializing"],
+] as const)("an edit to a job whose head is Pending, with its sidecar %s, leaves it %s", ([state, expected]) => {
+  const job = rayJob().mode("SidecarMode").stored({ jobDeploymentStatus: "Initializing", rayClusterName: "cluster" });
+  const stuck = rayCluster().annotated({ "remuda.dev/made-from": "older" }).stored({ reason: "no such image" });
+  const submitter = { name: SUBMITTER, ready: false, restartCount: 0, state: { [state]: {} } };
+  const head = pod("head", {}, { phase: "Pending", containerStatuses: [submitter] });
+  const seen = { cluster: stuck, own: true, head, hasLeftovers: true };
+  expect(nextStatus(job, seen, { statusMs: 1, submitterMs: 1 }, NOW).status.jobDeploymentStatus).toBe(expected);
+});
+
+test.for([
+  ["in its queue", preempted, "DeleteCluster"],
+  ["starting", starting, "DeleteNone"],
+] as const)("a job that fails while its cluster is %s", ([, cluster, policy]) => {
+  const job = rayJob()
+    .with({ activeDeadlineSeconds: 60 })
+    .stored({ jobDeploymentStatus: "Initializing", rayClusterName: "cluster", startTime: secondsAgo(100) });
+  const { status } = nextStatus(job, { cluster, own: true, hasLeftovers: true }, { statusMs: 1, submitterMs: 1 }, NOW);
+  expect(status.jobDeploymentStatus).toBe("Failed");
+  expect(dueDeletion(job.spec, status, "DeleteCluster", NOW).policy).toBe(policy);
 });

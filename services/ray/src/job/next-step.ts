@@ -1,7 +1,8 @@
 import type { Problem } from "@remuda/core/controller";
-import { advance, type RayJob, type RayJobStatus, type Standing } from "@remuda/core/resources";
+import { advance, type Pod, type RayJob, type RayJobStatus, type Standing } from "@remuda/core/resources";
 import { copyOfStatus } from "../cluster/status.ts";
 import { headline } from "../dashboard/answers.ts";
+import { SUBMITTER } from "../names.ts";
 import { bookingOf, countOf, isQueued, troubleOf } from "../owned-cluster.ts";
 import {
   begin,
@@ -61,13 +62,17 @@ function nextStep(job: RayJob, status: RayJobStatus, seen: Seen, patience: Patie
         standing: { phase: "Pending", reason: status.lifecycle?.reason, message: status.lifecycle?.message },
       };
     default:
-      // KubeRay gives up on an attempt after a bad edit, and leaves its cluster.
-      if (status.jobDeploymentStatus === "ValidationFailed" && status.rayClusterName && seen.cluster) {
-        const jobDeploymentStatus = status.dashboardURL ? "Running" : "Initializing";
+      // KubeRay gives up on an attempt after a bad edit. One that had started counts, even if its cluster is gone.
+      if (status.jobDeploymentStatus === "ValidationFailed" && (hadStarted(status) || seen.cluster)) {
+        const jobDeploymentStatus = hadStarted(status) ? "Running" : "Initializing";
         return { status: { ...status, jobDeploymentStatus, reason: undefined }, standing: { phase: "Pending" } };
       }
       return between(job, status, seen, now);
   }
+}
+
+function hadStarted({ dashboardURL, jobStatus }: RayJobStatus): boolean {
+  return Boolean(dashboardURL || jobStatus);
 }
 
 /** There is no attempt. */
@@ -84,9 +89,9 @@ function suspended(status: RayJobStatus): Step {
   return { status: { ...withoutAttempt(status), jobDeploymentStatus: "Suspended" }, standing: { phase: "Suspended" } };
 }
 
-/** Suspending would not stop a job on a borrowed cluster, and resuming would run it again. */
+/** A `suspend` that validation refuses is a bad edit like any other, and stops nothing. */
 function wantsSuspension({ spec }: RayJob): boolean {
-  return spec.suspend === true && !selectedCluster(spec);
+  return spec.suspend === true && spec.shutdownAfterJobFinishes === true && !selectedCluster(spec);
 }
 
 function deadlineOf(
@@ -158,7 +163,7 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Seen, now: Date):
 
   if (cluster.status?.state !== "ready") {
     const trouble = troubleOf(cluster);
-    const mayHaveRun = mode === "SidecarMode" && seen.head !== undefined && seen.head.status?.phase !== "Pending";
+    const mayHaveRun = mode === "SidecarMode" && seen.head !== undefined && maySubmit(seen.head);
     if (trouble && seen.own && !mayHaveRun && isMadeFromOlderSpec(job, cluster)) {
       return startOver(status, { reason: "SpecChanged", message: "replacing a cluster that could not start" });
     }
@@ -170,6 +175,12 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Seen, now: Date):
   if (mode === "SidecarMode") return started(status, seen);
   if (report?.is !== "session") return waiting(troubleOf(cluster));
   return started({ ...status, raySession: report.name }, seen);
+}
+
+/** A head is Pending while any of its containers waits, even if the submitter is not that one. */
+function maySubmit({ status }: Pod): boolean {
+  const submitter = status?.containerStatuses?.find(({ name }) => name === SUBMITTER);
+  return status?.phase !== "Pending" || (submitter !== undefined && !submitter.state?.waiting);
 }
 
 function started(status: RayJobStatus, { dashboardURL }: Seen): Step {

@@ -21,7 +21,7 @@ import { Heads } from "../cluster/heads.ts";
 import { isHead } from "../cluster/replicas.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
 import { type Poll, Poller } from "../dashboard/poller.ts";
-import { ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
+import { CLUSTER, ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
 import { ownerOfPod } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { modeOf, type Seen } from "./attempt.ts";
@@ -33,6 +33,8 @@ const BY_CLUSTER = "cluster";
 const PODLESS_MS = 2000;
 /** For how long after a RayJob has failed Ray is asked to stop what still runs. */
 const STOPPING_MS = 60_000;
+/** How often the pods of a deleted cluster are looked for. */
+const STRAGGLERS_MS = 500;
 
 /** Gathers what `nextStatus` decides on, from the caches, the API server and Ray. */
 @injectable()
@@ -87,7 +89,9 @@ export class JobObserver {
       own: cluster !== undefined && isOwnedBy(cluster, job),
       head: cluster && this.heads.of(cluster),
       dashboardURL: typeof address === "string" ? address : job.status?.dashboardURL,
-      hasLeftovers: this.clusters.cache.ownedBy(job).length + this.submitters.cache.ownedBy(job).length > 0,
+      hasLeftovers:
+        this.clusters.cache.ownedBy(job).length + this.submitters.cache.ownedBy(job).length > 0 ||
+        this.hasStragglers(job),
     };
     const mode = modeOf(job, seen);
     if (mode === "SidecarMode") {
@@ -105,6 +109,17 @@ export class JobObserver {
     const { jobId, jobStatus, dashboardURL } = job.status ?? {};
     const cluster = await this.clusterOf(job, false);
     if (cluster && jobId && dashboardURL && !isFinal(jobStatus)) await this.dashboards.of(cluster).stop(jobId);
+  }
+
+  /** Pods outlast their cluster. Deleting it in the foreground would take the Secret that its Redis clean-up needs. */
+  private hasStragglers(job: RayJob): boolean {
+    const state = job.status?.jobDeploymentStatus;
+    const ref = clusterRefOf(job);
+    if ((state !== "Retrying" && state !== "Suspending") || !ref || this.clusters.cache.get(ref)) return false;
+    const pods = this.pods.cache.list({ namespace: ref.namespace, matchLabels: { [CLUSTER]: ref.name } });
+    const remain = pods.some((pod) => controllerOf(pod)?.name === ref.name);
+    if (remain) this.jobs.enqueueAfter(job.metadata, STRAGGLERS_MS);
+    return remain;
   }
 
   private async clusterOf(job: RayJob, confirmAbsence: boolean): Promise<RayCluster | undefined> {

@@ -1,7 +1,7 @@
 import type { RayCluster } from "@remuda/core/resources";
 import { expect, test } from "vitest";
 import { rayCluster, rayService } from "../ray.fixture.ts";
-import { rolesFor, serviceCluster } from "./upgrade.ts";
+import { inPlace, rolesFor, serviceCluster } from "./upgrade.ts";
 import { readService } from "./validate.ts";
 
 const config = (image: string) => rayCluster().head({ container: { image } });
@@ -41,6 +41,18 @@ test.for<[string, RayCluster | undefined, RayCluster | undefined, number, object
       pendingServiceStatus: { rayClusterName: pending?.metadata.name },
     });
   expect(rolesFor(service, pending?.metadata.name, { active, pending, pendingIsGoing: false }, true)).toEqual(roles);
+});
+
+test("a cluster that was scaled by hand is taken over as it is, and follows later changes of the config", () => {
+  const service = (replicas: number) => rayService().cluster(rayCluster().workers("cpu", replicas)).stored();
+  const scaled = () => rayCluster().workers("cpu", 5);
+  const first = inPlace(service(2), scaled().stored(), false) as Pick<RayCluster, "metadata">;
+  expect(first).not.toHaveProperty("spec");
+  const adopted = scaled()
+    .annotated(first.metadata.annotations ?? {})
+    .stored();
+  expect(inPlace(service(2), adopted, false)).toBeUndefined();
+  expect(inPlace(service(3), adopted, false)).toMatchObject({ spec: { workerGroupSpecs: [{ replicas: 3 }] } });
 });
 
 const HEAD = "spec.rayClusterConfig.headGroupSpec";

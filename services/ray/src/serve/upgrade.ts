@@ -1,6 +1,7 @@
 import { type Manifest, type RayCluster, type RayClusterSpec, type RayService, sameJson } from "@remuda/core/resources";
 import { HASH_VERSION, HASHED_BY, specHash } from "../cluster/spec-hash.ts";
 import { newClusterName, ownedCluster } from "../owned-cluster.ts";
+import { resized, SIZED_FROM, sizesStamp } from "./sizes.ts";
 
 const CONFIG_HASH = "ray.io/hash-without-replicas-and-workers-to-delete";
 const GROUP_COUNT = "ray.io/num-worker-groups";
@@ -79,7 +80,7 @@ export function rolesFor(
 
 export function serviceCluster(service: RayService, name: string): Manifest {
   const config = service.spec.rayClusterConfig;
-  return ownedCluster(service, name, config, { annotations: stampOf(config) });
+  return ownedCluster(service, name, config, { annotations: { ...stampOf(config), [SIZED_FROM]: sizesStamp(config) } });
 }
 
 /** The patch that brings a cluster all that needs no new one. What the autoscaler has written stays. */
@@ -88,18 +89,17 @@ export function inPlace(service: RayService, cluster: RayCluster, rescale: boole
   const existing = cluster.spec.workerGroupSpecs ?? [];
   const wanted = config.workerGroupSpecs ?? [];
   const current = fits(service, cluster);
-  const groups = existing.map((group) => {
-    const goal = (current || rescale) && wanted.find(({ groupName }) => groupName === group.groupName);
-    if (!goal) return group;
-    const replicas = cluster.spec.enableInTreeAutoscaling ? group.replicas : goal.replicas;
-    return { ...group, minReplicas: goal.minReplicas, maxReplicas: goal.maxReplicas, replicas, suspend: goal.suspend };
-  });
+  const resizes = current || rescale;
+  const groups = resizes ? resized(cluster, config) : existing;
   const added = current
     ? wanted.filter(({ groupName }) => !existing.some((group) => group.groupName === groupName))
     : [];
   const workerGroupSpecs = [...groups, ...added.map((group) => ({ scaleStrategy: {}, ...group }))];
 
-  const annotations = current ? stampOf(config) : madeFrom(service, cluster);
+  const annotations = {
+    ...(current ? stampOf(config) : madeFrom(service, cluster)),
+    ...(resizes && { [SIZED_FROM]: sizesStamp(config) }),
+  };
   const stamped = Object.entries(annotations).every(([key, value]) => cluster.metadata.annotations?.[key] === value);
   const scaled = sameJson(workerGroupSpecs, existing);
   if (stamped && scaled) return undefined;

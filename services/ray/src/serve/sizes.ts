@@ -1,0 +1,35 @@
+import type { RayCluster, RayClusterSpec } from "@remuda/core/resources";
+
+type WorkerGroup = NonNullable<RayClusterSpec["workerGroupSpecs"]>[number];
+
+/** The config's sizes as a cluster last took them. Only a change is passed on, so scaling done by hand lasts. */
+export const SIZED_FROM = "remuda.dev/sized-from";
+
+/** The two bounds go together, because one alone could cross the other. */
+function sizesOf({
+  groupName,
+  minReplicas,
+  maxReplicas,
+  replicas,
+  suspend,
+}: WorkerGroup): [string, Partial<WorkerGroup>][] {
+  return [
+    [`${groupName}:bounds=${minReplicas}-${maxReplicas}`, { minReplicas, maxReplicas }],
+    [`${groupName}:replicas=${replicas}`, { replicas }],
+    [`${groupName}:suspend=${Boolean(suspend)}`, { suspend }],
+  ];
+}
+
+export function sizesStamp({ workerGroupSpecs = [] }: RayClusterSpec): string {
+  return workerGroupSpecs.flatMap((group) => sizesOf(group).map(([text]) => text)).join(" ");
+}
+
+/** The cluster's groups with the sizes that the config has changed. One that is being taken over keeps all of its own. */
+export function resized({ metadata, spec }: RayCluster, config: RayClusterSpec): WorkerGroup[] {
+  const taken = new Set((metadata.annotations?.[SIZED_FROM] ?? sizesStamp(config)).split(" "));
+  return (spec.workerGroupSpecs ?? []).map((group) => {
+    const goal = config.workerGroupSpecs?.find(({ groupName }) => groupName === group.groupName);
+    const changes = (goal ? sizesOf(goal) : []).filter(([text]) => !taken.has(text)).map(([, fields]) => fields);
+    return Object.assign({}, group, ...changes, spec.enableInTreeAutoscaling && { replicas: group.replicas });
+  });
+}
