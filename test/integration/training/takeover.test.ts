@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import {
   ClusterTrainingRuntime,
@@ -33,8 +33,7 @@ const cluster = useCluster({ crds: [openCrd(JobSet)] });
 
 /** The commands of the guide's section on Trainer, one entry for each block. */
 function guide() {
-  const pages = readdirSync(projectFile("docs")).filter((name) => name.startsWith("migrating"));
-  const sections = pages.flatMap((name) => readFileSync(projectFile("docs", name), "utf8").split(/^## /m));
+  const sections = readFileSync(projectFile("docs", "migrating.md"), "utf8").split(/^## /m);
   const section = sections.find((each) => each.startsWith("From Kubeflow Trainer")) ?? "";
   return [...section.matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands!);
 }
@@ -97,6 +96,8 @@ const webhook: Manifest = {
 interface Left {
   /** The groups that have a Job, and the restart that it is of. */
   jobs?: Record<string, number>;
+  /** The runtime as it was when the JobSet was made. */
+  began?: RuntimeBuilder;
   jobSetStatus?: object;
   status?: object;
 }
@@ -105,11 +106,11 @@ interface Left {
 async function leftByTrainer(
   job: TrainJobBuilder,
   from: RuntimeBuilder,
-  { jobs = { node: 0 }, jobSetStatus, status }: Left = {},
+  { jobs = { node: 0 }, began = from, jobSetStatus, status }: Left = {},
 ) {
   const run = await TrainingRun.start(cluster, job, from);
   const owner = (await cluster.get(TrainJob, run.ref))!;
-  const template = from.stored().spec!.template!.spec!;
+  const template = began.stored().spec!.template!.spec!;
   const jobSets = cluster.kube.client(JobSet);
   const jobSet = await jobSets.create({
     metadata: { ...run.ref, ownerReferences: [controllerReference(owner)] },
@@ -167,6 +168,7 @@ const scenes = {
     });
     return run;
   },
+  edited: () => leftByTrainer(trainJob(), staged(), { began: runtime() }),
   restarted: () =>
     leftByTrainer(trainJob(), runtime().restarts(2), {
       jobs: { node: 2 },
@@ -238,6 +240,13 @@ describe.concurrent("after the takeover", () => {
       "old",
       "snapshot",
     ]);
+  });
+
+  test("a job with no snapshot gets no Job from a group that its runtime has gained, and finishes", async () => {
+    await runs.edited.reaches("RuntimeChanged");
+    await runs.edited.finish("node", 1);
+    await runs.edited.reaches("Succeeded");
+    expect((await runs.edited.jobs()).map(({ metadata }) => metadata.name)).toEqual(["job-node-0"]);
   });
 
   test("restarts that are spent stay spent", async () => {

@@ -1,8 +1,10 @@
+import { NameTaken } from "@remuda/core/apply";
 import { type Problem, problemOf } from "@remuda/core/controller";
 import { ApiError, isTransient } from "@remuda/core/kube";
-import { InvalidSpec, sameJson, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
+import { InvalidSpec, type JobSetSpec, sameJson, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
 import { fieldOf, type Outline, outlineOf } from "../plan/outline.ts";
 import { type Plan, planOf } from "../plan/plan.ts";
+import { fromJobSet, haveSameJobs, isFromJobSet } from "../runtime/from-jobset.ts";
 import type { RuntimeRegistry } from "../runtime/registry.ts";
 import type { Snapshots } from "../runtime/snapshots.ts";
 
@@ -39,6 +41,7 @@ export class Plans {
     try {
       const known = this.known.get(uid);
       const runtime = await this.mended(job, known?.runtime ?? (await this.stored(job)));
+      if (runtime && isFromJobSet(runtime)) return this.followed(job, runtime);
       if (known && known.runtime === runtime && known.generation === generation) return known.planned;
 
       const live = runtime ?? this.live(job);
@@ -57,6 +60,14 @@ export class Plans {
     }
   }
 
+  /** Keeps the JobSet's spec for a job that is being adopted, unless Trainer took a snapshot. */
+  async inherit(job: TrainJob, spec: JobSetSpec): Promise<void> {
+    await this.snapshots.take(job, fromJobSet(job, spec)).catch((error: unknown) => {
+      // `of` reports a snapshot that cannot be used.
+      if (!(error instanceof InvalidSpec || error instanceof NameTaken)) throw error;
+    });
+  }
+
   forget({ metadata }: TrainJob): void {
     this.known.delete(metadata.uid);
   }
@@ -66,14 +77,26 @@ export class Plans {
     return job.status ? this.snapshots.read(job) : undefined;
   }
 
-  /** A snapshot from which no Job could ever be made gives way to a runtime that has been edited since. */
+  /** A snapshot from which no Job could ever be made gives way to a runtime that suits the job. */
   private async mended(job: TrainJob, snapshot: TrainingRuntime | undefined): Promise<TrainingRuntime | undefined> {
     const { startTime, attempt, lifecycle } = job.status ?? {};
-    if (!snapshot || startTime || attempt || !TEMPLATE_REFUSALS.includes(lifecycle?.reason ?? "")) return snapshot;
+    const wasRefused = !startTime && !attempt && TEMPLATE_REFUSALS.includes(lifecycle?.reason ?? "");
+    if (!snapshot || !(wasRefused || isFromJobSet(snapshot))) return snapshot;
     const live = this.live(job);
-    if (!live || sameJson(live.spec, snapshot.spec) || !tryPlan(job, live).plan) return snapshot;
+    const suits = live && (isFromJobSet(snapshot) ? haveSameJobs(live, snapshot) : !sameJson(live.spec, snapshot.spec));
+    if (!suits || !tryPlan(job, live).plan) return snapshot;
     await this.snapshots.retake(job, live);
     return live;
+  }
+
+  /** An adopted job gets no Job from a runtime that has other groups by now: it would run beside those that exist. */
+  private followed(job: TrainJob, jobSet: TrainingRuntime): Planned {
+    const { outline } = tryPlan(job, jobSet);
+    const live = this.live(job);
+    if (!live) return { outline, obstacle: missing(job) };
+    const message = `${fieldOf(live, "spec.template.spec.replicatedJobs")}: the names or replicas are not those that the job began with, so it gets no new Job`;
+    const refusal = haveSameJobs(live, jobSet) ? tryPlan(job, live).obstacle : undefined;
+    return { outline, obstacle: refusal ?? { reason: "RuntimeChanged", message } };
   }
 
   private live(job: TrainJob): TrainingRuntime | undefined {

@@ -42,7 +42,7 @@ export class TrainJobReconciler {
     this.jobs = factory.batch.job;
     this.support = new Support(factory);
     this.attempts = new Attempts(factory, this.support, recorder);
-    this.takeover = new Takeover(factory);
+    this.takeover = new Takeover(factory, plans);
     wakeForRuntimes(this.trainJobs, registry);
     this.trainJobs.cache.listen(
       (before, after) => before && (!after || hasEnded(after.status)) && plans.forget(before),

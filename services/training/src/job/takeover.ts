@@ -10,6 +10,7 @@ import {
   isDeleting,
   isKind,
   type Job,
+  type JobSetSpec,
   type KubeObject,
   keyOf,
   refOf,
@@ -19,15 +20,16 @@ import {
 import { z } from "zod";
 import { JOB_NAME } from "../plan/names.ts";
 import { resumeTimeOf, SUSPENDED } from "./next-step.ts";
+import type { Plans } from "./plans.ts";
 import { attemptOf } from "./progress.ts";
-import { ended, endingIn, withStanding } from "./status.ts";
+import { ended, endingIn, hasEnded, withStanding } from "./status.ts";
 import { SUPPORT_SET } from "./support.ts";
 
 export const JOBS_SET = "trainjob";
 
 const schema = z.object({
   ...envelope,
-  spec: z.object({ ttlSecondsAfterFinished: z.number().optional() }).optional(),
+  spec: z.custom<JobSetSpec>().optional(),
   status: z
     .object({
       restarts: z.number().optional(),
@@ -57,7 +59,10 @@ export class Takeover {
   private readonly supporting: Controller<KubeObject>[];
   private readonly jobSets: Client<JobSet>;
 
-  constructor(factory: Factory) {
+  constructor(
+    factory: Factory,
+    private readonly plans: Plans,
+  ) {
     this.jobs = factory.batch.job;
     this.supporting = [factory.for<KubeObject>(factory.core.service.kind), factory.core.persistentVolumeClaim];
     this.jobSets = factory.kube.client(JobSet);
@@ -85,7 +90,11 @@ export class Takeover {
         : each.metadata.creationTimestamp >= job.metadata.creationTimestamp;
     });
     if (!jobSet && jobs.length === 0) return undefined;
-    if (job.status?.attempt === undefined) return inherited(job, jobSet, jobs, now);
+    if (job.status?.attempt === undefined) {
+      const status = inherited(job, jobSet, jobs, now);
+      if (jobSet?.spec && !hasEnded(status)) await this.plans.inherit(job, jobSet.spec);
+      return status;
+    }
 
     if (jobSet) {
       for (const kind of this.supporting) {

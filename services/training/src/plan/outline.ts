@@ -82,7 +82,7 @@ export function outlineOf(runtime: TrainingRuntime): Outline {
   return { runtime, spec, groups };
 }
 
-function roleOf(label: string | undefined): Role | undefined {
+export function roleOf(label: string | undefined): Role | undefined {
   return label === "trainer" || label === "dataset-initializer" || label === "model-initializer" ? label : undefined;
 }
 
