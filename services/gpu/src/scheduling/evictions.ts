@@ -1,8 +1,9 @@
 import { give, type Spot, take } from "../placement/host.ts";
-import { type Contender, type Quota, withinGuarantee } from "./contender.ts";
+import { type Contender, charge, type Quota, withinGuarantee } from "./contender.ts";
 import { revoke, totalOf } from "./grant.ts";
 import type { Plan } from "./plan.ts";
 import { chooseVictims, mayEvict, restore, type Tenant, vacate } from "./preemption.ts";
+import type { Standings } from "./standings.ts";
 
 export interface Eviction {
   victim: Contender;
@@ -32,6 +33,7 @@ export class Evictions {
   constructor(
     private readonly plan: Plan,
     private readonly contenders: readonly Contender[],
+    private readonly remnants: Standings["remnants"],
   ) {
     for (const contender of contenders) {
       const { state, claim, quota, priority, held, lone } = contender;
@@ -53,6 +55,7 @@ export class Evictions {
     const { staying, leaving, abandoned } = (this.tenancy ??= this.survey());
     leaving.forEach(vacate);
     abandoned.forEach(give);
+    for (const remnant of this.remnants) charge(remnant.quota, -remnant.gpus);
     const victims = this.victimsFor(preemptor, gpus, staying);
     for (const victim of victims ?? []) {
       vacate(victim);
@@ -63,6 +66,7 @@ export class Evictions {
     const grants = victims && this.plan.rehearse(preemptor);
     leaving.forEach(restore);
     abandoned.forEach(take);
+    for (const remnant of this.remnants) charge(remnant.quota, remnant.gpus);
 
     if (grants)
       this.plan.holdBack(

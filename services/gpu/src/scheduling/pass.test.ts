@@ -263,6 +263,27 @@ describe("preemption", () => {
     expect(w.settle("b").submit("rival", {}, "polite").pass().admitted).toEqual(["urgent"]);
   });
 
+  test("evicts nobody for quota that a deleted claim is about to give back", () => {
+    const w = new World().queue("q", { limit: 2 }).node("n", 4).run("live").run("deleted");
+    w.claims.delete("deleted");
+    expect(w.submit("urgent", {}, "p1").pass()).toMatchObject({ evicted: [], admitted: [] });
+    expect(w.finish("deleted").pass().admitted).toEqual(["urgent"]);
+  });
+
+  test("does not take a queue for a borrower on account of a deleted claim", () => {
+    const w = new World().queue("q", { guaranteed: 1 }).queue("r", { guaranteed: 2 }).node("n", 2);
+    w.run("live").run("deleted").claims.delete("deleted");
+    expect(w.submit("r/owed", { gpus: 2 }).pass().evicted).toEqual([]);
+  });
+
+  test("reclaims neither from nor for a queue that leaves placement to kube-scheduler", () => {
+    const from = new World().queue("q", { placement: "Scheduler" }).queue("r", { guaranteed: 1 }).node("n", 1);
+    const waiting = from.run("borrower").stranger("n", {}).submit("r/owed").pass();
+    expect([waiting.evicted, waiting.reason("owed")]).toEqual([[], "NoRoom"]);
+    const by = world().queue("r", { guaranteed: 1, placement: "Scheduler" }).node("n", 1).run("borrower");
+    expect(by.submit("r/owed").pass()).toMatchObject({ evicted: [], admitted: ["owed"] });
+  });
+
   test("two preemptors do not count on the same victim", () => {
     const w = world().node("n", 2).run("a").run("b").submit("one", {}, "p1").submit("two", {}, "p1");
     expect(w.pass().evicted).toEqual(["a", "b"]);

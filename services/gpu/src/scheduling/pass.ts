@@ -55,7 +55,7 @@ class Pass {
     this.standings = standingsOf(snapshot);
     this.plan = new Plan(snapshot.sites, memory.packing.policyFor(snapshot.sites));
     this.backfill = new Backfill(this.plan, memory.overtaken, snapshot.now - options.backfillMs);
-    this.evictions = new Evictions(this.plan, this.standings.contenders);
+    this.evictions = new Evictions(this.plan, this.standings.contenders, this.standings.remnants);
   }
 
   run(): Outcome {

@@ -18,6 +18,8 @@ export interface Standings {
   contenders: Contender[];
   /** Those that want more than they have, by priority and then age. */
   line: Contender[];
+  /** What each queue is charged for deleted claims whose pods have yet to stop. */
+  remnants: { quota: Quota; gpus: number }[];
 }
 
 /** Who holds what, and who is next. An admitted claim stays with the queue that admitted it while that queue exists. */
@@ -38,8 +40,10 @@ export function standingsOf({ sites, claims, queues, classes }: Snapshot): Stand
     charge(quota, contender.held);
     return contender;
   });
-  for (const { remnants } of sites)
-    for (const { namespace, queue, gpus } of remnants) charge(quotaFor(namespace, queue), gpus);
+  const remnants = sites
+    .flatMap((site) => site.remnants)
+    .map(({ namespace, queue, gpus }) => ({ quota: quotaFor(namespace, queue), gpus }));
+  for (const { quota, gpus } of remnants) charge(quota, gpus);
 
   for (const { metadata, status } of queues) {
     for (const { claim, gpus } of status?.reservations ?? []) {
@@ -49,5 +53,5 @@ export function standingsOf({ sites, claims, queues, classes }: Snapshot): Stand
     }
   }
   const line = contenders.filter(({ hungry, state }) => hungry || state === "waiting").sort(byRank);
-  return { quotas, contenders, line };
+  return { quotas, contenders, line, remnants };
 }
