@@ -158,3 +158,32 @@ test("each phase is dated from its own beginning, since events take their time f
   later(w).settle("g");
   expect([w.phase("g"), since()]).toEqual(["Queued", w.now]);
 });
+
+test("a replacement's time to start runs from when its gate is lifted", () => {
+  const w = twoNodes().run("g", { count: 2 }).settle("g");
+  w.pods.pop();
+  w.obey("g").tend("g");
+  expect(later(w).tend("g").status).toMatchObject({ lifecycle: { phase: "Admitted" }, avoid: undefined });
+  expect(w.deliver("g", () => false).tend("g").deadline).toBe(w.now + TIMEOUT_MS);
+  expect(later(w).tend("g").status?.eviction?.reason).toBe("StartFailed");
+});
+
+test("pods that have arrived wait for one that the service has yet to seat or let through", () => {
+  const w = twoNodes().run("g", { count: 2 }).obey("g");
+  w.pods.pop();
+  w.tend("g");
+  later(w.deliver("g").obey("g")).tend("g");
+  later(w).tend("g");
+  w.deliver("g", () => false).tend("g");
+  expect(w.deliver("g").tend("g").status).toMatchObject({ lifecycle: { phase: "Admitted" }, started: ["w"] });
+});
+
+test.for<[string, (w: World) => unknown]>([
+  ["its node is gone", (w) => w.loseNode(w.nodesOf("g")![0]!)],
+  ["it has another gate", (w) => w.pods[0]!.spec.schedulingGates!.push({ name: "other" })],
+])("a gated pod still runs out of time if %s, and only its node is blamed", ([, hinder]) => {
+  const w = twoNodes().run("g", { count: 2 }).obey("g");
+  w.tend("g");
+  hinder(w);
+  expect(later(w).tend("g").status).toMatchObject({ eviction: { reason: "StartFailed" }, avoid: [w.nodesOf("g")![0]] });
+});

@@ -12,6 +12,9 @@ import {
 } from "@remuda/core/resources";
 import { isPodFinished, NVIDIA } from "@remuda/core/workload";
 
+/** When the gate was lifted. It is set by the write that lifts it. */
+export const UNGATED_AT = "remuda.dev/ungated-at";
+
 export function isGated({ spec }: Pod): boolean {
   return spec.schedulingGates?.some(({ name }) => name === GPU_GATE) ?? false;
 }

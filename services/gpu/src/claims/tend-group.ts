@@ -1,7 +1,7 @@
 import { type ClaimGroup, type ClaimMember, type ClaimStatus, type Pod, timestamp } from "@remuda/core/resources";
 import { grantOf, minimumOf, podProblem } from "@remuda/core/workload";
 import { demandOf } from "../placement/demand.ts";
-import { asksAsBooked, digestOf, groupOf, hasArrived, isRejected, type Roster } from "./roster.ts";
+import { asksAsBooked, digestOf, groupOf, hasArrived, isGated, isRejected, type Roster, UNGATED_AT } from "./roster.ts";
 import { type Cause, membersOf } from "./status.ts";
 
 export interface Surroundings {
@@ -35,16 +35,20 @@ export function tendGroup(group: ClaimGroup, status: ClaimStatus, around: Surrou
   const started = status.started?.includes(group.name) || (granted > 0 && roster.arrivals(before) >= granted);
   const waiting = roster.unseated().filter((pod) => groupOf(pod) === group.name);
 
+  // A pod that has arrived waits for the rest of its group, whose time runs from the last to be let through.
+  const usable = started ? [] : before.filter((member) => !member.lost && around.isIntact(member));
+  const seatsMore = seat(usable, waiting, status, around).left.length < waiting.length;
+  const lastLetThrough = seatsMore ? Infinity : Math.max(...before.map((member) => letThroughAt(member, around)));
   const dueAt = (member: ClaimMember): number => {
     const pod = roster.occupantOf(member);
-    const watched = pod && !member.lost && !(started && hasArrived(pod));
-    return watched ? Date.parse(member.pod?.since ?? "") + timeoutMs : Number.POSITIVE_INFINITY;
+    if (!pod || member.lost || (started && hasArrived(pod))) return Number.POSITIVE_INFINITY;
+    return (hasArrived(pod) ? lastLetThrough : letThroughAt(member, around)) + timeoutMs;
   };
   const isTurnedAway = (member: ClaimMember): boolean => [roster.podOf(member)].some((pod) => pod && isRejected(pod));
   const failed = before.filter((member) => !member.lost && (isTurnedAway(member) || dueAt(member) <= now.getTime()));
   const stuck = (failed.length > 0 ? before : []).filter((member) => {
     const pod = roster.podOf(member);
-    return pod && !hasArrived(pod) && (!started || failed.includes(member));
+    return pod && !hasArrived(pod) && !awaitsUs(member, around) && (!started || failed.includes(member));
   });
   const blame = stuck.flatMap(({ node }) => node ?? []);
   const tolerated = failed.length === 0 || (started && group.step !== undefined);
@@ -69,6 +73,19 @@ export function tendGroup(group: ClaimGroup, status: ClaimStatus, around: Surrou
       members.some((each, i) => each !== kept[i]) ? now.getTime() + timeoutMs : Infinity,
     ),
   };
+}
+
+/** Whether nothing but our own gate keeps a member's pod from its node, which is no fault of either. */
+function awaitsUs(member: ClaimMember, around: Surroundings): boolean {
+  const pod = around.roster.occupantOf(member);
+  return pod !== undefined && isGated(pod) && pod.spec.schedulingGates?.length === 1 && around.isIntact(member);
+}
+
+/** When a pod's time to reach its node began. For one that cannot be let through, that is when it was seated. */
+function letThroughAt(member: ClaimMember, around: Surroundings): number {
+  if (awaitsUs(member, around)) return Number.POSITIVE_INFINITY;
+  const times = [member.pod?.since, around.roster.podOf(member)?.metadata.annotations?.[UNGATED_AT]];
+  return Math.max(...times.map((time) => Date.parse(time ?? "") || 0));
 }
 
 function startFailure(group: ClaimGroup, stuck: readonly ClaimMember[], { roster, timeoutMs }: Surroundings): Cause {

@@ -62,11 +62,17 @@ export class Delivery {
 
   async deliver(claim: GpuClaim): Promise<void> {
     const parcels = (claim.status?.members ?? []).flatMap((member) => this.parcel(claim, member) ?? []);
+    const hamiNodes = parcels.some(({ member }) => !member.node) ? this.hamiNodes() : [];
     await inParallel(parcels, 16, async ({ member, pod }) => {
       const node = this.factory.core.node.cache.get({ name: member.node ?? "" });
       if (member.cards && node?.metadata.annotations?.[HAMI_REGISTER] !== undefined) this.nodes.add(node.metadata.name);
-      else if (node || !member.node) await this.patch(pod, ungating(pod, member));
+      else if (node || !member.node) await this.patch(pod, ungating(pod, member, { now: new Date(), hamiNodes }));
     });
+  }
+
+  private hamiNodes(): string[] {
+    const nodes = this.factory.core.node.cache.list();
+    return nodes.flatMap(({ metadata }) => (metadata.annotations?.[HAMI_REGISTER] === undefined ? [] : metadata.name));
   }
 
   private parcel(claim: GpuClaim, member: ClaimMember): Parcel | undefined {
@@ -122,8 +128,9 @@ export class Delivery {
     const shape = claim.status?.shapes?.[member.shape];
     const known = this.fleet.site(node)?.cards ?? [];
     const cards = (member.cards ?? []).flatMap((name) => known.find((card) => card.name === name) ?? []);
+    const now = new Date();
     if (shape && cards.length === member.cards?.length)
-      await this.patch(pod, ungating(pod, member, handshake(pod, shape, node, cards, new Date())));
+      await this.patch(pod, ungating(pod, member, { now, annotations: handshake(pod, shape, node, cards, now) }));
   }
 
   private async patch({ metadata }: Pod, patch: object): Promise<void> {

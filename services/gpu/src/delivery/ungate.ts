@@ -1,5 +1,14 @@
-import { type ClaimMember, GANG_MEMBER, GPU_GATE, GPUS_HELD, type Pod, type PodShape } from "@remuda/core/resources";
+import {
+  type ClaimMember,
+  GANG_MEMBER,
+  GPU_GATE,
+  GPUS_HELD,
+  type Pod,
+  type PodShape,
+  timestamp,
+} from "@remuda/core/resources";
 import { memoryOn, seatsOf } from "@remuda/core/workload";
+import { UNGATED_AT } from "../claims/roster.ts";
 import { encodeAllocation } from "../inventory/allocation.ts";
 import { deviceLabels } from "../inventory/controller.ts";
 import { HAMI_ALLOCATED } from "../inventory/hami.ts";
@@ -7,26 +16,42 @@ import type { Card } from "../placement/host.ts";
 
 export const HAMI_NODE = "hami.io/vgpu-node";
 
-/** The merge patch that pins a pod to its member's node and lifts the gate. */
-export function ungating({ spec }: Pod, member: ClaimMember, annotations: Record<string, string> = {}): object {
+interface Passage {
+  now: Date;
+  annotations?: Record<string, string>;
+  /** A GPU pod that reached one of these with no cards named would be handed another pod's. */
+  hamiNodes?: readonly string[];
+}
+
+/** The merge patch that lifts a pod's gate, and pins it to its member's node or else keeps it off HAMi's nodes. */
+export function ungating({ spec }: Pod, member: ClaimMember, { now, annotations, hamiNodes = [] }: Passage): object {
   const gates = spec.schedulingGates?.filter(({ name }) => name !== GPU_GATE) ?? [];
   const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  const pin = { key: "metadata.name", operator: "In", values: [member.node] };
-  // Terms are alternatives, so each of them gets the pin.
+  // A requirement on a field takes one value only.
+  const named = (operator: string, node: string): object => ({ key: "metadata.name", operator, values: [node] });
+  const shunned = member.gpus ? hamiNodes : [];
+  const pins = member.node ? [named("In", member.node)] : shunned.map((node) => named("NotIn", node));
+  // Terms are alternatives, so each of them gets the pins.
   const nodeSelectorTerms = (terms.length > 0 ? terms : [{}]).map((term) => ({
     ...term,
-    matchFields: [...(term.matchFields ?? []), pin],
+    matchFields: [...(term.matchFields ?? []), ...pins],
   }));
   return {
     metadata: {
       labels: deviceLabels(member.cards ?? []),
-      annotations: { ...annotations, [GANG_MEMBER]: member.id, [GPUS_HELD]: member.gpus?.toString() ?? null },
+      annotations: {
+        ...annotations,
+        [GANG_MEMBER]: member.id,
+        [GPUS_HELD]: member.gpus?.toString() ?? null,
+        [UNGATED_AT]: timestamp(now),
+      },
     },
     spec: {
       schedulingGates: gates.length > 0 ? gates : null,
-      affinity: member.node && {
-        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
-      },
+      affinity:
+        pins.length > 0
+          ? { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } }
+          : undefined,
     },
   };
 }

@@ -12,7 +12,7 @@ import {
 } from "@remuda/core/resources";
 import { gated, shapeOf } from "@remuda/core/workload";
 import { nextStep } from "../claims/next-step.ts";
-import { Roster } from "../claims/roster.ts";
+import { Roster, UNGATED_AT } from "../claims/roster.ts";
 import { evicting, phaseOf } from "../claims/status.ts";
 import { survey } from "../inventory/survey.ts";
 import { entryOf } from "../ledger/entry.ts";
@@ -265,7 +265,8 @@ export class World {
           (node && !this.nodes.some(({ metadata }) => metadata.name === node))
         )
           return pod;
-        const metadata = { ...pod.metadata, annotations: { ...pod.metadata.annotations, [GANG_MEMBER]: id } };
+        const marks = pod.spec.schedulingGates && { [GANG_MEMBER]: id, [UNGATED_AT]: timestamp(new Date(this.now)) };
+        const metadata = { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...marks } };
         const status = arrives(node) ? { phase: "Running", startTime: timestamp(new Date(this.now)) } : undefined;
         return {
           ...pod,
