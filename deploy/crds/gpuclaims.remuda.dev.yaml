@@ -462,6 +462,10 @@ spec:
                   description: Since when it has had fewer members than it was granted.
                   type: string
                   format: date-time
+                idleSince:
+                  description: Since when it has had members of which no pod has filled any.
+                  type: string
+                  format: date-time
                 eviction:
                   description: The latest preemption or rollback.
                   type: object

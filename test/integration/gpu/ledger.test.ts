@@ -28,7 +28,8 @@ test("waiting gangs cause no writes, and a freed card is booked again with a han
   timeout: 1_500_000,
 }, async () => {
   const [nodes, gangs, cards] = [figure("GPU_NODES", 10), figure("GPU_GANGS", 100), figure("GPU_CARDS", 1)];
-  const pool = await Pool.open(cluster);
+  // These claims have no owners to make pods, and must keep their cards all the same.
+  const pool = await Pool.open(cluster, { startTimeoutSeconds: 3600 });
   const range = (length: number) => Array.from({ length }, (_, i) => i);
   await inParallel(range(nodes), 16, (i) =>
     cluster.sandbox.simulated.add({ name: `many-${i}`, gpus: cards, labels: { pool: pool.label } }),

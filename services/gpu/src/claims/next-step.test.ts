@@ -13,8 +13,46 @@ test("a gang that has started causes no more changes", () => {
 });
 
 test("a group whose pods come in a later stage has no deadline until they do", () => {
+  const w = twoNodes()
+    .run("g", [{}, { name: "launcher" }])
+    .obey("g");
+  w.pods.pop();
+  w.tend("g");
+  expect(later(w.deliver("g")).tend("g").status?.lifecycle?.phase).toBe("Admitted");
+});
+
+test("a gang that never gets a pod gives its cards back, and blames no node", () => {
   const w = twoNodes().run("g", { count: 2 });
-  expect(later(w).tend("g").status?.lifecycle?.phase).toBe("Admitted");
+  expect(w.tend("g").deadline).toBe(w.now + TIMEOUT_MS);
+  expect(later(w).tend("g").status).toMatchObject({
+    eviction: { reason: "StartFailed", retryAt: expect.any(String) },
+    avoid: undefined,
+  });
+  expect(w.tend("g").status?.members).toBeUndefined();
+});
+
+test("a gang whose pods were made while the service was down is not rolled back", () => {
+  const w = later(twoNodes().run("g", { count: 2 }).obey("g"));
+  expect(w.settle("g").status("g")?.started).toEqual(["w"]);
+});
+
+test("a stage that follows a long one has the whole timeout to make its pods", () => {
+  const w = later(twoNodes().run("g", { name: "first" }).settle("g"));
+  w.pods = [];
+  w.submit("g", { name: "second" }).pass();
+  w.tend("g");
+  expect(w.tend("g")).toMatchObject({ status: { lifecycle: { phase: "Admitted" } }, deadline: w.now + TIMEOUT_MS });
+});
+
+test.for([
+  ["below its minimum is queued again", 4, "BelowMinimum"],
+  ["at its minimum keeps its cards", 2, undefined],
+] as const)("a gang that loses every pod %s", ([, count, reason]) => {
+  const w = twoNodes().run("g", { count: 2, step: 1 }).settle("g");
+  w.submit("g", { count, step: 1 }).pass();
+  expect(later(w).tend("g").status?.eviction).toBeUndefined();
+  w.pods = [];
+  expect(w.tend("g").status?.eviction?.reason).toBe(reason);
 });
 
 test("a gang of which only some pods are made is rolled back", () => {

@@ -1,6 +1,6 @@
 import { type ClaimGroup, type ClaimStatus, type GpuClaim, type Pod, timestamp } from "@remuda/core/resources";
-import { minimumOf } from "@remuda/core/workload";
-import { avoiding, type Cause, evicting, grantsOf, inPhase, phaseOf, withMembers } from "./status.ts";
+import { grantOf, minimumOf } from "@remuda/core/workload";
+import { avoiding, type Cause, evicting, grantsOf, idleSince, inPhase, phaseOf, withMembers } from "./status.ts";
 import { type Surroundings, type Tended, tendGroup } from "./tend-group.ts";
 
 export interface Step {
@@ -54,7 +54,17 @@ function tend(claim: GpuClaim, status: ClaimStatus, seen: Observed): Step {
   const short = groups.filter(({ short, started, group }) => short && !(started && group.step));
   const shortUntil = short.length > 0 ? Date.parse(status.shortSince ?? timestamp(now)) + timeoutMs : Infinity;
   const overdue = shortUntil <= now.getTime() ? short : [];
-  const failure = groups.find((each) => each.failure)?.failure ?? shortfall(groups, overdue, status);
+  const granted = grantsOf(claim, members);
+  const deserted =
+    members.length > 0 && !members.some((each) => roster.occupantOf(each)) && roster.unseated().length === 0;
+  // An owner that has no pods makes none until it is granted its minimum, so what it holds would never be used.
+  const stranded = deserted ? groups.filter(({ group }) => grantOf({ granted }, group.name) < minimumOf(group)) : [];
+  const idle = idleSince(status, members, now);
+  const idleUntil = idle ? Date.parse(idle) + timeoutMs : Infinity;
+  const failure =
+    groups.find((each) => each.failure)?.failure ??
+    shortfall(groups, [...overdue, ...stranded], status) ??
+    (idleUntil <= now.getTime() ? noPods(timeoutMs) : undefined);
   if (failure) return { status: evicting(status, failure, now) };
 
   const started = groups.filter((each) => each.started).map(({ group }) => group.name);
@@ -62,17 +72,23 @@ function tend(claim: GpuClaim, status: ClaimStatus, seen: Observed): Step {
   return {
     status: {
       ...withMembers(status, members, now),
-      granted: { ...grantsOf(claim, members), ...Object.fromEntries(shrunk) },
+      granted: { ...granted, ...Object.fromEntries(shrunk) },
       started: started.length > 0 ? started : undefined,
       shortSince: short.length > overdue.length ? (status.shortSince ?? timestamp(now)) : undefined,
+      idleSince: idle,
       avoid: avoiding(
         status,
         groups.flatMap(({ blame }) => blame),
       ),
     },
     hopeless: groups.flatMap(({ hopeless }) => hopeless),
-    deadline: Math.min(shortUntil, ...groups.map(({ deadline }) => deadline)),
+    deadline: Math.min(shortUntil, idleUntil, ...groups.map(({ deadline }) => deadline)),
   };
+}
+
+function noPods(timeoutMs: number): Cause {
+  const message = `the gang was rolled back: none of its pods was made as booked within ${timeoutMs / 1000} s`;
+  return { reason: "StartFailed", message, blame: [] };
 }
 
 type Group = Tended & { group: ClaimGroup };

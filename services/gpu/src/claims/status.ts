@@ -47,6 +47,12 @@ export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMemb
   );
 }
 
+/** Undefined once any member has had a pod, so that a group of a later stage may take as long as it likes. */
+export function idleSince(status: ClaimStatus, members: readonly ClaimMember[], now: Date): string | undefined {
+  const idle = members.length > 0 && !members.some(({ pod }) => pod);
+  return idle ? (status.idleSince ?? timestamp(now)) : undefined;
+}
+
 export interface Joining {
   members: readonly ClaimMember[];
   shapes: Record<string, PodShape>;
@@ -66,6 +72,7 @@ export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, n
     shapes: { ...status.shapes, ...shapes },
     granted: grantsOf(claim, all),
     started: started.length > 0 ? started : undefined,
+    idleSince: idleSince(status, all, now),
   };
   return withMembers(next, all, now);
 }
@@ -105,6 +112,7 @@ export function evicting(status: ClaimStatus, { blame, ...cause }: Cause, now: D
     granted: undefined,
     started: undefined,
     shortSince: undefined,
+    idleSince: undefined,
   };
 }
 

@@ -45,6 +45,7 @@ const status = z.object({
   shapes: z.record(z.string(), podShape).optional().describe("The shapes that the members were booked for."),
   started: z.array(z.string()).optional().describe("The groups whose pods have all reached their nodes once."),
   shortSince: dateTime.optional().describe("Since when it has had fewer members than it was granted."),
+  idleSince: dateTime.optional().describe("Since when it has had members of which no pod has filled any."),
   eviction: z
     .object({
       count: int32,
