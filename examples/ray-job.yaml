@@ -31,7 +31,7 @@ kind: RayJob
 metadata:
   name: estimate-pi
   annotations:
-    sandbox.remuda.dev/show-log: ^(darts|pi is)
+    sandbox.remuda.dev/show-log: "darts: |pi is about"
 spec:
   entrypoint: python /code/main.py
   shutdownAfterJobFinishes: true

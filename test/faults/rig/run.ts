@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { pause } from "@remuda/core/kube";
 import { type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
@@ -24,6 +25,7 @@ export class Run {
   private readonly logged: Map<object, number>;
 
   constructor(readonly rig: Rig) {
+    setMaxListeners(0, this.signal);
     this.logged = new Map(rig.processes.map(({ daemon }) => [daemon, daemon.log().length]));
     this.hook({
       before: (call) => {
