@@ -48,7 +48,7 @@ export function serviceChild(manifest: ServiceManifest, existing: Service | unde
   const { name, labels = {}, annotations = {} } = manifest.metadata;
   const marks = {
     [APPLIED_HASH]: hashJson(manifest),
-    [WRITTEN]: JSON.stringify([labels, annotations, manifest.spec].map((map) => Object.keys(map))),
+    [WRITTEN]: JSON.stringify([labels, annotations, manifest.spec].map((map) => Object.keys(map).sort())),
   };
   const marked = { ...manifest, metadata: { name, labels, annotations: { ...annotations, ...marks } } };
   return [patched(Service, marked, (stored) => (follows(stored, marked) ? undefined : patchFor(stored, marked)))];

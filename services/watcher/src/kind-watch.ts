@@ -29,6 +29,8 @@ const ALL = "*";
 /** The version of a kind that is not served. */
 const ABSENT = "";
 const HEARTBEAT_MS = 1000;
+/** In a burst, this makes fewer and larger writes to NATS, and only the last change of an object is mirrored. */
+const GATHER_MS = 25;
 const PURGE_EVERY_MS = 5000;
 const PURGE_AT_ONCE = 2000;
 
@@ -77,6 +79,7 @@ export class KindWatch {
         from: this.mirror.damaged ? undefined : this.versions[scope] || undefined,
         metadataOnly: this.kind.mirror === "metadata",
         timeoutSeconds: settings.WATCH_TIMEOUT_SECONDS,
+        gatherMs: GATHER_MS,
         log,
         signal,
       }),

@@ -45,6 +45,18 @@ test("keys that hang hold up the others for a second at most", async () => {
   expect(turns).toContain("quick");
 });
 
+test("turns that are all slow, and keep ending, do not call up more workers", async () => {
+  let [working, most] = [0, 0];
+  const { queue } = queueOf(async (key) => {
+    most = Math.max(most, ++working);
+    await takes(Number(key) < 8 ? 200 * (Number(key) + 1) : 1600);
+    working--;
+  }, 8);
+  for (let key = 0; key < 40; key++) queue.add(String(key));
+  await vi.advanceTimersByTimeAsync(20_000);
+  expect([most, queue.idle]).toEqual([8, true]);
+});
+
 test("a failing key is tried ever less often, up to a limit", async () => {
   const times: number[] = [];
   const { queue, errors } = queueOf(() => Promise.reject(new Error(String(times.push(Date.now())))));

@@ -12,6 +12,8 @@ const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 8000;
 /** After this, work on a key stops counting against the limit, so that slow keys cannot hold up the rest. */
 const SLOW_MS = 1000;
+/** While other turns keep ending, the API server is busy, and more workers would only add to its load. */
+const SLOW_WHILE_BUSY_MS = 5 * SLOW_MS;
 /** Longer timers overflow. Work that wakes early asks again. */
 const LONGEST_WAIT_MS = 24 * 3600 * 1000;
 
@@ -24,6 +26,7 @@ export class WorkQueue {
   private readonly failures = new Map<string, number>();
   private free: number;
   private scheduled = false;
+  private lastEnded = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly options: QueueOptions) {
     this.free = options.workers ?? 32;
@@ -93,7 +96,11 @@ export class WorkQueue {
     };
     this.free--;
     this.running.set(key, false);
-    const slow = setTimeout(release, SLOW_MS).unref();
+    const began = performance.now();
+    const slow = setInterval(() => {
+      const now = performance.now();
+      if (now - this.lastEnded > SLOW_MS / 2 || now - began >= SLOW_WHILE_BUSY_MS) release();
+    }, SLOW_MS).unref();
     try {
       await this.options.work(key);
       this.failures.delete(key);
@@ -103,7 +110,8 @@ export class WorkQueue {
       this.addAfter(key, backoff(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
       this.options.onError(key, error);
     }
-    clearTimeout(slow);
+    clearInterval(slow);
+    this.lastEnded = performance.now();
     if (this.running.get(key)) this.waiting.add(key);
     this.running.delete(key);
     release();

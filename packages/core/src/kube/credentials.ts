@@ -84,7 +84,8 @@ export class Credentials {
       // One context serves every socket: making one costs more than the handshake.
       const secureContext = createSecureContext({ ca, cert, key });
       const tls = { secureContext, rejectUnauthorized, ...(servername && { servername }) };
-      const pooling = { keepAlive: true, maxFreeSockets: 256, timeout: 60_000 };
+      // A large buffer lets a busy watch arrive in few batches.
+      const pooling = { highWaterMark: 2 ** 20, keepAlive: true, maxFreeSockets: 256, timeout: 60_000 };
       const agent =
         this.server.protocol === "http:" ? new http.Agent(pooling) : new https.Agent({ ...tls, ...pooling });
       this.pool = { agent, identity };

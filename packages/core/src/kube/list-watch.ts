@@ -19,6 +19,8 @@ export interface ListWatchOptions extends Omit<ListOptions, "signal"> {
   /** Resume after this version instead of listing. */
   from?: string | undefined;
   timeoutSeconds?: number | undefined;
+  /** A rest after each batch of changes, in which the next one gathers. A change after a lull is not delayed. */
+  gatherMs?: number | undefined;
   log: Log;
   signal: AbortSignal;
 }
@@ -77,6 +79,7 @@ export async function listWatch<T extends KubeObject>(
       })) {
         await sink.changed(events);
         version = events.at(-1)?.object.metadata.resourceVersion ?? version;
+        if (options.gatherMs) await pause(options.gatherMs);
       }
       // A server that is shutting down, or a proxy, may end every watch at once.
       if (performance.now() - opened < 100) await pause(100, signal);
