@@ -238,8 +238,9 @@ describe.concurrent("queues", () => {
     expect(await pool.uids("runs")).toEqual(before);
   });
 
-  test("a queue that leaves placement to kube-scheduler admits before there is a node", async ({ expect }) => {
+  test("a queue that leaves placement to kube-scheduler admits with no node but HAMi's", async ({ expect }) => {
     const pool = await Pool.open(cluster, { limit: 2, placement: "Scheduler" });
+    const hami = await pool.addNode(4, { hami: true });
     await pool.submit("first", { count: 2 });
     await cluster.until(
       Pod,
@@ -248,9 +249,14 @@ describe.concurrent("queues", () => {
     );
     await pool.submit("second");
     await pool.waiting("second", "QuotaInUse");
-    await pool.addNode(4);
+    const stock = await pool.addNode(4);
     await pool.running("first");
-    expect((await pool.pods()).map(({ spec }) => spec.affinity)).toEqual([undefined, undefined]);
+    for (const { spec } of await pool.pods()) {
+      const [term] = spec.affinity!.nodeAffinity!.requiredDuringSchedulingIgnoredDuringExecution!.nodeSelectorTerms;
+      expect(term?.matchFields?.filter(({ operator }) => operator !== "NotIn")).toEqual([]);
+      expect(term?.matchFields).toContainEqual({ key: "metadata.name", operator: "NotIn", values: [hami] });
+      expect(spec.nodeName).toBe(stock);
+    }
   });
 
   test("an elastic gang starts at its minimum, grows as cards come free, and gives back what it drops", async ({
