@@ -47,7 +47,9 @@ export class Scheduler {
     const { gpu, scheduling } = this.factory;
     this.fleet.onSiteChanged(this.alarm.ring);
     gpu.gpuQueue.cache.listen((before, after) => {
-      if (after?.status?.reservations || !sameJson(before?.spec, after?.spec)) this.alarm.ring();
+      // The reservation of a deleted claim is charged until it is cleared, so clearing one may free quota.
+      const reserved = before?.status?.reservations ?? after?.status?.reservations;
+      if (reserved || !sameJson(before?.spec, after?.spec)) this.alarm.ring();
     });
     scheduling.priorityClass.cache.listen(this.alarm.ring);
     const bearing = ({ spec, status }: GpuClaim): unknown => [
