@@ -1,7 +1,7 @@
 // `npm run bench -- --help`. docs/performance.md has the method and the current figures.
 import { parseArgs } from "node:util";
 import type { Contender } from "./arena.ts";
-import { floor } from "./contenders/floor.ts";
+import { floors } from "./contenders/floor.ts";
 import { kubeRay, trainerWithJobSet } from "./contenders/peers.ts";
 import { remuda } from "./contenders/remuda.ts";
 import { type Figures, percentile } from "./measure.ts";
@@ -30,7 +30,7 @@ const trainingPeers = trainer && jobset && manifests ? [trainerWithJobSet({ trai
 const everything = remuda("ray", "training", "gpu", "gc");
 
 const SCENARIOS: Record<string, [measure: (contender: Contender) => Promise<Figures>, ...contenders: Contender[]]> = {
-  race: [rayRace, remuda("ray"), floor, ...rayPeers],
+  race: [rayRace, remuda("ray"), ...floors, ...rayPeers],
   training: [trainingRace, remuda("training"), ...trainingPeers],
   latency: [idleLatency, remuda("ray"), ...rayPeers],
   "busy-latency": [busyLatency, remuda("ray"), ...rayPeers],

@@ -14,7 +14,7 @@ import {
 import { Gangs, isPodReady } from "@remuda/core/workload";
 import { projectFile, readManifests, type Sandbox } from "@remuda/sandbox";
 import { z } from "zod";
-import { quiet } from "./widget.ts";
+import { quiet } from "./quiet.ts";
 
 const group = z.object({
   name: z.string(),

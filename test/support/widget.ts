@@ -7,8 +7,6 @@ import { onTestFinished } from "vitest";
 import { z } from "zod";
 import { quiet } from "./quiet.ts";
 
-export { quiet };
-
 const schema = z.object({
   ...envelope,
   spec: z.object({

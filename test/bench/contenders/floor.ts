@@ -1,44 +1,62 @@
-import { controllerReference, type Kind, type KubeObject, Pod, RayCluster, Service } from "@remuda/core/resources";
+import { controllerReference, type Kind, Pod, type PodTemplate, RayCluster, Service } from "@remuda/core/resources";
+import { readSettings } from "@remuda/core/service";
+import { draw } from "../../../services/ray/src/cluster/blueprint.ts";
+import { settings } from "../../../services/ray/src/settings.ts";
 import { type Contender, namespace } from "../arena.ts";
 
 const WORKERS = 4;
+const AT_ONCE = 32;
 
-/** A bare client that makes the seven writes without which no cluster is ready, with pods exactly as in the templates. */
-export const floor: Contender = {
-  name: "Floor",
-  async start(arena) {
-    const waiting: RayCluster[] = [];
-    let free = 32;
+type Templates = (cluster: RayCluster) => { head: Partial<PodTemplate>; worker: Partial<PodTemplate> };
 
-    async function build(cluster: RayCluster) {
-      const { metadata, spec } = cluster;
-      const make = (kind: Kind<KubeObject>, suffix: string, body: unknown) =>
-        arena.client(kind).create({
-          metadata: {
+/** A bare client that makes the seven writes without which no cluster is ready, and does not wait for the pods. */
+function floor(name: string, templatesOf: Templates): Contender {
+  return {
+    name,
+    async start(arena) {
+      const waiting: RayCluster[] = [];
+      let templates: ReturnType<Templates> | undefined;
+      let free = AT_ONCE;
+
+      async function build(cluster: RayCluster) {
+        const { head, worker } = (templates ??= templatesOf(cluster));
+        const make = (kind: Kind, suffix: string, { metadata, spec }: { metadata?: object; spec?: object }) => {
+          const own = {
             namespace,
-            name: `${metadata.name}-${suffix}`,
+            name: `${cluster.metadata.name}-${suffix}`,
             ownerReferences: [controllerReference(cluster)],
-          },
-          spec: body,
-        });
-      await Promise.all([
-        make(Service, "head-svc", { clusterIP: "None" }),
-        make(Pod, "head", spec.headGroupSpec.template.spec),
-        ...Array.from({ length: WORKERS }, (_, i) =>
-          make(Pod, `worker-${i}`, spec.workerGroupSpecs![0]!.template.spec),
-        ),
-      ]);
-      await arena.client(RayCluster).updateStatus(cluster, { state: "ready" });
-    }
+          };
+          return arena.client(kind).create({ metadata: { ...metadata, ...own }, spec });
+        };
+        await Promise.all([
+          make(Service, "head-svc", { spec: { clusterIP: "None" } }),
+          make(Pod, "head", head),
+          ...Array.from({ length: WORKERS }, (_, i) => make(Pod, `worker-${i}`, worker)),
+        ]);
+        await arena.client(RayCluster).updateStatus(cluster, { state: "ready" });
+      }
 
-    async function work() {
-      for (free--; waiting.length > 0; ) await build(waiting.shift()!);
-      free++;
-    }
-    await arena.follow(
-      RayCluster,
-      (cluster, type) => type === "ADDED" && waiting.push(cluster) && free > 0 && void work(),
-    );
-    return [];
-  },
-};
+      async function work() {
+        for (free--; waiting.length > 0; ) await build(waiting.shift()!);
+        free++;
+      }
+      await arena.follow(
+        RayCluster,
+        (cluster, type) => type === "ADDED" && waiting.push(cluster) && free > 0 && void work(),
+      );
+      return [];
+    },
+  };
+}
+
+export const floors = [
+  floor("Floor, bare pods", ({ spec }) => ({
+    head: spec.headGroupSpec.template as PodTemplate,
+    worker: spec.workerGroupSpecs![0]!.template as PodTemplate,
+  })),
+  // With the commands, variables, probes and init container that a Ray pod needs.
+  floor("Floor, Ray's pods", (cluster) => {
+    const { head, workers } = draw(cluster, readSettings(settings, {}));
+    return { head: head.final, worker: workers[0]!.final };
+  }),
+];

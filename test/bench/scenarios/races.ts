@@ -1,5 +1,6 @@
 import { inParallel, pause } from "@remuda/core/kube";
 import { Job, type Kind, type Manifest, RayCluster, TrainJob } from "@remuda/core/resources";
+import { isPodReady } from "@remuda/core/workload";
 import { projectFile, readManifests, waitFor } from "@remuda/sandbox";
 import { Arena, type Contender } from "../arena.ts";
 import { cpuSeconds, type Figures, megabytes, seconds, sum, writesServed } from "../measure.ts";
@@ -30,11 +31,19 @@ async function race(arena: Arena, kind: Kind, manifests: Manifest[], done: { siz
 
 async function raceClusters(arena: Arena, count: number) {
   const ready = await arena.timesOf(RayCluster, ({ metadata, status }) => status?.state === "ready" && metadata.name);
+  const { cache } = arena.sandbox.simulated.pods;
+  // A floor says "ready" without looking, so the pods are checked too.
+  const done = {
+    get size() {
+      const started = ready.size === count && cache.size === 5 * count && cache.list().every(isPodReady);
+      return started ? count : 0;
+    },
+  };
   return race(
     arena,
     RayCluster,
     names("race", count).map((name) => rayCluster(name)),
-    ready,
+    done,
   );
 }
 

@@ -13,7 +13,8 @@ import { Scheduler } from "../../../services/gpu/src/scheduling/scheduler.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { type GroupOptions, ledgerFaults, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
-import { laggingFeed, quiet, runControllers } from "../../support/widget.ts";
+import { quiet } from "../../support/quiet.ts";
+import { laggingFeed, runControllers } from "../../support/widget.ts";
 
 const cluster = useCluster({
   services: ["watcher", "gpu"],
