@@ -1,13 +1,23 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const conditions = ["@remuda/source", "node"];
 const cluster = { testTimeout: 60_000, hookTimeout: 180_000, expect: { poll: { timeout: 20_000, interval: 50 } } };
+
+/** Files that take minutes start first, so that no worker is left alone with one at the end. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isLong = ({ moduleId }: TestSpecification) => Number(/test\/(e2e|faults)\//.test(moduleId));
+    return (await super.sort(files)).toSorted((a, b) => isLong(b) - isLong(a));
+  }
+}
 
 export default defineConfig({
   resolve: { conditions },
   ssr: { resolve: { conditions } },
   test: {
+    sequence: { sequencer: LongestFirst },
     projects: [
       {
         extends: true,
@@ -26,7 +36,7 @@ export default defineConfig({
           include: ["test/{integration,conformance,faults}/**/*.test.ts"],
           globalSetup: "test/support/fetch-programs.ts",
           ...cluster,
-          maxWorkers: 3,
+          maxWorkers: 2,
           sequence: { groupOrder: 1 },
         },
       },
@@ -39,7 +49,7 @@ export default defineConfig({
           hookTimeout: 900_000,
           expect: { poll: { timeout: 180_000, interval: 250 } },
           maxWorkers: 2,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 1 },
         },
       },
       {
@@ -51,7 +61,7 @@ export default defineConfig({
           hookTimeout: 180_000,
           // A schedule mostly waits.
           maxConcurrency: Number(process.env.FAULT_RIGS ?? 2 * availableParallelism()),
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 2 },
         },
       },
     ],
