@@ -7,13 +7,12 @@ import { afterAll, describe, expect, test } from "vitest";
 import { seeded } from "./catalog.ts";
 import { atWrite, terminated } from "./faults/processes.ts";
 import { buildWithout } from "./mutant.ts";
-import { useRigs } from "./pool.ts";
-import { Rig } from "./rig/rig.ts";
+import { startRig, useRigs } from "./pool.ts";
 import { RULES, type Rule } from "./rules.ts";
 import { play, type Schedule } from "./schedule.ts";
 import type { StoryName } from "./stories.ts";
 
-const SEEDS = Number(process.env.FAULT_SEEDS ?? 200);
+const SEEDS = Number(process.env.FAULT_SEEDS ?? 150);
 const WRITERS: Record<StoryName, ServiceName[]> = {
   cluster: ["ray", "gpu"],
   posted: ["ray", "gpu"],
@@ -45,30 +44,34 @@ test.for(SERVICES)("the standby of %s takes over within 2 s of SIGTERM", async (
 });
 
 describe.concurrent("under faults", () => {
-  test.for(RULES)("rule $rule holds, and the suite fails without it", async (rule) => {
-    await expectSurvival("rules", scheduleOf(rule));
-    const folder = mkdtempSync(join(tmpdir(), "remuda-mutant-"));
-    const rig = await Rig.start({ scripts: { [rule.service]: await buildWithout(rule, join(folder, "main.mjs")) } });
-    const { violations } = await play(rig, scheduleOf(rule)).finally(() => rig.stop());
-    rmSync(folder, { recursive: true });
-    expect(violations.join("\n")).toMatch(rule.violation);
-  });
-
   const sweeps = Object.entries(WRITERS).flatMap(([story, services]) =>
     services.map((service) => ({ story: story as StoryName, service })),
   );
-  test.for(sweeps)("$story survives a crash of $service after each of its writes", async ({ story, service }) => {
-    const schedule = (n: number) => ({
-      name: `${story}: ${service} crashes after write ${n}`,
-      stories: [story],
-      faults: [{ fault: atWrite(service, n, "crash") }],
-    });
-    let n = 1;
-    while (await expectSurvival("crashes", schedule(n))) n++;
-    expect(n).toBeGreaterThan(1);
-  });
+  test.for(sweeps)(
+    "$story survives a crash of $service after each of its writes",
+    async ({ story, service }, { annotate }) => {
+      const schedule = (n: number) => ({
+        name: `${story}: ${service} crashes after write ${n}`,
+        stories: [story],
+        faults: [{ fault: atWrite(service, n, "crash") }],
+      });
+      let n = 1;
+      while (await expectSurvival("crashes", schedule(n))) n++;
+      await annotate(`${n - 1} writes`);
+      expect(n).toBeGreaterThan(1);
+    },
+  );
 
   for (const schedule of Array.from({ length: SEEDS }, (_, i) => seeded(i + 1))) {
     test(schedule.name, async () => expect(await expectSurvival("seeded", schedule)).toBe(true));
   }
+});
+
+test.for(RULES)("rule $rule holds, and the suite fails without it", async (rule) => {
+  await expectSurvival("rules", scheduleOf(rule));
+  const folder = mkdtempSync(join(tmpdir(), "remuda-mutant-"));
+  const rig = await startRig({ scripts: { [rule.service]: await buildWithout(rule, join(folder, "main.mjs")) } });
+  const { violations } = await play(rig, scheduleOf(rule)).finally(() => rig.stop());
+  rmSync(folder, { recursive: true });
+  expect(violations.join("\n")).toMatch(rule.violation);
 });

@@ -1,5 +1,5 @@
 import { afterAll, expect } from "vitest";
-import { Rig } from "./rig/rig.ts";
+import { Rig, type RigOptions } from "./rig/rig.ts";
 import { type EndStates, play, type Schedule } from "./schedule.ts";
 
 const ended = (phase: string, podsMade: number, rest = {}) => ({
@@ -22,6 +22,15 @@ const END_STATES: EndStates = {
   preempted: [ended("Succeeded", 4, { preemptions: 1 }), ended("Succeeded", 2)],
 };
 
+let starting: Promise<unknown> = Promise.resolve();
+
+/** One at a time, since a start takes the CPU that running schedules need to keep their leases. */
+export function startRig(options: RigOptions) {
+  const rig = starting.then(() => Rig.start(options));
+  starting = rig.catch(() => undefined);
+  return rig;
+}
+
 /** Rigs for the tests of one file. One that has kept every promise is used again. */
 export function useRigs() {
   const idle: Rig[] = [];
@@ -31,14 +40,13 @@ export function useRigs() {
   return async function expectSurvival(schedule: Schedule & { natsServers?: number }) {
     const { natsServers = 1 } = schedule;
     const at = idle.findIndex(({ options }) => options.natsServers === natsServers);
-    const rig = at < 0 ? await Rig.start({ natsServers }) : idle.splice(at, 1)[0]!;
+    const rig = at < 0 ? await startRig({ natsServers }) : idle.splice(at, 1)[0]!;
     const { violations, struck, run } = await play(rig, schedule, END_STATES);
-    if (violations.length === 0) idle.push(rig);
-    else {
-      console.log(run.account());
-      await rig.stop();
-    }
-    expect(violations, schedule.name).toEqual([]);
+    if (violations.length > 0) console.log(`${schedule.name}\n${run.account()}\nVIOLATED: ${violations.join("\n")}`);
+    // An idle rig costs CPU too, and one with three servers is seldom wanted.
+    if (violations.length === 0 && natsServers === 1) idle.push(rig);
+    else await rig.stop();
+    expect(violations.join("\n"), schedule.name).toBe("");
     return struck;
   };
 }

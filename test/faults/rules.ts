@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { rmSync } from "node:fs";
 import { pause, untilAborted } from "@remuda/core/kube";
 import { AITrainingJob, Pod, RayCluster, RayJob } from "@remuda/core/resources";
@@ -142,6 +143,7 @@ export const RULES: Rule[] = [
     violation: /quick to have 3 ready pods/,
     async fault(run) {
       const over = new AbortController();
+      setMaxListeners(0, over.signal);
       let hung = 0;
       run.hook({
         async before({ service, isWrite, body }) {

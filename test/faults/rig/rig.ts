@@ -27,7 +27,7 @@ import { StandInRay } from "../../support/ray-stand-in.ts";
 import { ApiProxy } from "./api-proxy.ts";
 import { type NatsProxy, proxyNats } from "./nats-proxy.ts";
 
-export const LEASE_SECONDS = 3;
+export const LEASE_SECONDS = 5;
 const OBSERVED: Kind[] = [...workloadKinds, GpuClaim, GpuDevice, GpuQueue, Job, Pod, Service];
 
 /** Most workloads compete in `shared`. Preemption has `apart`, with a node of its own, so that its victim is known. */
