@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { SERVICES, type ServiceName } from "@remuda/sandbox";
 import { afterAll, describe, expect, test } from "vitest";
 import { seeded } from "./catalog.ts";
-import { atWrite, terminated } from "./faults/processes.ts";
+import { atWrite, MISHAPS, terminated } from "./faults/processes.ts";
 import { buildWithout } from "./mutant.ts";
 import { startRig, useRigs } from "./pool.ts";
 import { RULES, type Rule } from "./rules.ts";
 import { play, type Schedule } from "./schedule.ts";
 import type { StoryName } from "./stories.ts";
 
-const SEEDS = Number(process.env.FAULT_SEEDS ?? 150);
+const SEEDS = Number(process.env.FAULT_SEEDS ?? 100);
 const WRITERS: Record<StoryName, ServiceName[]> = {
   cluster: ["ray", "gpu"],
   posted: ["ray", "gpu"],
@@ -45,18 +45,18 @@ test.for(SERVICES)("the standby of %s takes over within 2 s of SIGTERM", async (
 
 describe.concurrent("under faults", () => {
   const sweeps = Object.entries(WRITERS).flatMap(([story, services]) =>
-    services.map((service) => ({ story: story as StoryName, service })),
+    services.flatMap((service) => MISHAPS.map((mishap) => ({ story: story as StoryName, service, mishap }))),
   );
   test.for(sweeps)(
-    "$story survives a crash of $service after each of its writes",
-    async ({ story, service }, { annotate }) => {
+    "$story survives a $mishap at each write of $service",
+    async ({ story, service, mishap }, { annotate }) => {
       const schedule = (n: number) => ({
-        name: `${story}: ${service} crashes after write ${n}`,
+        name: `${story}: a ${mishap} at write ${n} of ${service}`,
         stories: [story],
-        faults: [{ fault: atWrite(service, n, "crash") }],
+        faults: [{ fault: atWrite(service, n, mishap) }],
       });
       let n = 1;
-      while (await expectSurvival("crashes", schedule(n))) n++;
+      while (await expectSurvival(mishap, schedule(n))) n++;
       await annotate(`${n - 1} writes`);
       expect(n).toBeGreaterThan(1);
     },

@@ -15,10 +15,13 @@ export const MIRRORED = [
   "gpuqueues",
 ];
 
-export const apiServerRestarted: Fault = async ({ rig: { sandbox } }) => {
-  await sandbox.plane.apiServer.kill();
-  sandbox.plane.apiServer.start();
-  await sandbox.plane.ready();
+export const apiServerRestarted: Fault = async (run) => {
+  const { plane } = run.rig.sandbox;
+  await plane.apiServer.kill();
+  const from = Date.now();
+  plane.apiServer.start();
+  await plane.ready();
+  run.rolesUnread = { from, until: Date.now() };
 };
 
 /** A 500 may come instead of the write, or (as a lost reply does) after it. */

@@ -6,10 +6,11 @@ import type { Run } from "../rig/run.ts";
 import type { Fault } from "../schedule.ts";
 
 export const WRITERS = ["ray", "training", "gpu", "gc"] as const;
+export const MISHAPS = ["crash", "lost reply"] as const;
 const TAKEOVER_MS = 2000;
 
 /** The service's `n`th write takes effect, and the service never hears so: it crashes, or only the reply is lost. */
-export function atWrite(service: ServiceName, n: number, mishap: "crash" | "lost reply"): Fault {
+export function atWrite(service: ServiceName, n: number, mishap: (typeof MISHAPS)[number]): Fault {
   return async (run, _, storiesEnded) => {
     let writes = 0;
     run.hook({

@@ -17,6 +17,8 @@ export class Run {
   readonly stages: Stage[] = [];
   /** Set by a fault that destroys stored events, which excuses their absence. */
   storeLost = false;
+  /** An API server that is starting denies everything until it has read the roles. At other times a role lacks a rule. */
+  rolesUnread: { from: number; until: number } | undefined;
   private readonly began = new Date();
   private readonly ending = new AbortController();
   private readonly hooks: Hook[] = [];
@@ -126,7 +128,12 @@ export class Run {
 
   end() {
     for (const hook of this.hooks) this.rig.api.hooks.delete(hook);
-    for (const line of this.logs()) if (/"msg":"crashed"|is forbidden: User/.test(line)) this.violations.add(line);
+    const { from = 0, until = 0 } = this.rolesUnread ?? {};
+    for (const line of this.logs()) {
+      const at = Date.parse(/"time":"([^"]+)"/.exec(line)?.[1] ?? "");
+      const denied = line.includes("is forbidden: User") && !(from <= at && at <= until);
+      if (denied || line.includes('"msg":"crashed"')) this.violations.add(line);
+    }
     this.ending.abort();
   }
 
