@@ -31,7 +31,7 @@ export class Relay {
       const key = keyOf(change.identity);
       byObject.set(key, [...(byObject.get(key) ?? []), change]);
     }
-    return inParallel(byObject.values(), Math.min(byObject.size, IN_FLIGHT), async (history) => {
+    return inParallel(byObject.values(), IN_FLIGHT, async (history) => {
       const last = history.at(-1);
       if (!last) return;
       const facts = this.words && (await this.tell(this.words, this.mirror.get(last.identity)?.facts, history));

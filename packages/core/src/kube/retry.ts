@@ -77,11 +77,17 @@ export async function inParallel<T>(
 ): Promise<void> {
   const rest = items[Symbol.iterator]();
   const errors: unknown[] = [];
-  async function lane(): Promise<void> {
-    for (let next = rest.next(); !next.done && errors.length === 0; next = rest.next()) {
+  async function lane(first: IteratorResult<T>): Promise<void> {
+    for (let next = first; !next.done && errors.length === 0; next = rest.next()) {
       await work(next.value).catch((error: unknown) => errors.push(error));
     }
   }
-  await Promise.all(Array.from({ length: limit }, lane));
+  const lanes: Promise<void>[] = [];
+  while (lanes.length < limit) {
+    const first = rest.next();
+    if (first.done) break;
+    lanes.push(lane(first));
+  }
+  await Promise.all(lanes);
   if (errors.length > 0) throw errors[0];
 }

@@ -1,4 +1,4 @@
-import { type Contender, withinLimit } from "./contender.ts";
+import { type Contender, type Quota, withinLimit } from "./contender.ts";
 import { Earmarks } from "./earmark.ts";
 import { type Grant, totalOf } from "./grant.ts";
 import type { Plan } from "./plan.ts";
@@ -12,7 +12,7 @@ const MOST_GUARDED = 32;
 export class Backfill {
   /** The counts to hand to the next pass. */
   readonly overtaken = new Map<string, number>();
-  private readonly lines = new Set<string>();
+  private readonly lines = new Map<Quota, Set<string>>();
   private readonly exposed = new Set<Contender>();
   private earmarks: Earmarks | undefined;
 
@@ -25,14 +25,14 @@ export class Backfill {
 
   /** Only the first blocked claim of each queue is guarded, for each set of cards that claims may use. */
   blocked(contender: Contender): void {
-    const { claim, quota, needs, ticket } = contender;
-    const line = `${quota.name} ${needs.map(({ demand }) => (demand.seats.length > 0 ? demand.reach : "")).join("")}`;
-    if (this.lines.has(line) || this.overtaken.size >= MOST_GUARDED) return;
-    this.lines.add(line);
+    const { claim, quota, reach, ticket } = contender;
+    const lines = this.lines.get(quota) ?? new Set();
+    if (lines.has(reach) || this.overtaken.size >= MOST_GUARDED) return;
+    this.lines.set(quota, lines.add(reach));
     this.overtaken.set(ticket, this.before.get(ticket) ?? 0);
     const since = Date.parse(claim.status?.lifecycle?.since ?? claim.metadata.creationTimestamp);
     if (since > this.patientSince && !this.hasYielded(contender)) this.exposed.add(contender);
-    else if (!this.guard(contender)) this.lines.delete(line);
+    else if (!this.guard(contender)) lines.delete(reach);
   }
 
   admitted({ quota }: Contender, grants: readonly Grant[]): void {

@@ -48,6 +48,8 @@ export interface Particulars {
   needs: Want[];
   /** Equal for equal needs. */
   signature: string;
+  /** Equal for needs that may use the same cards. */
+  reach: string;
   /** Whether it has fewer members than it wants. */
   hungry: boolean;
   /** A pod that is not ours, booked through the webhook. It is never evicted and evicts nobody. */
@@ -85,6 +87,7 @@ export function particularsOf(claim: GpuClaim): Particulars {
     held: heldBy(status?.members),
     needs,
     signature: needs.map(({ group, demand, count }) => `${count} ${demand.digest} ${group}`).join(),
+    reach: needs.map(({ demand }) => (demand.seats.length > 0 ? demand.reach : "")).join(""),
     hungry: state !== "leaving" && spec.groups.some(({ name, count }) => membersOf(status, name).length < count),
     lone: controllerOf(claim)?.kind === "Pod",
   };
@@ -94,7 +97,7 @@ export function particularsOf(claim: GpuClaim): Particulars {
 
 /** A gang has the highest priority that any of its pods has. */
 export function contenderOf(claim: GpuClaim, quota: Quota, classes: readonly PriorityClass[]): Contender {
-  const { uid, ticket, seniority, state, held, needs, signature, hungry, lone } = particularsOf(claim);
+  const { uid, ticket, seniority, state, held, needs, signature, reach, hungry, lone } = particularsOf(claim);
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
   for (const { shape } of claim.spec.groups) {
@@ -115,6 +118,7 @@ export function contenderOf(claim: GpuClaim, quota: Quota, classes: readonly Pri
     held,
     needs,
     signature,
+    reach,
     hungry,
     lone,
     quota,

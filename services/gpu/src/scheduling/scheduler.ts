@@ -3,7 +3,7 @@ import type { Factory } from "@remuda/core/controller";
 import { backoff, inParallel, isNotFound, isTransient, type Log, pause, type Recorder } from "@remuda/core/kube";
 import { controllerOf, type GpuClaim, keyOf, messageOf, type Ref, sameJson } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import type { Told } from "../claims/explanations.ts";
+import { explained, type Told } from "../claims/explanations.ts";
 import { evicting } from "../claims/status.ts";
 import { entryOf } from "../ledger/entry.ts";
 import { Fleet } from "../ledger/fleet.ts";
@@ -30,7 +30,7 @@ export class Scheduler {
   private readonly alarm = new Alarm();
   private readonly writing = new Set<string>();
   private readonly setbacks = new Map<string, { count: number; until: number }>();
-  private reasons = new Map<string, Told>();
+  private readonly reasons = new Map<string, Told>();
   private reportedAt = 0;
 
   constructor(
@@ -60,7 +60,7 @@ export class Scheduler {
     gpu.gpuClaim.cache.listen((before, after) => {
       if (!before)
         for (const { shape, count } of after?.spec.groups ?? []) this.memory.packing.observe(demandOf(shape), count);
-      if (!after) this.setbacks.delete(before?.metadata.uid ?? "");
+      if (!after) for (const byUid of [this.setbacks, this.reasons]) byUid.delete(before?.metadata.uid ?? "");
       const same =
         before &&
         after &&
@@ -109,10 +109,17 @@ export class Scheduler {
         const wakeAt = await this.carryOut(outcome, snapshot);
         await pause(Math.min(took, LONGEST_REST_MS), signal);
         await this.alarm.sleepUntil(Math.min(wakeAt, outcome.wakeAt), signal);
+        await this.letClaimsFinish(took, signal);
       }
     } finally {
       this.fleet.rebuild();
     }
+  }
+
+  /** A pass holds up the whole process, so the turns that may be freeing cards for it get as long as it would take. */
+  private async letClaimsFinish(ms: number, signal: AbortSignal): Promise<void> {
+    const until = Date.now() + ms;
+    while (!this.factory.gpu.gpuClaim.queue.idle && Date.now() < until) await pause(1, signal);
   }
 
   /** Gives the time by which another pass is needed. */
@@ -166,16 +173,26 @@ export class Scheduler {
     });
   }
 
-  /** Wakes only the claims whose reason has changed. Their own turns write it, and no pass waits for that. */
+  /** Wakes only the claims whose status should change. Their own turns write it, and no pass waits for that. */
   private explain({ contenders, explanations }: Outcome, now: number): void {
-    const before = this.reasons;
-    this.reasons = new Map();
+    const { gpuClaim: claims } = this.factory.gpu;
+    const date = new Date(now);
     for (const { uid, claim } of contenders) {
-      const [old, fresh] = [before.get(uid), explanations.get(uid)];
-      const same = old?.message === fresh?.message && old?.queue === fresh?.queue && old?.gpus === fresh?.gpus;
-      const told = same ? old : fresh && { ...fresh, since: now };
+      const old = this.reasons.get(uid);
+      const fresh = explanations.get(uid);
+      if (old?.message === fresh?.message && old?.queue === fresh?.queue && old?.gpus === fresh?.gpus) continue;
+      const told = fresh && {
+        reason: fresh.reason,
+        message: fresh.message,
+        queue: fresh.queue,
+        gpus: fresh.gpus,
+        since: now,
+      };
       if (told) this.reasons.set(uid, told);
-      if (!same) this.factory.gpu.gpuClaim.enqueue(claim.metadata);
+      else this.reasons.delete(uid);
+      const { status, askAt } = explained(claim.status, told, date);
+      if (status !== claim.status) claims.enqueue(claim.metadata);
+      else if (askAt) claims.enqueueAfter(claim.metadata, askAt - now);
     }
   }
 
