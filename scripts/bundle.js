@@ -2,4 +2,5 @@
 import { build } from "esbuild";
 import { bundling } from "./bundling.js";
 
-await build({ ...bundling, entryPoints: ["src/main.ts"], outfile: "dist/main.js" });
+// zod/compile turns each schema into code at its first use. It must load before any schema is made.
+await build({ ...bundling, inject: ["zod/compile"], entryPoints: ["src/main.ts"], outfile: "dist/main.js" });

@@ -34,7 +34,7 @@ const SCENARIOS: Record<string, [measure: (contender: Contender) => Promise<Figu
   training: [trainingRace, remuda("training"), ...trainingPeers],
   latency: [idleLatency, remuda("ray"), ...rayPeers],
   "busy-latency": [busyLatency, remuda("ray"), ...rayPeers],
-  "job-end": [jobEnd, remuda("ray"), ...rayPeers],
+  "job-end": [jobEnd, remuda("ray")],
   "gpu-queue": [gpuQueue, remuda("training", "gpu")],
   tenfold: [tenfoldRace, remuda("ray")],
   idle: [idleMemory, everything, ...rayPeers],

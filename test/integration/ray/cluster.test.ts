@@ -52,6 +52,16 @@ describe("cost", () => {
     expect(await cluster.eventTypes(ref)).toEqual(["created", "running"]);
   });
 
+  test("every cluster of a crowd gets its first status, even if its pods never change", async () => {
+    const namespace = await cluster.namespace();
+    const gated = { pod: { schedulingGates: [{ name: "example.com/never" }] } };
+    const crowd = Array.from({ length: 40 }, (_, i) => rayCluster(`crowd-${i}`).head(gated));
+    for (const { metadata } of await Promise.all(crowd.map((each) => each.create(cluster.kube, namespace)))) {
+      const { status } = await cluster.until(RayCluster, metadata, (each) => each.status !== undefined);
+      expect(status).toMatchObject({ lifecycle: { phase: "Pending" }, incarnations: { headgroup: "1x1" } });
+    }
+  });
+
   test("fault 2: a mirror that lags behind the creates causes no extra pod", async () => {
     const ref = await steps.ready(rayCluster().workers("cpu", 1));
     const births = steps.births(ref.namespace);

@@ -33,7 +33,8 @@ export interface ChildSet {
 
 /** One turn makes at most this many writes of a kind. They wake the owner, so the rest follow after other keys' turns. */
 const WRITES_PER_TURN = 256;
-const WIDEST_BATCH = 16;
+/** Every other workload's requests queue behind these in the API server. */
+const WIDEST_BATCH = 8;
 
 export class Apply {
   constructor(private readonly stores: Stores) {}

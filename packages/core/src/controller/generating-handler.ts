@@ -9,14 +9,16 @@ export interface GeneratingOptions<T> extends StatusOptions<T>, ChildSet {
   oncePerVersion?: boolean;
 }
 
+type DeferredStatus<T> = (refusal: Problem | undefined) => StatusOf<T> | undefined;
+
 export interface Generated<T> {
   /** All that should exist; the rest of the set is deleted. Leave it out to touch no child. */
   children?: readonly Child[] | undefined;
   /**
    * A function runs after the children are written, when the caches show them, and is told if one was refused.
-   * With a plain value, a refusal keeps the old status.
+   * With a plain value, a refusal keeps the old status. Undefined leaves the status as it is.
    */
-  status?: StatusOf<T> | ((refusal: Problem | undefined) => StatusOf<T>) | undefined;
+  status?: StatusOf<T> | DeferredStatus<T> | undefined;
 }
 
 export type GeneratingHandler<T> = (object: T, status: StatusOf<T> | undefined) => MaybePromise<Generated<T>>;
@@ -56,6 +58,6 @@ export function registerGeneratingHandler<T extends KubeObject>(
   }, options.when);
 }
 
-function isDeferred<T>(status: Generated<T>["status"]): status is (refusal: Problem | undefined) => StatusOf<T> {
+function isDeferred<T>(status: Generated<T>["status"]): status is DeferredStatus<T> {
   return typeof status === "function";
 }

@@ -7,6 +7,8 @@ export interface QueueOptions {
   workers?: number;
 }
 
+/** Each may have several writes in flight. With more, the API server falls behind on its watches and cuts them. */
+const WORKERS = 8;
 const FIRST_RETRY_MS = 50;
 /** Short, because nothing announces that a quota has room again. */
 const LONGEST_RETRY_MS = 8000;
@@ -29,7 +31,7 @@ export class WorkQueue {
   private lastEnded = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly options: QueueOptions) {
-    this.free = options.workers ?? 32;
+    this.free = options.workers ?? WORKERS;
   }
 
   get depth(): number {

@@ -19,7 +19,7 @@ export interface ListWatchOptions extends Omit<ListOptions, "signal"> {
   /** Resume after this version instead of listing. */
   from?: string | undefined;
   timeoutSeconds?: number | undefined;
-  /** A rest after each batch of changes, in which the next one gathers. A change after a lull is not delayed. */
+  /** While changes come faster than this, each batch is followed by a rest of this length, in which the next gathers. */
   gatherMs?: number | undefined;
   log: Log;
   signal: AbortSignal;
@@ -33,6 +33,7 @@ export async function listWatch<T extends KubeObject>(
   sink: WatchSink<T>,
   options: ListWatchOptions,
 ): Promise<void> {
+  const { gatherMs = 0 } = options;
   let version = options.from;
   let why: "new" | "expired" = "new";
   let absent = false;
@@ -71,15 +72,18 @@ export async function listWatch<T extends KubeObject>(
       interrupted = false;
       const resourceVersion = (version ??= await list(signal));
       const opened = performance.now();
+      let idleSince = Number.NEGATIVE_INFINITY;
       for await (const events of client.watch({
         ...options,
         resourceVersion,
         signal,
         onOpen: () => sink.connected(true),
       })) {
+        const isBurst = performance.now() - idleSince < gatherMs;
         await sink.changed(events);
         version = events.at(-1)?.object.metadata.resourceVersion ?? version;
-        if (options.gatherMs) await pause(options.gatherMs);
+        if (isBurst) await pause(gatherMs);
+        idleSince = performance.now();
       }
       // A server that is shutting down, or a proxy, may end every watch at once.
       if (performance.now() - opened < 100) await pause(100, signal);

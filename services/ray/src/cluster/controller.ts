@@ -39,7 +39,7 @@ import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
 import { type Blueprint, Blueprints } from "./blueprint.ts";
 import { Heads } from "./heads.ts";
 import { Pacing } from "./pacing.ts";
-import { gangOf, incarnationsAfter, type Observed, type Plan, planPods, ungranted } from "./plan.ts";
+import { gangOf, incarnationsAfter, isLastHead, type Observed, type Plan, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { isHead, isRayNode } from "./replicas.ts";
 import { furtherServices, headService, ingress } from "./services.ts";
@@ -109,13 +109,24 @@ export class ClusterController {
         ...staying.map((pod) => kept(Pod, pod)),
         ...(obstacle ? [] : this.additions(seen, plan, booking)),
       ],
-      status: (refusal) =>
-        this.report(cluster, {
+      status: (refusal) => {
+        if (!refusal && this.firstStatusCanWait(seen)) return undefined;
+        return this.report(cluster, {
           ...found,
           incarnations: incarnationsAfter(cluster, plan, this.podsOf(cluster)),
           obstacle: refusal ? this.explain(refusal, seen, staying) : obstacle,
-        }),
+        });
+      },
     };
+  }
+
+  /**
+   * Its new pods give a cluster another turn, behind the clusters that wait now. By then it may be ready, which saves a
+   * write. A head that must be the only one is recorded at once.
+   */
+  private firstStatusCanWait({ cluster, pods }: Observed): boolean {
+    const justStarted = !cluster.status && pods.length === 0 && this.podsOf(cluster).length > 0;
+    return justStarted && this.clusters.queue.depth > 0 && !isLastHead(cluster, true);
   }
 
   /** The suspension is recorded before a pod goes, so that it is finished whatever happens next. */
