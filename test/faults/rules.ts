@@ -3,6 +3,7 @@ import { rmSync } from "node:fs";
 import { pause, untilAborted } from "@remuda/core/kube";
 import { AITrainingJob, Pod, RayCluster, RayJob } from "@remuda/core/resources";
 import type { ServiceName } from "@remuda/sandbox";
+import { WORKERS } from "../../packages/core/src/controller/work-queue.ts";
 import { lagging } from "./faults/lag.ts";
 import { restartedWhenSettled } from "./faults/processes.ts";
 import { elastic, rayCluster, rayJob } from "./manifests.ts";
@@ -139,7 +140,7 @@ export const RULES: Rule[] = [
   {
     rule: "6: a slow object delays no other",
     service: "ray",
-    off: [{ file: core("controller/work-queue"), text: "SLOW_MS = 1000", becomes: "SLOW_MS = 1e9" }],
+    off: [{ file: core("controller/work-queue"), text: "SLOW_MS = 250", becomes: "SLOW_MS = 1e9" }],
     violation: /quick to have 3 ready pods/,
     async fault(run) {
       const over = new AbortController();
@@ -150,11 +151,10 @@ export const RULES: Rule[] = [
           if (service === "ray" && isWrite && body.includes("slow-") && ++hung) await untilAborted(over.signal);
         },
       });
-      // As many as the queue has workers.
-      const slow = Array.from({ length: 32 }, (_, i) => run.stage(RayCluster, `slow-${i}`));
+      const slow = Array.from({ length: 4 * WORKERS }, (_, i) => run.stage(RayCluster, `slow-${i}`));
       for (const stage of slow) stage.most = 1;
       await Promise.all(slow.map((stage) => stage.apply(rayCluster(stage.ref.name, 0, 0))));
-      await slow[0]!.until("to hang", () => hung >= slow.length);
+      await slow[0]!.until("to hang", () => hung >= WORKERS);
       await runningCluster(run, "quick").finally(() => over.abort());
     },
   },

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { WorkQueue } from "./work-queue.ts";
+import { WORKERS, WorkQueue } from "./work-queue.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -38,9 +38,10 @@ test("one key never has two workers", async () => {
   expect(turns).toEqual(["a"]);
 });
 
-test("keys that hang hold up the others for a second at most", async () => {
-  const { queue, turns } = queueOf((key) => key !== "quick" && takes(60_000));
-  for (const key of ["hung", "stuck", "quick"]) queue.add(key);
+test("32 keys that hang hold up the others for a second at most", async () => {
+  const { queue, turns } = queueOf((key) => key !== "quick" && takes(60_000), WORKERS);
+  for (let key = 0; key < 32; key++) queue.add(`hung-${key}`);
+  queue.add("quick");
   await vi.advanceTimersByTimeAsync(1100);
   expect(turns).toContain("quick");
 });

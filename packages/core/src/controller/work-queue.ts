@@ -8,14 +8,15 @@ export interface QueueOptions {
 }
 
 /** Each may have several writes in flight. With more, the API server falls behind on its watches and cuts them. */
-const WORKERS = 8;
+export const WORKERS = 8;
 const FIRST_RETRY_MS = 50;
 /** Short, because nothing announces that a quota has room again. */
 const LONGEST_RETRY_MS = 8000;
 /** After this, work on a key stops counting against the limit, so that slow keys cannot hold up the rest. */
-const SLOW_MS = 1000;
-/** While other turns keep ending, the API server is busy, and more workers would only add to its load. */
-const SLOW_WHILE_BUSY_MS = 5 * SLOW_MS;
+const SLOW_MS = 250;
+/** While other turns end this often, the API server is busy, and more workers would only add to its load. */
+const BUSY_MS = 500;
+const SLOW_WHILE_BUSY_MS = 5000;
 /** Longer timers overflow. Work that wakes early asks again. */
 const LONGEST_WAIT_MS = 24 * 3600 * 1000;
 
@@ -101,7 +102,7 @@ export class WorkQueue {
     const began = performance.now();
     const slow = setInterval(() => {
       const now = performance.now();
-      if (now - this.lastEnded > SLOW_MS / 2 || now - began >= SLOW_WHILE_BUSY_MS) release();
+      if (now - this.lastEnded > BUSY_MS || now - began >= SLOW_WHILE_BUSY_MS) release();
     }, SLOW_MS).unref();
     try {
       await this.options.work(key);
