@@ -22,67 +22,48 @@ const cluster = useCluster({
   crds: crdsWithGang,
   settings: { LEASE_SECONDS: "3" },
 });
-const figure = (name: string, usual: number) => Number(process.env[name] ?? usual);
 
-// GPU_NODES=1000 GPU_GANGS=5000 gives the figures in docs/gpus.md.
 test("waiting gangs cause no writes, and a freed card is booked again with a handful", {
-  timeout: 1_500_000,
+  timeout: 180_000,
 }, async () => {
-  const [nodes, gangs, cards] = [figure("GPU_NODES", 10), figure("GPU_GANGS", 100), figure("GPU_CARDS", 1)];
+  const [nodes, gangs] = [10, 100];
   // These claims have no owners to make pods, and must keep their cards all the same.
   const pool = await Pool.open(cluster, { startTimeoutSeconds: 3600 });
   const range = (length: number) => Array.from({ length }, (_, i) => i);
   await inParallel(range(nodes), 16, (i) =>
-    cluster.sandbox.simulated.add({ name: `many-${i}`, gpus: cards, labels: { pool: pool.label } }),
+    cluster.sandbox.simulated.add({ name: `many-${i}`, gpus: 1, labels: { pool: pool.label } }),
   );
-  const slowly = { timeoutMs: 600_000, everyMs: 2 * nodes };
   await waitFor(
     "the cards",
-    async () => (await cluster.list(GpuDevice)).filter(({ status }) => status).length === nodes * cards,
-    slowly,
+    async () => (await cluster.list(GpuDevice)).filter(({ status }) => status).length === nodes,
   );
 
   const claims = cluster.kube.client(GpuClaim);
-  const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(pool.template({ gpus: cards }), ""), "") }];
+  const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(pool.template({ gpus: 1 }), ""), "") }];
   const submit = (i: number) => claims.create({ metadata: pool.ref(`c${i}`), spec: { gang: `c${i}`, groups } });
   const queueShows = (admitted: number, waiting: number) =>
     cluster.until(
       GpuQueue,
       { name: pool.namespace },
       ({ status }) => status?.admitted === admitted && status.waiting === waiting,
-      600_000,
+      60_000,
     );
   await inParallel(range(nodes), 16, submit);
   await queueShows(nodes, 0);
   await inParallel(range(gangs), 16, (i) => submit(nodes + i));
   await queueShows(nodes, gangs);
-  await waitFor("every reason", async () => (await cluster.list(GpuClaim)).every(({ status }) => status), slowly);
+  await waitFor("every reason", async () => (await cluster.list(GpuClaim)).every(({ status }) => status));
   await cluster.settled();
 
-  const ROUNDS = Math.min(nodes, 20);
   const before = await cluster.writes();
-  const latencies: number[] = [];
-  const { resourceVersion } = await claims.list({ labelSelector: "none" });
-  const changes = claims.watch({ resourceVersion, timeoutSeconds: 120 });
-  for (const i of range(ROUNDS)) {
-    const start = performance.now();
+  for (const i of range(nodes)) {
     await claims.delete(pool.ref(`c${i}`));
-    while (
-      !(await changes.next()).value.some(
-        ({ type, object }: { type: string; object: GpuClaim }) => type === "MODIFIED" && object.status?.members,
-      )
-    );
-    latencies.push(Math.round(performance.now() - start));
     await queueShows(nodes, gangs - i - 1);
   }
-  await changes.return(undefined);
   await cluster.settled();
-  if (process.env.GPU_NODES)
-    console.log(`milliseconds from release to admission: ${latencies.sort((a, b) => a - b).join(" ")}`);
   // Each card is released and held again. The queue is written for the reservation and at most twice for its figures.
-  expect((await cluster.writes()) - before).toBeLessThanOrEqual(ROUNDS * (2 * cards + 4));
-  if (!process.env.GPU_NODES)
-    await cluster.sandbox.kubectl(["delete", "--raw", claims.path(pool.ref("")).slice(0, -1)]);
+  expect((await cluster.writes()) - before).toBeLessThanOrEqual(nodes * 6);
+  await cluster.sandbox.kubectl(["delete", "--raw", claims.path(pool.ref("")).slice(0, -1)]);
 });
 
 /** Lets a second process take a lease of its own, so that both believe they lead. */
