@@ -1,4 +1,4 @@
-import { Job, type TrainJobStatus } from "@remuda/core/resources";
+import { advance, Job, type TrainJobStatus } from "@remuda/core/resources";
 import { describe, expect, test } from "vitest";
 import {
   asStored,
@@ -194,6 +194,17 @@ describe("order", () => {
     const from = runtime().groups(group("server"), initializer(), trainer().after("dataset-initializer"));
     expect(look(from, [job("server", "ready"), done]).gang).toEqual(["node"]);
   });
+});
+
+test.for([
+  ["starting", true],
+  ["failed", true],
+  ["complete", false],
+] as const)("once its pods are gone, a Job that is %s keeps their crash in the status: %s", ([state, keeps]) => {
+  const message = "pod job-a-0-0-x: container a exited with code 1: CUDA out of memory";
+  const lifecycle = advance(undefined, { phase: "Running", reason: "ContainerRestarted", message }, at(0));
+  const { standing } = look(pair(), [job("a", state), job("b", "ready")], { message, lifecycle });
+  expect(standing.message).toEqual(keeps ? message : undefined);
 });
 
 test.for([

@@ -4,7 +4,7 @@ import { GROUP_NAME } from "../plan/names.ts";
 import { isInitializer, namesOf } from "../plan/outline.ts";
 import { lastCrash, rememberedCrash } from "./crashes.ts";
 import { SUSPENDED } from "./next-step.ts";
-import { isOver, isUp, type Progress } from "./progress.ts";
+import { isComplete, isUp, type Progress } from "./progress.ts";
 
 /** Where an unfinished job stands, and the one thing that most needs saying about it. */
 export function standingOf({ spec, status }: TrainJob, progress: Progress): Standing {
@@ -46,7 +46,8 @@ function troubleOf(
   const [crash] = live
     .flatMap((pod) => (pod.status?.phase === "Running" && lastCrash(pod)) || [])
     .sort((a, b) => a.pod.localeCompare(b.pod));
-  const blamed = progress.jobs.find((job) => !isOver(job) && rememberedCrash(status, job));
+  // A Job may fail in the middle of a turn. The next turn needs the crash to say why.
+  const blamed = progress.jobs.find((job) => !isComplete(job) && rememberedCrash(status, job));
   const emptied = blamed && !live.some((pod) => controllerOf(pod)?.uid === blamed.metadata.uid);
   return crash ?? (emptied ? status?.lifecycle : undefined);
 }
