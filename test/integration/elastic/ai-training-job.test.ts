@@ -178,6 +178,8 @@ describe.concurrent("an AITrainingJob", () => {
     const { status } = await job.until((latest) => latest.status?.RestartCount?.worker);
     expect(Date.now()).toBeGreaterThan(failsAt - 1000);
     expect(status?.ending).toBeUndefined();
+    // Only while its node is down is the pod forced off. A node that is back ends its own pods.
+    await expect.poll(async () => (await job.uids())["worker-0"]).not.toBe(before["worker-0"]);
     await nodes().setReady("flaky", true);
     await expect.poll(async () => (await job.uids())["worker-0"]).not.toBeOneOf([before["worker-0"], undefined]);
     expect((await job.uids())["ps-0"]).toBe(before["ps-0"]);
