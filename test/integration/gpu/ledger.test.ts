@@ -112,6 +112,8 @@ const step = fc.record({
   priority: fc.constantFrom(undefined, undefined, "high" as const),
 });
 
+const figure = (name: string, usual: number) => Number(process.env[name] ?? usual);
+
 test("two services that both lead, and are killed in turn, never overbook and leak nothing", {
   timeout: 600_000,
 }, async () => {
