@@ -1,7 +1,7 @@
 import { type Bus, type RemudaEvent, subscribe } from "@remuda/core/events";
 import { scoped } from "@remuda/core/kube";
-import { workloadKinds } from "@remuda/core/resources";
-import { projectFile, readManifests } from "@remuda/sandbox";
+import { lifecycleOf, type Manifest, workloadKinds } from "@remuda/core/resources";
+import { projectFile, readManifests, type Sandbox, waitFor } from "@remuda/sandbox";
 import { label } from "../kinds.ts";
 import { eventLine } from "../output/event-line.ts";
 import { paint, plain } from "../output/text.ts";
@@ -42,7 +42,7 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   }
 
   say("Submitting the examples");
-  await cluster.sandbox.apply(manifests);
+  await submitInTurn(cluster.sandbox, manifests, signal);
   await scoped(signal, async (following, done) => {
     const deadline = setTimeout(done, PATIENCE_MS);
     await subscribe(bus, { since: new Date(0), signal: following }, async (event) => {
@@ -60,4 +60,17 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
       : paint("green", `All ${names.size} examples succeeded`),
   );
   return failures;
+}
+
+/** Workloads that arrive together may enter a queue in either order, so each waits until the one before has a status. */
+async function submitInTurn(sandbox: Sandbox, manifests: readonly Manifest[], signal: AbortSignal): Promise<void> {
+  for (const manifest of manifests) {
+    await sandbox.apply(manifest);
+    const kind = workloadKinds.find((each) => each.kind === manifest.kind);
+    if (!kind) continue;
+    const { namespace = "default", name } = manifest.metadata;
+    const standing = async (): Promise<unknown> =>
+      lifecycleOf(await sandbox.kube.client(kind).get({ namespace, name }));
+    await waitFor(`${label(kind.kind, name)} to get a status`, standing, { signal });
+  }
 }
