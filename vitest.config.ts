@@ -33,7 +33,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: "integration",
-          include: ["test/{integration,conformance,faults}/**/*.test.ts"],
+          include: ["test/{integration,conformance,faults,release}/**/*.test.ts"],
           globalSetup: "test/support/fetch-programs.ts",
           ...cluster,
           maxWorkers: 2,

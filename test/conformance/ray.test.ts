@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { isRecord, type Manifest, RayCluster, rayKinds, Service, ServiceAccount, toCrd } from "@remuda/core/resources";
 import { installCrds, parseManifests } from "@remuda/sandbox";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { z } from "zod";
 import { useCluster } from "../support/cluster.ts";
-import { hasShared, sharedFile } from "../support/shared.ts";
+import { describeWithShared, hasShared, sharedFile } from "../support/shared.ts";
 
 const sample = z.object({
   input: z.looseObject({
@@ -70,7 +70,7 @@ const upstreamCrd = (plural: string) =>
     gunzipSync(readFileSync(sharedFile(`conformance/crds/kuberay-1.7.0-${plural}.yaml.gz`))).toString(),
   )[0]!;
 
-describe.skipIf(!hasShared)("KubeRay 1.7.0", () => {
+describeWithShared("KubeRay 1.7.0", () => {
   const files = hasShared ? readdirSync(sharedFile("conformance/ray")) : [];
   const read = (file: string) => sample.parse(JSON.parse(readFileSync(sharedFile("conformance/ray", file), "utf8")));
   const clientOf = (kind: string) =>

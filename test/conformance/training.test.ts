@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { type Manifest, Service, TrainJob } from "@remuda/core/resources";
 import { installCrds, readManifests, waitFor } from "@remuda/sandbox";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { hasShared, sharedFile } from "../support/shared.ts";
+import { describeWithShared, hasShared, sharedFile } from "../support/shared.ts";
 import { trainJob } from "../support/training.ts";
 import { openCrd } from "../support/training-crds.ts";
 import { TrainingRun, type Whole, WholeJob, wholeKind } from "../support/training-run.ts";
@@ -72,7 +72,7 @@ const EXPECTED: Record<string, Expected> = {
   },
 };
 
-describe.skipIf(!hasShared)("the manifests of Trainer and JobSet", () => {
+describeWithShared("the manifests of Trainer and JobSet", () => {
   // With no controller manager, the test reports each Job's progress, and no pod is made.
   const cluster = useCluster({ services: ["watcher", "training"], scheduler: false, controllerManager: false });
   beforeAll(async () => {

@@ -2,6 +2,7 @@ import { isDeleting } from "@remuda/core/resources";
 import { condaEnvironment, run as execute, IMAGES, projectFile, readManifests } from "@remuda/sandbox";
 import { beforeAll, expect, test } from "vitest";
 import { describeOnRealNode, useCluster } from "../support/cluster.ts";
+import { warnIfSkipped } from "../support/prerequisites.ts";
 import { initializer, runtime, trainer, trainJob } from "../support/training.ts";
 import { TrainingRun } from "../support/training-run.ts";
 
@@ -111,7 +112,7 @@ describeOnRealNode("TrainJob on a real node", () => {
     await expect.poll(async () => (await run.pods("node")).filter((pod) => !isDeleting(pod))).toEqual([]);
   });
 
-  test.skipIf(!SDK_PYTHON)(
+  test.skipIf(warnIfSkipped(!SDK_PYTHON && "KUBEFLOW_SDK_PYTHON is not set", "the Kubeflow SDK"))(
     "the Kubeflow SDK lists runtimes, trains a function, reads its logs and deletes it",
     async () => {
       const script = projectFile("test/e2e/training-sdk.py");

@@ -11,7 +11,8 @@ import {
   waitFor,
   whyNoRealNode,
 } from "@remuda/sandbox";
-import { afterAll, beforeAll, beforeEach, describe } from "vitest";
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import { describeUnless } from "./prerequisites.ts";
 
 export interface ClusterOptions extends SandboxOptions {
   /** Started, and ready before the first test. */
@@ -170,10 +171,9 @@ export function useCluster(options: ClusterOptions = {}): TestCluster {
   return cluster;
 }
 
-const obstacle = await whyNoRealNode();
+const noRealNode = await whyNoRealNode();
 
 /** `describe`, skipped with the reason where the machine cannot run a kubelet. */
 export function describeOnRealNode(name: string, body: () => void) {
-  if (obstacle) console.warn(`Skipping "${name}": ${obstacle}`);
-  describe.skipIf(obstacle)(name, body);
+  describeUnless(noRealNode, name, body);
 }

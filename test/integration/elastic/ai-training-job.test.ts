@@ -4,7 +4,7 @@ import { waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas, submit } from "../../support/elastic.ts";
-import { hasShared, sharedFile } from "../../support/shared.ts";
+import { lacksShared, sharedFile } from "../../support/shared.ts";
 
 const cluster = useCluster({ services: ["watcher", "training"], settings: { AITJ_NODE_GRACE_SECONDS: "3600" } });
 const nodes = () => cluster.sandbox.simulated;
@@ -273,17 +273,23 @@ describe.concurrent("an AITrainingJob", () => {
     await job.running();
   });
 
-  test.skipIf(!hasShared)("runs the original operator's example as it is written", async ({ expect }) => {
-    const namespace = await cluster.namespace();
-    const manifest = readFileSync(sharedFile("conformance/training/aitrainingjob-paddle-mnist.yaml"), "utf8");
-    await cluster.sandbox.kubectl(["apply", "-n", namespace, "-f", "-"], manifest);
-    const pod = { namespace, name: "paddle-mnist-trainer-0" };
-    expect((await cluster.until(Pod, pod)).spec.containers[0]?.resources?.limits).toEqual({ cpu: "1", memory: "1Gi" });
-    await nodes().exit(pod, 128);
-    await cluster.until(Pod, pod, ({ metadata }) => metadata.labels?.RestartCount === "1");
-    await nodes().exit(pod, 0);
-    await cluster.until(AITrainingJob, { namespace, name: "paddle-mnist" }, (job) => job.status?.phase === "Succeed");
-  });
+  test.skipIf(lacksShared("the original operator's example"))(
+    "runs the original operator's example as it is written",
+    async ({ expect }) => {
+      const namespace = await cluster.namespace();
+      const manifest = readFileSync(sharedFile("conformance/training/aitrainingjob-paddle-mnist.yaml"), "utf8");
+      await cluster.sandbox.kubectl(["apply", "-n", namespace, "-f", "-"], manifest);
+      const pod = { namespace, name: "paddle-mnist-trainer-0" };
+      expect((await cluster.until(Pod, pod)).spec.containers[0]?.resources?.limits).toEqual({
+        cpu: "1",
+        memory: "1Gi",
+      });
+      await nodes().exit(pod, 128);
+      await cluster.until(Pod, pod, ({ metadata }) => metadata.labels?.RestartCount === "1");
+      await nodes().exit(pod, 0);
+      await cluster.until(AITrainingJob, { namespace, name: "paddle-mnist" }, (job) => job.status?.phase === "Succeed");
+    },
+  );
 });
 
 test("a restarted service takes over the original operator's jobs, and then writes nothing", async ({ expect }) => {

@@ -1,11 +1,11 @@
 import { projectFile, run } from "@remuda/sandbox";
 import { expect, test } from "vitest";
-import { hasShared, sharedFile } from "../../support/shared.ts";
+import { lacksShared, sharedFile } from "../../support/shared.ts";
 
 const bench = (...args: string[]) =>
   run([process.execPath, projectFile("scripts/run.js"), projectFile("test/bench/packing/main.ts"), ...args]);
 
-test.skipIf(!hasShared)(
+test.skipIf(lacksShared("packing Alibaba's trace"))(
   "one seed of Alibaba's trace packs tighter than FGD's best published seed",
   { timeout: 180_000 },
   async () => {

@@ -1,0 +1,163 @@
+// The release's own services write the objects and the stream. Ours then take over, as in `helm upgrade`.
+
+import { join } from "node:path";
+import { EVENTS_PREFIX, EVENTS_STREAM, history } from "@remuda/core/events";
+import {
+  AITrainingJob,
+  GpuClaim,
+  GpuDevice,
+  Job,
+  type Kind,
+  lifecycleOf,
+  Pod,
+  RayCluster,
+  RayJob,
+  RayService,
+  Service,
+  TrainJob,
+  workloadKinds,
+} from "@remuda/core/resources";
+import { installCrds, readManifests, SERVICES, waitFor } from "@remuda/sandbox";
+import { nanos } from "nats";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { TestCluster } from "../support/cluster.ts";
+import { aiJob, replicas } from "../support/elastic.ts";
+import { eventsOwedBy } from "../support/events.ts";
+import { ledgerFaults, Pool } from "../support/gpu.ts";
+import { rayCluster, rayJob, rayService, StandInRay } from "../support/ray.ts";
+import { runtime, trainer, trainJob } from "../support/training.ts";
+import { checkOut, describeEachRelease } from "./releases.ts";
+
+/** Workloads of every kind, each with one pod that has one card of the pool. */
+function manifests(pool: Pool, name: string, priorityClassName?: string) {
+  const pod = { nodeSelector: { pool: pool.label }, priorityClassName };
+  const cluster = rayCluster(name).head({ pod }).workers("w", 1, { gpus: 1, pod });
+  const training = runtime(name).groups(trainer().pod(pod));
+  return {
+    RayCluster: [cluster.manifest()],
+    RayJob: [rayJob(name).mode("HTTPMode").cluster(cluster).manifest()],
+    RayService: [rayService(name).cluster(cluster).manifest()],
+    TrainJob: [training.build(), trainJob(name).using(training).nodes(1).gpus(1).build()],
+    AITrainingJob: [aiJob(name).role("w", replicas(1).gpus(1).pod(pod)).build()],
+  };
+}
+
+const BOOKING = [RayCluster, TrainJob, AITrainingJob] as Kind[];
+const OWNING = [RayJob, RayService] as Kind[];
+
+describeEachRelease("an upgrade from release", (commit) => {
+  let cluster: TestCluster;
+  const pools: Pool[] = [];
+  const named = (role: string, { kind }: Kind) => `${role}-${kind.toLowerCase()}`;
+
+  async function submit(pool: Pool, role: string, kinds: Kind[], priority?: string) {
+    for (const kind of kinds) {
+      const all = manifests(pool, named(role, kind), priority);
+      await cluster.sandbox.apply(all[kind.kind as keyof typeof all], pool.namespace);
+    }
+  }
+
+  async function expectPhase(pool: Pool, role: string, kinds: Kind[], phase: string) {
+    for (const kind of kinds)
+      await cluster.until(kind, pool.ref(named(role, kind)), (object) => lifecycleOf(object)?.phase === phase);
+  }
+
+  /** Leaves three workloads preempted, five running and five queued. */
+  async function fill(pool: Pool) {
+    await submit(pool, "victim", BOOKING);
+    await submit(pool, "steady", OWNING, "high");
+    await expectPhase(pool, "victim", BOOKING, "Running");
+    await expectPhase(pool, "steady", OWNING, "Running");
+    await submit(pool, "urgent", BOOKING, "high");
+    await expectPhase(pool, "urgent", BOOKING, "Running");
+    await submit(pool, "later", [...BOOKING, ...OWNING]);
+    await expectPhase(pool, "later", [...BOOKING, ...OWNING], "Queued");
+    await expectPhase(pool, "victim", BOOKING, "Queued");
+  }
+
+  async function storedEvents() {
+    const ids = [];
+    for await (const { id } of history(cluster.bus, {})) ids.push(id);
+    return ids;
+  }
+
+  const listAll = async (kinds: readonly Kind[]) => (await Promise.all(kinds.map((kind) => cluster.list(kind)))).flat();
+
+  async function state() {
+    const [claims, devices] = [await cluster.list(GpuClaim), await cluster.list(GpuDevice)];
+    return {
+      pods: (await cluster.list(Pod)).map(({ metadata, spec }) => ({ metadata, spec })),
+      children: (await listAll([Job, Service, RayCluster])).map(({ metadata }) => [metadata.uid, metadata.generation]),
+      bookings: claims.map(({ metadata, spec, status }) => [metadata.uid, spec, status?.members, status?.eviction]),
+      holds: devices.map(({ metadata, status }) => [metadata.uid, status?.holds]),
+      workloads: (await listAll(workloadKinds)).map((each) => {
+        const { phase, since, queue, gpus, counts } = lifecycleOf(each)!;
+        return { uid: each.metadata.uid, phase, since, queue, gpus, counts };
+      }),
+      events: await storedEvents(),
+    };
+  }
+
+  /** The stream drops an id that it has seen in the last two minutes, which would hide a repeated event. */
+  async function forgetEventIds() {
+    const { streams, jetstream } = await cluster.connect("admin-events");
+    await streams.streams.update(EVENTS_STREAM, { duplicate_window: nanos(100) });
+    const probe = () => jetstream.publish(`${EVENTS_PREFIX}.probe`, "", { msgID: "probe" });
+    await probe();
+    await waitFor("the stream to forget", async () => !(await probe()).duplicate);
+  }
+
+  beforeAll(async () => {
+    const release = await checkOut(commit);
+    cluster = new TestCluster({ nodes: [], crds: readManifests(join(release, "deploy/crds")) });
+    await cluster.open();
+    new StandInRay(cluster.sandbox);
+    for (const name of SERVICES) {
+      const script = join(release, "services", name, "dist/main.js");
+      cluster.processes.push(await cluster.sandbox.startService(name, { script }));
+    }
+    await Promise.all(cluster.processes.map((service) => service.ready()));
+    await cluster.sandbox.apply(
+      "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}",
+    );
+    for (const hami of [false, true]) {
+      pools.push(await Pool.open(cluster));
+      await pools.at(-1)!.addNode(5, { hami });
+    }
+    await Promise.all(pools.map(fill));
+    await cluster.settled(2000);
+  }, 600_000);
+  afterAll(() => cluster?.sandbox.stop());
+
+  test("restarts no pod, moves no booking, and neither loses nor repeats an event", async () => {
+    const before = await state();
+    expect(before.workloads.filter(({ counts }) => counts?.preempted)).toHaveLength(6);
+    expect(before.holds.filter(([, holds]) => holds)).toHaveLength(10);
+
+    await Promise.all(SERVICES.map((name) => cluster.stop(name)));
+    await forgetEventIds();
+    await installCrds(cluster.kube);
+    await cluster.start(...SERVICES);
+    for (const { daemon } of SERVICES.map((name) => cluster.service(name)))
+      await daemon.until("to reconcile", () => daemon.log().includes('"msg":"reconciling"'));
+    await cluster.settled(2000);
+    expect(await state()).toEqual(before);
+  });
+
+  test("lets the preempted work run again, ahead of what was queued after it", async () => {
+    for (const pool of pools) {
+      for (const kind of BOOKING) await cluster.kube.client(kind).delete(pool.ref(named("urgent", kind)));
+    }
+    for (const pool of pools) {
+      await expectPhase(pool, "victim", BOOKING, "Running");
+      await expectPhase(pool, "later", [...BOOKING, ...OWNING], "Queued");
+    }
+    await cluster.settled();
+    const stored = await storedEvents();
+    const owed = (await listAll([...workloadKinds, GpuClaim])).flatMap((object) => eventsOwedBy(object));
+    expect(stored).toEqual(expect.arrayContaining(owed));
+    expect(stored).toEqual([...new Set(stored)]);
+    expect(await ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+    expect(cluster.complaints()).toEqual([]);
+  });
+});
