@@ -915,6 +915,20 @@ spec:
                   type: integer
                   minimum: 0
                   format: int32
+                lastCrash:
+                  description: How a container of this attempt last crashed. Kubernetes deletes its pod before the Job fails.
+                  type: object
+                  required:
+                    - job
+                    - reason
+                    - message
+                  properties:
+                    job:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

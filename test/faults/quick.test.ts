@@ -1,8 +1,12 @@
+import { toEvent } from "@remuda/core/events";
+import type { KubeObject } from "@remuda/core/resources";
 import { expect, test } from "vitest";
+import { rayCluster, rayJob } from "../support/ray-manifests.ts";
 import { mix } from "./catalog.ts";
 import { atWrite, terminated } from "./faults/processes.ts";
 import { editsOf } from "./mutant.ts";
 import { useRigs } from "./pool.ts";
+import { missingEvents } from "./rig/invariants.ts";
 import { RULES } from "./rules.ts";
 import { EVERY_STORY } from "./stories.ts";
 
@@ -28,3 +32,21 @@ test.for([
 test.for(RULES)("the campaign can still switch off rule $rule", (rule) =>
   expect(editsOf(rule).size).toBeGreaterThan(0),
 );
+
+test("a gap excuses only the events of its kind that fall inside it", () => {
+  const at = (seconds: number) => Date.parse("2026-01-01T00:00:00Z") + seconds * 1000;
+  const data = { type: "gap", kind: "RayJob", since: new Date(at(10)).toISOString() } as const;
+  const gap = toEvent({ id: "gap", service: "watcher", time: new Date(at(20)).toISOString(), data });
+  const owed = (name: string, seconds: number, object: KubeObject = rayJob(name).stored()) => ({
+    id: name,
+    object,
+    at: at(seconds),
+  });
+  const all = [
+    owed("before", 5),
+    owed("inside", 15),
+    owed("after", 25),
+    owed("other", 15, rayCluster("other").stored()),
+  ];
+  expect(missingEvents([gap], all).map((line) => line.split(" ")[0])).toEqual(["before", "after", "other"]);
+});

@@ -4,6 +4,7 @@ import { pause, untilAborted } from "@remuda/core/kube";
 import { AITrainingJob, Pod, RayCluster, RayJob } from "@remuda/core/resources";
 import type { ServiceName } from "@remuda/sandbox";
 import { WORKERS } from "../../packages/core/src/controller/work-queue.ts";
+import * as ray from "../support/ray-manifests.ts";
 import { lagging } from "./faults/lag.ts";
 import { restartedWhenSettled } from "./faults/processes.ts";
 import { elastic, rayCluster, rayJob } from "./manifests.ts";
@@ -36,14 +37,21 @@ export const RULES: Rule[] = [
     rule: "1: a controller sees its own writes",
     service: "ray",
     off: [{ file: core("controller/controller"), text: "transport, this.replica)", becomes: "transport)" }],
-    violation: /did the same work twice/,
+    violation: /overshot/,
     async fault(run) {
-      run.hook({
-        after({ method, path }, code) {
-          if (method === "POST" && code === 409) run.violate(`it did the same work twice: ${path}`);
-        },
+      const stage = run.stage(RayCluster, "late");
+      const hasWorkers = (group: string) => () =>
+        stage.live.filter(({ metadata }) => metadata.labels?.["ray.io/group"] === group).length === 2;
+      stage.most = 3;
+      // The workers of a renamed group must go before their successors come, although the mirror never showed them.
+      await lagging([run.rig.api.valve("pods")], Infinity, async () => {
+        await stage.apply(ray.rayCluster("late").workers("old", 2).manifest());
+        await stage.until("to have its first workers", hasWorkers("old"));
+        stage.dismiss(2);
+        await stage.apply(ray.rayCluster("late").workers("new", 2).manifest());
+        await stage.until("to have its new workers", hasWorkers("new"));
       });
-      await lagging([run.rig.api.valve("pods")], 1500, () => runningCluster(run, "late"));
+      await stage.runs(3);
     },
   },
   {
@@ -112,7 +120,9 @@ export const RULES: Rule[] = [
   {
     rule: "4: a cache is checked against a list before it is used",
     service: "ray",
-    off: [{ file: core("controller/controllers"), text: "if (!member.verified) await", becomes: "if (false) await" }],
+    off: [
+      { file: core("controller/controller-set"), text: "if (!member.verified) await", becomes: "if (false) await" },
+    ],
     violation: /to have 3 ready pods/,
     async fault(run) {
       const stage = await runningCluster(run, "ghost");

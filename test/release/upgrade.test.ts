@@ -3,7 +3,6 @@
 import { join } from "node:path";
 import { EVENTS_PREFIX, EVENTS_STREAM, history } from "@remuda/core/events";
 import {
-  AITrainingJob,
   GpuClaim,
   GpuDevice,
   Job,
@@ -11,68 +10,46 @@ import {
   lifecycleOf,
   Pod,
   RayCluster,
-  RayJob,
-  RayService,
   Service,
-  TrainJob,
   workloadKinds,
 } from "@remuda/core/resources";
 import { installCrds, readManifests, SERVICES, waitFor } from "@remuda/sandbox";
 import { nanos } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
-import { aiJob, replicas } from "../support/elastic.ts";
 import { eventsOwedBy } from "../support/events.ts";
 import { ledgerFaults, Pool } from "../support/gpu.ts";
-import { rayCluster, rayJob, rayService, StandInRay } from "../support/ray.ts";
-import { runtime, trainer, trainJob } from "../support/training.ts";
+import { StandInRay } from "../support/ray.ts";
+import { BOOKING_KINDS, HIGH_PRIORITY, type KindCase, OWNING_KINDS } from "../support/workloads.ts";
 import { checkOut, describeEachRelease } from "./releases.ts";
-
-/** Workloads of every kind, each with one pod that has one card of the pool. */
-function manifests(pool: Pool, name: string, priorityClassName?: string) {
-  const pod = { nodeSelector: { pool: pool.label }, priorityClassName };
-  const cluster = rayCluster(name).head({ pod }).workers("w", 1, { gpus: 1, pod });
-  const training = runtime(name).groups(trainer().pod(pod));
-  return {
-    RayCluster: [cluster.manifest()],
-    RayJob: [rayJob(name).mode("HTTPMode").cluster(cluster).manifest()],
-    RayService: [rayService(name).cluster(cluster).manifest()],
-    TrainJob: [training.build(), trainJob(name).using(training).nodes(1).gpus(1).build()],
-    AITrainingJob: [aiJob(name).role("w", replicas(1).gpus(1).pod(pod)).build()],
-  };
-}
-
-const BOOKING = [RayCluster, TrainJob, AITrainingJob] as Kind[];
-const OWNING = [RayJob, RayService] as Kind[];
 
 describeEachRelease("an upgrade from release", (commit) => {
   let cluster: TestCluster;
   const pools: Pool[] = [];
   const named = (role: string, { kind }: Kind) => `${role}-${kind.toLowerCase()}`;
 
-  async function submit(pool: Pool, role: string, kinds: Kind[], priority?: string) {
-    for (const kind of kinds) {
-      const all = manifests(pool, named(role, kind), priority);
-      await cluster.sandbox.apply(all[kind.kind as keyof typeof all], pool.namespace);
-    }
+  async function submit(pool: Pool, role: string, kinds: KindCase[], priorityClassName?: string) {
+    const pod = { nodeSelector: { pool: pool.label }, priorityClassName };
+    for (const each of kinds)
+      await cluster.sandbox.apply(each.manifests(named(role, each.kind), 1, pod), pool.namespace);
   }
 
-  async function expectPhase(pool: Pool, role: string, kinds: Kind[], phase: string) {
-    for (const kind of kinds)
+  async function expectPhase(pool: Pool, role: string, kinds: KindCase[], phase: string) {
+    for (const { kind } of kinds)
       await cluster.until(kind, pool.ref(named(role, kind)), (object) => lifecycleOf(object)?.phase === phase);
   }
 
   /** Leaves three workloads preempted, five running and five queued. */
   async function fill(pool: Pool) {
-    await submit(pool, "victim", BOOKING);
-    await submit(pool, "steady", OWNING, "high");
-    await expectPhase(pool, "victim", BOOKING, "Running");
-    await expectPhase(pool, "steady", OWNING, "Running");
-    await submit(pool, "urgent", BOOKING, "high");
-    await expectPhase(pool, "urgent", BOOKING, "Running");
-    await submit(pool, "later", [...BOOKING, ...OWNING]);
-    await expectPhase(pool, "later", [...BOOKING, ...OWNING], "Queued");
-    await expectPhase(pool, "victim", BOOKING, "Queued");
+    await submit(pool, "victim", BOOKING_KINDS);
+    await submit(pool, "steady", OWNING_KINDS, "high");
+    await expectPhase(pool, "victim", BOOKING_KINDS, "Running");
+    await expectPhase(pool, "steady", OWNING_KINDS, "Running");
+    await submit(pool, "urgent", BOOKING_KINDS, "high");
+    await expectPhase(pool, "urgent", BOOKING_KINDS, "Running");
+    await submit(pool, "later", [...BOOKING_KINDS, ...OWNING_KINDS]);
+    await expectPhase(pool, "later", [...BOOKING_KINDS, ...OWNING_KINDS], "Queued");
+    await expectPhase(pool, "victim", BOOKING_KINDS, "Queued");
   }
 
   async function storedEvents() {
@@ -117,9 +94,7 @@ describeEachRelease("an upgrade from release", (commit) => {
       cluster.processes.push(await cluster.sandbox.startService(name, { script }));
     }
     await Promise.all(cluster.processes.map((service) => service.ready()));
-    await cluster.sandbox.apply(
-      "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}",
-    );
+    await cluster.sandbox.apply(HIGH_PRIORITY);
     for (const hami of [false, true]) {
       pools.push(await Pool.open(cluster));
       await pools.at(-1)!.addNode(5, { hami });
@@ -146,11 +121,11 @@ describeEachRelease("an upgrade from release", (commit) => {
 
   test("lets the preempted work run again, ahead of what was queued after it", async () => {
     for (const pool of pools) {
-      for (const kind of BOOKING) await cluster.kube.client(kind).delete(pool.ref(named("urgent", kind)));
+      for (const { kind } of BOOKING_KINDS) await cluster.kube.client(kind).delete(pool.ref(named("urgent", kind)));
     }
     for (const pool of pools) {
-      await expectPhase(pool, "victim", BOOKING, "Running");
-      await expectPhase(pool, "later", [...BOOKING, ...OWNING], "Queued");
+      await expectPhase(pool, "victim", BOOKING_KINDS, "Running");
+      await expectPhase(pool, "later", [...BOOKING_KINDS, ...OWNING_KINDS], "Queued");
     }
     await cluster.settled();
     const stored = await storedEvents();

@@ -68,12 +68,17 @@ export class Sandbox {
     throw new Error("this sandbox has a real node");
   }
 
-  /** Starts a service under its own role and NATS users. It is not yet ready. */
+  /** The settings that connect a service under its own role and NATS users. */
+  settingsFor(name: ServiceName): Record<string, string | undefined> {
+    const KUBECONFIG = this.plane.kubeconfigFor(`remuda-${name}`);
+    return { KUBECONFIG, ...this.nats.settingsFor(name), RAY_DASHBOARD_ROUTE: "apiserver" };
+  }
+
+  /** Starts a service with those settings. It is not yet ready. */
   startService(name: ServiceName, { settings, ...options }: ServiceOptions = {}): Promise<ServiceProcess> {
-    const access = { KUBECONFIG: this.plane.kubeconfigFor(`remuda-${name}`), ...this.nats.settingsFor(name) };
     return ServiceProcess.start(this.workspace, name, {
       ...options,
-      settings: { ...access, RAY_DASHBOARD_ROUTE: "apiserver", ...settings },
+      settings: { ...this.settingsFor(name), ...settings },
     });
   }
 

@@ -8,7 +8,7 @@ import {
   parseDuration,
   workloadKinds,
 } from "@remuda/core/resources";
-import { type Findings, holdsKept, type Verdict } from "./suspect.ts";
+import { type Findings, type Garbage, holdsKept } from "./candidate.ts";
 import type { Cached, Live } from "./views.ts";
 
 export const TTL = "remuda.dev/ttl-after-finished";
@@ -41,9 +41,9 @@ export interface ExpirySearch {
 
 /** Finished workloads past their time to live. */
 export function findExpired({ cached, live, settings, now }: ExpirySearch): Findings {
-  const findings: Required<Findings> = { suspects: [], warnings: [], due: Number.POSITIVE_INFINITY };
+  const findings: Required<Findings> = { candidates: [], warnings: [], due: Number.POSITIVE_INFINITY };
 
-  async function confirm(kind: Kind, { metadata }: KubeObject): Promise<Verdict | undefined> {
+  async function confirm(kind: Kind, { metadata }: KubeObject): Promise<Garbage | undefined> {
     const object = await live.get(kind, metadata);
     if (object?.metadata.uid !== metadata.uid || holdsKept(object, cached)) return undefined;
     const expiry = expiryOf(object, settings.GC_DEFAULT_TTL);
@@ -57,7 +57,7 @@ export function findExpired({ cached, live, settings, now }: ExpirySearch): Find
       if (expiry.is !== "set") continue;
       if (expiry.at > now) findings.due = Math.min(findings.due, expiry.at);
       else if (!holdsKept(object, cached))
-        findings.suspects.push({ kind, object, confirm: () => confirm(kind, object) });
+        findings.candidates.push({ kind, object, confirm: () => confirm(kind, object) });
     }
   }
   return findings;

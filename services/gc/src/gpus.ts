@@ -1,6 +1,6 @@
 import { GpuClaim, isKind, type KubeObject, lifecycleOf, Pod } from "@remuda/core/resources";
 import { gpusOf, isPodFinished, roundGpus } from "@remuda/core/workload";
-import { descendantsOf } from "./suspect.ts";
+import { descendantsOf } from "./candidate.ts";
 import type { Cached } from "./views.ts";
 
 /** The cards that come free when an object goes: a claim's booking, or those of the unfinished pods that go with it. */

@@ -1,12 +1,4 @@
 import { runService } from "@remuda/core/service";
-import { Collector } from "./collector.ts";
-import { messaging } from "./messaging.ts";
-import { gcSettings, settings } from "./settings.ts";
+import { service } from "./index.ts";
 
-await runService({
-  messaging,
-  settings,
-  compose(container, values) {
-    container.registerInstance(gcSettings, values).resolve(Collector).register();
-  },
-});
+await runService(service);

@@ -9,8 +9,8 @@ import {
   keyOf,
   type Ref,
 } from "@remuda/core/resources";
+import { type Candidate, type Findings, holdsKept } from "./candidate.ts";
 import { childKinds, workloadKindOf } from "./kinds.ts";
-import { type Findings, holdsKept, type Suspect } from "./suspect.ts";
 import type { Cached, Live } from "./views.ts";
 
 interface Owner extends Ref {
@@ -26,23 +26,23 @@ export interface OrphanSearch {
   /** Objects of kinds that have no cache, found by their owner-UID label. */
   labelled: readonly { kind: Kind; object: KubeObject }[];
   /** The UIDs of workloads that an event says are gone. The caches may hear of it later. */
-  rumoured: ReadonlySet<string>;
+  deletedUids: ReadonlySet<string>;
 }
 
 /** Children whose controlling workload is gone, or has been replaced by another of the same name. */
 export function findOrphans(search: OrphanSearch): Findings {
-  const { cached, live, rumoured } = search;
+  const { cached, live, deletedUids } = search;
   const holders = new Map<string, Promise<string | undefined>>();
-  const suspects: Suspect[] = [];
+  const candidates: Candidate[] = [];
 
   function consider(kind: Kind, object: KubeObject): void {
     const owner = ownerOf(object, search);
-    if (!owner || (cached.get(owner.kind, owner)?.metadata.uid === owner.uid && !rumoured.has(owner.uid))) return;
+    if (!owner || (cached.get(owner.kind, owner)?.metadata.uid === owner.uid && !deletedUids.has(owner.uid))) return;
     if (!isDeleting(object) && !holdsKept(object, cached))
-      suspects.push({ kind, object, confirm: () => confirm(kind, object, owner) });
+      candidates.push({ kind, object, confirm: () => confirm(kind, object, owner) });
   }
 
-  async function confirm(kind: Kind, suspected: KubeObject, owner: Owner): ReturnType<Suspect["confirm"]> {
+  async function confirm(kind: Kind, child: KubeObject, owner: Owner): ReturnType<Candidate["confirm"]> {
     // A UID never returns, so one reading serves all of an owner's children.
     const key = `${owner.kind.kind}/${keyOf(owner)}/${owner.uid}`;
     if (!holders.has(key)) holders.set(key, live.uidOf(owner.kind, owner));
@@ -50,8 +50,8 @@ export function findOrphans(search: OrphanSearch): Findings {
     if (holder === owner.uid) return undefined;
 
     // The child is read second: `--cascade=orphan` strips its reference before the owner goes.
-    const object = await live.get(kind, suspected.metadata);
-    if (object?.metadata.uid !== suspected.metadata.uid || isDeleting(object) || holdsKept(object, cached))
+    const object = await live.get(kind, child.metadata);
+    if (object?.metadata.uid !== child.metadata.uid || isDeleting(object) || holdsKept(object, cached))
       return undefined;
     if (ownerOf(object, search)?.uid !== owner.uid) return undefined;
     const whose = `its ${owner.kind.kind} ${owner.name}`;
@@ -62,7 +62,7 @@ export function findOrphans(search: OrphanSearch): Findings {
 
   for (const kind of childKinds) for (const object of cached.list(kind)) consider(kind, object);
   for (const { kind, object } of search.labelled) consider(kind, object);
-  return { suspects };
+  return { candidates };
 }
 
 /** The one owner on which an object's life depends, if it is of a kind and in a namespace that are the collector's. */

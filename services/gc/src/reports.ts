@@ -3,7 +3,7 @@ import { type Bus, publish, type RemudaEvent, toEvent } from "@remuda/core/event
 import type { Log, Recorder } from "@remuda/core/kube";
 import { controllerOf, type KubeObject, keyOf, lifecycleOf, messageOf, timestamp } from "@remuda/core/resources";
 import { Counter, Gauge, inject, injectable, type Registry, tokens } from "@remuda/core/service";
-import type { Verdict } from "./suspect.ts";
+import type { Garbage } from "./candidate.ts";
 import type { Reporter } from "./sweeper.ts";
 
 /** Tells of the collector's work in events, metrics and the log. */
@@ -20,19 +20,19 @@ export class Reports implements Reporter {
     this.metrics = gcMetrics([registry]);
   }
 
-  async collected(verdict: Verdict, gpus: number): Promise<void> {
-    const { object, reason } = verdict;
-    this.log.info({ ...fieldsOf(object), reason, gpus }, `collected: ${verdict.message}`);
+  async collected(garbage: Garbage, gpus: number): Promise<void> {
+    const { object, reason } = garbage;
+    this.log.info({ ...fieldsOf(object), reason, gpus }, `collected: ${garbage.message}`);
     this.metrics.collected.inc({ kind: object.kind, reason });
     this.metrics.gpus.inc({ kind: object.kind }, gpus);
-    await publish(this.bus, collectedEvent(verdict, gpus, new Date())).catch((err: unknown) =>
+    await publish(this.bus, collectedEvent(garbage, gpus, new Date())).catch((err: unknown) =>
       this.log.warn({ ...fieldsOf(object), err }, "could not publish a collected event"),
     );
   }
 
-  wouldCollect({ object, reason, message }: Verdict): void {
+  wouldCollect({ object, reason, message }: Garbage): void {
     this.log.info({ ...fieldsOf(object), reason }, `would collect: ${message}`);
-    this.metrics.rehearsed.inc({ kind: object.kind, reason });
+    this.metrics.reported.inc({ kind: object.kind, reason });
     this.recorder.normal(object, "WouldCollect", `a dry run spared it: ${message}`);
   }
 
@@ -58,7 +58,7 @@ function fieldsOf({ kind, metadata }: KubeObject): { kind: string; key: string; 
   return { kind, key: keyOf(metadata), uid: metadata.uid };
 }
 
-function collectedEvent({ object, reason, message, force }: Verdict, gpus: number, now: Date): RemudaEvent {
+function collectedEvent({ object, reason, message, force }: Garbage, gpus: number, now: Date): RemudaEvent {
   const { namespace, name, uid } = object.metadata;
   const controller = controllerOf(object) ?? remoteOwnerOf(object);
   const owner = controller && { kind: controller.kind, name: controller.name, uid: controller.uid };
@@ -72,7 +72,7 @@ function collectedEvent({ object, reason, message, force }: Verdict, gpus: numbe
   });
 }
 
-interface Metrics extends Record<"collected" | "gpus" | "rehearsed" | "failures" | "sweeps", Counter> {
+interface Metrics extends Record<"collected" | "gpus" | "reported" | "failures" | "sweeps", Counter> {
   deferred: Gauge;
   stuck: Gauge;
 }
@@ -84,7 +84,7 @@ function gcMetrics(registers: Registry[]): Metrics {
   return {
     collected: counter("remuda_gc_collected_total", "Objects that the collector deleted.", "kind", "reason"),
     gpus: counter("remuda_gc_gpus_freed_total", "Cards that those objects held.", "kind"),
-    rehearsed: counter("remuda_gc_dry_run_total", "Objects that a dry run spared.", "kind", "reason"),
+    reported: counter("remuda_gc_dry_run_total", "Objects that a dry run spared.", "kind", "reason"),
     failures: counter("remuda_gc_failures_total", "Removals that the API server refused.", "kind"),
     sweeps: counter("remuda_gc_sweeps_total", "Sweeps that ran to their end."),
     deferred: gauge("remuda_gc_deferred", "Objects that the cap on deletions left for a later sweep."),

@@ -1,8 +1,8 @@
 import { controllerOf, isKind, Job, Node, Pod } from "@remuda/core/resources";
 import { type NodeHealth, nodeHealth } from "@remuda/core/workload";
+import { type Findings, type Garbage, isKept } from "./candidate.ts";
 import { belongsToWorkload } from "./kinds.ts";
 import type { GcSettings } from "./settings.ts";
-import { type Findings, isKept, type Verdict } from "./suspect.ts";
 import type { Cached, Live } from "./views.ts";
 
 export interface StuckSearch {
@@ -15,13 +15,13 @@ export interface StuckSearch {
 /** Our pods that stay Terminating because no kubelet is left to confirm their end. */
 export function findStuckPods(search: StuckSearch): Required<Findings> {
   const { cached, live, now } = search;
-  const findings: Required<Findings> = { suspects: [], warnings: [], due: Number.POSITIVE_INFINITY };
+  const findings: Required<Findings> = { candidates: [], warnings: [], due: Number.POSITIVE_INFINITY };
 
-  async function confirm({ metadata }: Pod, name: string): Promise<Verdict | undefined> {
+  async function confirm({ metadata }: Pod, name: string): Promise<Garbage | undefined> {
     const pod = await live.get(Pod, metadata);
     if (pod?.metadata.uid !== metadata.uid || !isOurs(pod, cached)) return undefined;
     const health = nodeHealth(await live.get(Node, { name }));
-    return stuckAt(pod, health, search) <= now ? verdictOn(pod, health, search) : undefined;
+    return stuckAt(pod, health, search) <= now ? garbageIfStuck(pod, health, search) : undefined;
   }
 
   for (const pod of cached.list(Pod)) {
@@ -30,8 +30,8 @@ export function findStuckPods(search: StuckSearch): Required<Findings> {
     const health = nodeHealth(cached.get(Node, { name }));
     const due = stuckAt(pod, health, search);
     if (due > now) findings.due = Math.min(findings.due, due);
-    else if (verdictOn(pod, health, search))
-      findings.suspects.push({ kind: Pod, object: pod, confirm: () => confirm(pod, name) });
+    else if (garbageIfStuck(pod, health, search))
+      findings.candidates.push({ kind: Pod, object: pod, confirm: () => confirm(pod, name) });
     else {
       const remedy = "if the node is shut down, taint it node.kubernetes.io/out-of-service or delete it";
       const message = `the pod cannot end because node ${name} is unreachable, and it may still be running; ${remedy}`;
@@ -51,9 +51,9 @@ function stuckAt(pod: Pod, health: NodeHealth, { settings }: StuckSearch): numbe
   return since + settings.GC_STUCK_SECONDS * 1000;
 }
 
-function verdictOn(pod: Pod, health: NodeHealth, { settings }: StuckSearch): Verdict | undefined {
-  const forced = (reason: Verdict["reason"], words: string): Verdict => {
-    return { object: pod, reason, message: `it was stuck on node ${pod.spec.nodeName}, which ${words}`, force: true };
+function garbageIfStuck(pod: Pod, health: NodeHealth, { settings }: StuckSearch): Garbage | undefined {
+  const forced = (reason: Garbage["reason"], state: string): Garbage => {
+    return { object: pod, reason, message: `it was stuck on node ${pod.spec.nodeName}, which ${state}`, force: true };
   };
   switch (health.is) {
     case "gone":

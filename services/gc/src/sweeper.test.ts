@@ -16,10 +16,10 @@ import { readSettings } from "@remuda/core/service";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { labelledAs, ownedBy } from "../../../test/support/gc.ts";
+import { isKept, KEEP } from "./candidate.ts";
 import { TTL } from "./expiry.ts";
 import { Model } from "./model.fixture.ts";
 import { settings } from "./settings.ts";
-import { isKept, KEEP } from "./suspect.ts";
 import { Sweeper } from "./sweeper.ts";
 
 const OWNERS = [AITrainingJob, TrainJob, RayJob];
@@ -34,9 +34,9 @@ function sweeperOf(model: Model, environment = {}) {
   const reporter = { collected: async () => undefined, wouldCollect: ignore, warn: ignore, swept: ignore, failed };
   const sweeper = new Sweeper(model.cached, model.live, reporter, readSettings(settings, environment), []);
   const catchUp = () => [...OWNERS, ...CHILDREN].forEach((kind) => model.catchUp(kind));
-  const sweep = (rumoured: string[] = []) => {
+  const sweep = (deletedUids: string[] = []) => {
     sweeper.renewAllowance();
-    return sweeper.sweep({ labelled: [], rumoured: new Set(rumoured) }, Date.now(), new AbortController().signal);
+    return sweeper.sweep({ labelled: [], deletedUids: new Set(deletedUids) }, Date.now(), new AbortController().signal);
   };
   return { sweep, catchUp, failures };
 }

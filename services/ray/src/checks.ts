@@ -4,16 +4,6 @@ export function refuseIf(wrong: unknown, field: string, problem: string): void {
   if (wrong) throw new InvalidSpec(field, problem);
 }
 
-/** What `read` returns, or the fault that it finds, for a controller that has work to do either way. */
-export function orFault<T>(read: () => T): T | InvalidSpec {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof InvalidSpec) return error;
-    throw error;
-  }
-}
-
 /** The name becomes part of Service names, which is where the limits come from. */
 export function checkName({ metadata: { name } }: KubeObject, longest: number): void {
   refuseIf(name.length > longest, "metadata.name", `has ${name.length} characters; at most ${longest} fit`);

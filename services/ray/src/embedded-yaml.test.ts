@@ -1,7 +1,6 @@
-import { InvalidSpec, isRecord } from "@remuda/core/resources";
+import { InvalidSpec, isRecord, orInvalid } from "@remuda/core/resources";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { orFault } from "./checks.ts";
 import { readEmbeddedYaml } from "./embedded-yaml.ts";
 
 const read = (text: string) => readEmbeddedYaml(text, "spec.yaml");
@@ -50,7 +49,7 @@ test("any text gives a mapping that JSON can hold, nothing, or an InvalidSpec", 
   const piece = fc.constantFrom(..."a: |-|[|]|{|}|,|&x |*x|\n|  |'|\"|!!binary |? |<<: |1|~|#".split("|"));
   fc.assert(
     fc.property(fc.string({ unit: piece, maxLength: 12 }), (text) => {
-      const result = orFault(() => read(text));
+      const result = orInvalid(() => read(text));
       if (result === undefined || result instanceof InvalidSpec) return;
       expect(isRecord(result) && JSON.parse(JSON.stringify(result))).toEqual(result);
     }),

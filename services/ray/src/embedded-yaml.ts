@@ -1,6 +1,5 @@
-import { InvalidSpec, isRecord, messageOf } from "@remuda/core/resources";
+import { InvalidSpec, isRecord, messageOf, orInvalid } from "@remuda/core/resources";
 import { CST, Lexer, LineCounter, parseDocument, type Tags } from "yaml";
-import { orFault } from "./checks.ts";
 
 const LONGEST = 256 * 1024;
 const LONGEST_EXPANDED = 4 * 1024 * 1024;
@@ -19,7 +18,7 @@ function asKubernetesReads(tags: Tags): Tags {
 
 type Mapping = Readonly<Record<string, unknown>> | undefined;
 
-/** A spec is read at every turn, and a long text holds up all other objects for as long as it is parsed. */
+/** A spec is read at every reconcile, and a long text holds up all other objects for as long as it is parsed. */
 const remembered = new Map<string, Mapping | InvalidSpec>();
 const WORTH_REMEMBERING = 4096;
 const MOST_REMEMBERED = 32;
@@ -28,7 +27,7 @@ const MOST_REMEMBERED = 32;
 export function readEmbeddedYaml(text: string | undefined, field: string): Mapping {
   if (!text) return undefined;
   if (text.length < WORTH_REMEMBERING || text.length > LONGEST) return parse(text, field);
-  const result = remembered.has(text) ? remembered.get(text) : orFault(() => parse(text, field));
+  const result = remembered.has(text) ? remembered.get(text) : orInvalid(() => parse(text, field));
   remembered.delete(text);
   remembered.set(text, result);
   const [oldest = ""] = remembered.keys();
@@ -53,10 +52,10 @@ function parse(text: string, field: string): Mapping {
       prettyErrors: false,
       lineCounter,
     });
-    const [fault] = document.errors;
-    if (fault) {
-      const { line, col } = lineCounter.linePos(fault.pos[0]);
-      throw new Error(`${fault.message} at line ${line}, column ${col}`);
+    const [error] = document.errors;
+    if (error) {
+      const { line, col } = lineCounter.linePos(error.pos[0]);
+      throw new Error(`${error.message} at line ${line}, column ${col}`);
     }
     value = document.toJS({ maxAliasCount: MOST_ALIASES + 1 });
     measure(value, 0, { left: LONGEST_EXPANDED });

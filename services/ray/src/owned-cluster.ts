@@ -1,10 +1,10 @@
 import type { Controller, Problem } from "@remuda/core/controller";
 import {
-  advance,
   controllerOf,
   isKind,
   type KubeObject,
   type Lifecycle,
+  type LifecycleUpdate,
   type Manifest,
   nameSuffix,
   type Pod,
@@ -12,11 +12,10 @@ import {
   type RayClusterSpec,
   type RayClusterStatus,
   type Ref,
-  type Standing,
 } from "@remuda/core/resources";
 import { CLUSTER, inherited, originLabels } from "./names.ts";
 
-// What RayJob and RayService have in common: each stands on clusters that it makes.
+// What RayJob and RayService have in common: each runs on clusters that it makes.
 
 /** A name that none of the owner's clusters has had. It goes into status before the cluster is created. */
 export function newClusterName({ metadata }: KubeObject): string {
@@ -41,7 +40,7 @@ export function ownedCluster(
 }
 
 /** What the cluster says is wrong with it, beyond being on its way. */
-export function troubleOf(cluster: RayCluster | undefined): Problem | undefined {
+export function clusterProblem(cluster: RayCluster | undefined): Problem | undefined {
   const { reason: message, lifecycle } = cluster?.status ?? {};
   return message ? { reason: lifecycle?.reason ?? "ClusterNotReady", message } : undefined;
 }
@@ -55,7 +54,10 @@ export function countOf(lifecycle: Lifecycle | undefined, type: string): number 
 }
 
 /** The cluster's place in its GpuQueue, as its owner's. `copy` is the cluster's status as the owner last recorded it. */
-export function bookingOf(cluster: RayCluster | undefined, copy: RayClusterStatus | undefined): Partial<Standing> {
+export function queuePlaceOf(
+  cluster: RayCluster | undefined,
+  copy: RayClusterStatus | undefined,
+): Partial<LifecycleUpdate> {
   const lifecycle = cluster?.status?.lifecycle;
   return {
     queue: lifecycle?.queue,
@@ -75,10 +77,4 @@ export function ownerOfPod<T extends KubeObject>(
   const cluster = labels?.[CLUSTER] && clusters.cache.get({ namespace, name: labels[CLUSTER] });
   const owner = cluster && controllerOf(cluster);
   return owner && isKind(owners.kind, owner) ? [{ namespace, name: owner.name }] : [];
-}
-
-/** The lifecycle of an owner whose turn failed: where it stood, and what keeps it there. */
-export function heldBy(problem: Problem, before: Lifecycle | undefined, now: Date): Lifecycle {
-  const phase = (["Queued", "Running", "Suspended"] as const).find((each) => each === before?.phase) ?? "Pending";
-  return advance(before, { phase, queue: before?.queue, gpus: before?.gpus, ...problem }, now);
 }

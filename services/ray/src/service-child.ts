@@ -41,7 +41,7 @@ const written = z.tuple([z.array(z.string()), z.array(z.string()), z.array(z.str
 
 /**
  * A Service that follows `manifest` and keeps its address. It is patched, because server-side apply would leave the
- * ports that KubeRay wrote beside ours. There is no child for one turn if only a new Service can be what is wanted.
+ * ports that KubeRay wrote beside ours. There is no child for one reconcile if only a new Service can be what is wanted.
  */
 export function serviceChild(manifest: ServiceManifest, existing: Service | undefined): Child[] {
   if (existing && needsReplacing(existing, manifest)) return [];

@@ -2,7 +2,7 @@ import type { Child } from "@remuda/core/apply";
 import type { Controller, Factory } from "@remuda/core/controller";
 import { InvalidSpec, type KubeObject, type RayCluster, type Service } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { Blueprints } from "./cluster/blueprint.ts";
+import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
 import { headService, stableHeadService } from "./cluster/services.ts";
 import { type ServiceManifest, serviceChild } from "./service-child.ts";
@@ -15,7 +15,7 @@ export class StableServices {
 
   constructor(
     @inject(tokens.factory) factory: Factory,
-    @inject(Blueprints) private readonly blueprints: Blueprints,
+    @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(Heads) private readonly heads: Heads,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {
@@ -24,9 +24,9 @@ export class StableServices {
 
   /** Undefined if the cluster's spec is invalid, in which case the Service should stay as it is. */
   head(owner: KubeObject, cluster: RayCluster): Child[] | undefined {
-    const blueprint = this.blueprints.of(cluster);
-    if (blueprint instanceof InvalidSpec) return undefined;
-    const original = headService(cluster, blueprint, this.heads.of(cluster), this.settings);
+    const desired = this.desired.of(cluster);
+    if (desired instanceof InvalidSpec) return undefined;
+    const original = headService(cluster, desired, this.heads.of(cluster), this.settings);
     return this.child(owner, stableHeadService(owner, original));
   }
 

@@ -1,14 +1,4 @@
 import { runService } from "@remuda/core/service";
-import { composeElastic } from "./elastic/index.ts";
-import { messaging } from "./messaging.ts";
-import { settings } from "./settings.ts";
-import { composeTrainJobs } from "./train-jobs.ts";
+import { service } from "./index.ts";
 
-await runService({
-  messaging,
-  settings,
-  compose(container, values) {
-    composeTrainJobs(container);
-    composeElastic(container, values);
-  },
-});
+await runService(service);

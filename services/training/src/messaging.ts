@@ -1,8 +1,33 @@
 import type { Messaging } from "@remuda/core/events";
-import { elasticState } from "./elastic/index.ts";
-import { trainJobState } from "./train-jobs.ts";
+import {
+  AITrainingJob,
+  ClusterTrainingRuntime,
+  GpuClaim,
+  GpuQueue,
+  Job,
+  Node,
+  PersistentVolumeClaim,
+  Pod,
+  PriorityClass,
+  Service,
+  TrainingRuntime,
+  TrainJob,
+} from "@remuda/core/resources";
 
 export const messaging: Messaging = {
   service: "training",
-  consumesState: [...new Set([...trainJobState, ...elasticState])],
+  consumesState: [
+    TrainJob,
+    TrainingRuntime,
+    ClusterTrainingRuntime,
+    AITrainingJob,
+    Job,
+    Pod,
+    Node,
+    Service,
+    PersistentVolumeClaim,
+    PriorityClass,
+    GpuClaim,
+    GpuQueue,
+  ],
 };

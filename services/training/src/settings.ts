@@ -1,3 +1,3 @@
-import { elasticSettings } from "./elastic/index.ts";
+import { elasticSettings } from "./elastic/settings.ts";
 
-export const settings = { ...elasticSettings };
+export const settings = elasticSettings;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Bus, Marker, RemudaEvent } from "@remuda/core/events";
 import { type Kube, type Log, listWatch, pause, type WatchSink } from "@remuda/core/kube";
 import { compareVersions, type Kind, type KubeObject, keyOf } from "@remuda/core/resources";
-import { type Gap, gapEvent, vocabularyOf } from "./lifecycle.ts";
+import { eventsOfKind, type Gap, gapEvent } from "./lifecycle.ts";
 import { Mirror } from "./mirror.ts";
 import { type Change, Relay } from "./relay.ts";
 import type { WatcherSettings } from "./settings.ts";
@@ -149,23 +149,24 @@ export class KindWatch {
   private async forgetOtherNamespaces(): Promise<void> {
     if (this.scopes.includes(ALL)) return;
     for (const entry of this.mirror.entries.values()) {
-      if (entry.deletedAt === undefined && !this.scopes.includes(entry.namespace ?? ALL)) await this.mirror.bury(entry);
+      if (entry.deletedAt === undefined && !this.scopes.includes(entry.namespace ?? ALL))
+        await this.mirror.writeTombstone(entry);
     }
   }
 
   private async announceGap(scope: string, expired: boolean, hasObjects: boolean): Promise<void> {
     const version = this.versions[scope];
     const unmirrored = version === undefined && (hasObjects || this.past.syncedAt !== undefined);
-    if (!vocabularyOf(this.kind) || !(expired || unmirrored)) return;
+    if (!eventsOfKind(this.kind) || !(expired || unmirrored)) return;
     const cause: Pick<Gap, "reason" | "mark"> = expired
       ? { reason: "WatchExpired", mark: version ?? ABSENT }
       : { reason: "MirrorMissing", mark: this.past.streamCreated };
     const gap = { kind: this.kind.kind, namespace: scope === ALL ? undefined : scope, since: this.syncedAt, ...cause };
-    await this.inTurn(() => this.around.announce(gapEvent(gap, new Date())));
+    await this.serially(() => this.around.announce(gapEvent(gap, new Date())));
   }
 
   private async carry(changes: readonly Change[]): Promise<void> {
-    if (changes.length > 0) await this.inTurn(() => this.relay.carry(changes));
+    if (changes.length > 0) await this.serially(() => this.relay.carry(changes));
   }
 
   /** Silence is how readers learn that the API server cannot be reached. */
@@ -177,14 +178,14 @@ export class KindWatch {
 
   private async purge(signal: AbortSignal): Promise<void> {
     for (await pause(PURGE_EVERY_MS, signal); !signal.aborted; await pause(PURGE_EVERY_MS, signal)) {
-      await this.inTurn(() =>
+      await this.serially(() =>
         this.mirror.purgeTombstones(Date.now() - this.around.settings.TOMBSTONE_SECONDS * 1000, PURGE_AT_ONCE),
       );
     }
   }
 
   private mark(): Promise<void> {
-    return this.inTurn(() => {
+    return this.serially(() => {
       const now = new Date().toISOString();
       if (this.synced) this.syncedAt = now;
       return this.mirror.mark({
@@ -199,13 +200,13 @@ export class KindWatch {
   }
 
   /** Writes go one batch at a time. Once one has failed, what the mirror holds is unknown and no other follows. */
-  private inTurn(write: () => Promise<void>): Promise<void> {
-    const turn = this.writing.then(() => {
+  private serially(write: () => Promise<void>): Promise<void> {
+    const written = this.writing.then(() => {
       this.around.fence();
       return write();
     });
-    this.writing = turn;
-    turn.catch(this.fail);
-    return turn;
+    this.writing = written;
+    written.catch(this.fail);
+    return written;
   }
 }

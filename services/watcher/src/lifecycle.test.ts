@@ -4,35 +4,35 @@ import {
   GpuDevice,
   type Kind,
   type Lifecycle,
+  type LifecycleUpdate,
   record,
-  type Standing,
   TrainJob,
 } from "@remuda/core/resources";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventsBetween, type Facts, vocabularyOf } from "./lifecycle.ts";
+import { eventsBetween, eventsOfKind, type Facts } from "./lifecycle.ts";
 
 const now = new Date("2026-01-01T00:00:00Z");
 const facts = (lifecycle?: Lifecycle, uid = "u1"): Facts => ({ namespace: "team", name: "a", uid, lifecycle });
 
 function eventsOf(kind: Kind, sightings: (Facts | undefined)[]) {
-  return sightings.flatMap((after, i) => eventsBetween(kind.kind, vocabularyOf(kind)!, sightings[i - 1], after, now));
+  return sightings.flatMap((after, i) => eventsBetween(kind.kind, eventsOfKind(kind)!, sightings[i - 1], after, now));
 }
 const typesOf = (kind: Kind, sightings: (Facts | undefined)[]) =>
   eventsOf(kind, sightings)
     .map(({ data }) => data.type)
     .join(" ");
 
-function through(standings: Standing[]) {
+function through(standings: LifecycleUpdate[]) {
   let lifecycle: Lifecycle | undefined;
   return standings.map((standing) => facts((lifecycle = advance(lifecycle, standing, now))));
 }
 
-const queued: Standing = { phase: "Queued" };
-const starting: Standing = { phase: "Pending", admitted: true };
-const running: Standing = { phase: "Running", admitted: true };
+const queued: LifecycleUpdate = { phase: "Queued" };
+const starting: LifecycleUpdate = { phase: "Pending", admitted: true };
+const running: LifecycleUpdate = { phase: "Running", admitted: true };
 
-test.for<[string, Standing[]]>([
+test.for<[string, LifecycleUpdate[]]>([
   ["created running succeeded deleted", [{ phase: "Pending" }, { phase: "Running" }, { phase: "Succeeded" }]],
   ["created queued admitted running failed deleted", [queued, queued, starting, running, running, { phase: "Failed" }]],
   [
@@ -77,7 +77,7 @@ test("a count that someone has written to be huge does not flood the stream", ()
 });
 
 test("a watcher that misses any sightings but the last publishes the same ids, each once", () => {
-  const standing = fc.record<Standing>({
+  const standing = fc.record<LifecycleUpdate>({
     phase: fc.constantFrom("Pending", "Queued", "Running", "Suspended", "Failed"),
     admitted: fc.boolean(),
     happened: fc.constantFrom(undefined, "restarted", "preempted"),

@@ -5,6 +5,7 @@ import {
   type KubeObject,
   type Lifecycle,
   lifecycleOf,
+  mirroredKinds,
   timestamp,
   workloadKinds,
 } from "@remuda/core/resources";
@@ -20,23 +21,23 @@ export interface Facts {
 }
 
 /** The events that one kind has. */
-export interface Vocabulary {
-  born?: EventType;
+export interface KindEvents {
+  onCreate?: EventType;
   /** Counted in `status.lifecycle`, in the order in which they follow one another. */
   counted: readonly EventType[];
-  died(last: Lifecycle | undefined): EventType | undefined;
+  onDelete(last: Lifecycle | undefined): EventType | undefined;
 }
 
-const WORKLOAD: Vocabulary = {
-  born: "created",
+const WORKLOAD: KindEvents = {
+  onCreate: "created",
   counted: ["suspended", "resumed", "preempted", "restarted", "queued", "admitted", "running", "succeeded", "failed"],
-  died: () => "deleted",
+  onDelete: () => "deleted",
 };
-const OTHERS: Record<string, Vocabulary> = {
-  GPUDevice: { born: "added", counted: DEVICE_EVENTS.slice(1, -1), died: () => "removed" },
+const OTHERS: Record<string, KindEvents> = {
+  GPUDevice: { onCreate: "added", counted: DEVICE_EVENTS.slice(1, -1), onDelete: () => "removed" },
   GpuClaim: {
     counted: CLAIM_EVENTS,
-    died: (last) =>
+    onDelete: (last) =>
       last?.counts?.admitted && last.phase !== "Released" && last.phase !== "Queued" ? "released" : undefined,
   },
 };
@@ -44,8 +45,9 @@ const OTHERS: Record<string, Vocabulary> = {
 /** A count can be written by anyone who may write status, and must not flood the stream. */
 const MOST_OF_A_TYPE = 100;
 
-export function vocabularyOf(kind: Kind): Vocabulary | undefined {
-  return workloadKinds.includes(kind) ? WORKLOAD : OTHERS[kind.kind];
+export function eventsOfKind(kind: Kind): KindEvents | undefined {
+  // Any other kind that is watched comes from WORKLOAD_KINDS.
+  return workloadKinds.includes(kind) || !mirroredKinds.includes(kind) ? WORKLOAD : OTHERS[kind.kind];
 }
 
 export function factsOf(object: KubeObject): Facts {
@@ -58,7 +60,7 @@ export function factsOf(object: KubeObject): Facts {
 /** What happened to the holder of one name between two sightings, in order. Undefined means that there was none. */
 export function eventsBetween(
   kind: string,
-  words: Vocabulary,
+  eventTypes: KindEvents,
   before: Facts | undefined,
   after: Facts | undefined,
   now: Date,
@@ -68,19 +70,19 @@ export function eventsBetween(
   const add = (facts: Facts, type: EventType, count: number, time = timestamp(now)): void => {
     const { namespace, name, uid, owner, lifecycle } = facts;
     const { phase, reason, message, queue, gpus } = lifecycle ?? {};
-    const details = type === words.born ? { queue, gpus } : { phase, reason, message, queue, gpus };
+    const details = type === eventTypes.onCreate ? { queue, gpus } : { phase, reason, message, queue, gpus };
     const data = { type, kind, namespace, name, uid, owner, ...details };
     events.push(toEvent({ id: `${uid}:${type}:${count}`, service: "watcher", time, data }));
   };
 
-  const death = before && !same && words.died(before.lifecycle);
-  if (death) add(before, death, (before.lifecycle?.counts?.[death] ?? 0) + 1);
+  const deletion = before && !same && eventTypes.onDelete(before.lifecycle);
+  if (deletion) add(before, deletion, (before.lifecycle?.counts?.[deletion] ?? 0) + 1);
   if (!after) return events;
-  if (!same && words.born) add(after, words.born, 1, after.createdAt);
+  if (!same && eventTypes.onCreate) add(after, eventTypes.onCreate, 1, after.createdAt);
 
   const { phase = "", since, counts } = after.lifecycle ?? {};
   const entered = phase.toLowerCase();
-  const rises = risesBetween(same?.lifecycle?.counts, counts, endingWith(words.counted, entered));
+  const rises = risesBetween(same?.lifecycle?.counts, counts, endingWith(eventTypes.counted, entered));
   const isFresh = since && phase !== same?.lifecycle?.phase && !Number.isNaN(Date.parse(since));
   for (const { type, count } of rises) add(after, type, count, isFresh ? timestamp(new Date(since)) : undefined);
   return events;

@@ -1,12 +1,4 @@
 import { runService } from "@remuda/core/service";
-import { messaging } from "./messaging.ts";
-import { settings, watcherSettings } from "./settings.ts";
-import { Watcher } from "./watcher.ts";
+import { service } from "./index.ts";
 
-await runService({
-  messaging,
-  settings,
-  compose(container, values) {
-    container.registerInstance(watcherSettings, values).resolve(Watcher).register();
-  },
-});
+await runService(service);

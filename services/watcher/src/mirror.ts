@@ -15,7 +15,7 @@ import {
 import { inParallel, scoped } from "@remuda/core/kube";
 import { type Kind, type KubeObject, keyOf, type Ref } from "@remuda/core/resources";
 import { NatsError } from "nats";
-import { type Facts, factsOf, vocabularyOf } from "./lifecycle.ts";
+import { eventsOfKind, type Facts, factsOf } from "./lifecycle.ts";
 
 /** What the mirror holds under one name. */
 export interface Entry extends Identity {
@@ -45,7 +45,7 @@ export class Mirror {
     private readonly bus: Bus,
     private readonly kind: Kind,
   ) {
-    this.hasEvents = vocabularyOf(kind) !== undefined;
+    this.hasEvents = eventsOfKind(kind) !== undefined;
   }
 
   async lastMarker(): Promise<Marker | undefined> {
@@ -91,7 +91,7 @@ export class Mirror {
     return this.write({ ...metadata, facts }, fits ? whole : JSON.stringify(stub));
   }
 
-  bury(last: Identity): Promise<void> {
+  writeTombstone(last: Identity): Promise<void> {
     const metadata = identityOf(last);
     return this.write(
       { ...metadata, deletedAt: Date.now() },

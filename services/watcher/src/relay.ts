@@ -1,7 +1,7 @@
 import type { Identity, RemudaEvent } from "@remuda/core/events";
 import { inParallel } from "@remuda/core/kube";
 import { type Kind, type KubeObject, keyOf, slim } from "@remuda/core/resources";
-import { eventsBetween, type Facts, factsOf, type Vocabulary, vocabularyOf } from "./lifecycle.ts";
+import { eventsBetween, eventsOfKind, type Facts, factsOf, type KindEvents } from "./lifecycle.ts";
 import type { Mirror } from "./mirror.ts";
 
 /** One sighting. A deletion seen by a watch has the object's last state; one found by a list has none. */
@@ -14,14 +14,14 @@ const IN_FLIGHT = 128;
 
 /** Carries changes to NATS. Events go first, so a crash repeats them and never loses one. */
 export class Relay {
-  private readonly words: Vocabulary | undefined;
+  private readonly eventTypes: KindEvents | undefined;
 
   constructor(
     private readonly kind: Kind,
     private readonly mirror: Mirror,
     private readonly announce: (event: RemudaEvent) => Promise<void>,
   ) {
-    this.words = vocabularyOf(kind);
+    this.eventTypes = eventsOfKind(kind);
   }
 
   /** Every change of an object is announced in order, and only its last is mirrored. */
@@ -34,13 +34,17 @@ export class Relay {
     return inParallel(byObject.values(), IN_FLIGHT, async (history) => {
       const last = history.at(-1);
       if (!last) return;
-      const facts = this.words && (await this.tell(this.words, this.mirror.get(last.identity)?.facts, history));
-      await (last.gone ? this.mirror.bury(last.identity) : this.mirror.put(slim(this.kind, last.object), facts));
+      const facts =
+        this.eventTypes &&
+        (await this.announceChanges(this.eventTypes, this.mirror.get(last.identity)?.facts, history));
+      await (last.gone
+        ? this.mirror.writeTombstone(last.identity)
+        : this.mirror.put(slim(this.kind, last.object), facts));
     });
   }
 
-  private async tell(
-    words: Vocabulary,
+  private async announceChanges(
+    eventTypes: KindEvents,
     first: Facts | undefined,
     history: readonly Change[],
   ): Promise<Facts | undefined> {
@@ -50,7 +54,8 @@ export class Relay {
     ]);
     let before = first;
     for (const after of sightings) {
-      for (const event of eventsBetween(this.kind.kind, words, before, after, new Date())) await this.announce(event);
+      for (const event of eventsBetween(this.kind.kind, eventTypes, before, after, new Date()))
+        await this.announce(event);
       before = after;
     }
     return before;

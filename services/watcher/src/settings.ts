@@ -1,6 +1,38 @@
+import { bareKind, envelope, type Kind, lifecycle, mirroredKinds } from "@remuda/core/resources";
 import { durationSetting, integerSetting, type SettingsOf, token } from "@remuda/core/service";
+import { z } from "zod";
+
+const KIND = /^([a-z0-9][a-z0-9.-]*\/v\w+)\/([a-z0-9]+)\/([A-Z][A-Za-z0-9]*)$/;
+const withLifecycle = z.object({
+  ...envelope,
+  status: z.object({ lifecycle: lifecycle.optional() }).optional().catch(undefined),
+});
+
+const workloadKind = z
+  .string()
+  .regex(KIND, "must list kinds as <apiVersion>/<plural>/<Kind>, such as example.com/v1/ensembles/Ensemble")
+  .transform((text): Kind => {
+    const [, apiVersion = "", plural = "", kind = ""] = KIND.exec(text) ?? [];
+    return { ...bareKind(apiVersion, kind, plural, "trimmed"), schema: withLifecycle };
+  });
+
+/** A kind's name and plural are tokens of its subjects, which do not hold its API group. */
+function areDistinct(kinds: readonly Kind[]): boolean {
+  const names = [...mirroredKinds, ...kinds].flatMap(({ kind, plural }) => [`kind ${kind.toLowerCase()}`, plural]);
+  return new Set(names).size === names.length;
+}
 
 export const settings = {
+  WORKLOAD_KINDS: z
+    .string()
+    .transform((list) => list.split(",").map((kind) => kind.trim()))
+    .pipe(
+      z.array(workloadKind).refine(areDistinct, "must not repeat the name of a kind, or use that of one of Remuda's"),
+    )
+    .default([])
+    .describe(
+      "Namespaced [kinds of your own](writing-controllers.md#workloads) to publish events for, comma-separated.",
+    ),
   EVENTS_MAX_AGE: durationSetting
     .prefault("30d")
     .describe("How long events are kept. 0 keeps them until the size limit."),

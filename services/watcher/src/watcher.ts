@@ -45,12 +45,13 @@ export class Watcher implements Surroundings {
   }
 
   register(): void {
+    const kinds = [...mirroredKinds, ...this.settings.WORKLOAD_KINDS];
     this.readiness.add(() => {
-      const behind = this.factory.active ? mirroredKinds.filter((kind) => !this.watches.get(kind)?.synced) : [];
+      const behind = this.factory.active ? kinds.filter((kind) => !this.watches.get(kind)?.synced) : [];
       return behind.map(({ plural }) => `the watch of ${plural}`);
     });
     this.factory.whileActive("mirroring", async (signal) => {
-      await Promise.all(mirroredKinds.map((kind) => this.mirror(kind, signal)));
+      await Promise.all(kinds.map((kind) => this.mirror(kind, signal)));
     });
   }
 

@@ -1,6 +1,6 @@
 import { controllerReference, type Kind, Pod, type PodTemplate, RayCluster, Service } from "@remuda/core/resources";
 import { readSettings } from "@remuda/core/service";
-import { draw } from "../../../services/ray/src/cluster/blueprint.ts";
+import { desiredCluster } from "../../../services/ray/src/cluster/desired.ts";
 import { settings } from "../../../services/ray/src/settings.ts";
 import { type Contender, namespace } from "../arena.ts";
 
@@ -56,7 +56,7 @@ export const floors = [
   })),
   // With the commands, variables, probes and init container that a Ray pod needs.
   floor("Floor, Ray's pods", (cluster) => {
-    const { head, workers } = draw(cluster, readSettings(settings, {}));
+    const { head, workers } = desiredCluster(cluster, readSettings(settings, {}));
     return { head: head.final, worker: workers[0]!.final };
   }),
 ];

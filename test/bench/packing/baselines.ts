@@ -1,18 +1,18 @@
-import type { Policy } from "../../../services/gpu/src/placement/fit.ts";
-import { type Host, idleMilli, idleOn, type Spot } from "../../../services/gpu/src/placement/host.ts";
+import { type Assignment, idleMilli, idleOn, type NodeInfo } from "../../../services/gpu/src/ledger/node-info.ts";
+import type { Score } from "../../../services/gpu/src/placement/fit.ts";
 import { CARD, type Task, type TraceNode } from "./trace.ts";
 
-const cpuOf = ({ requests }: Spot) => requests.find(([name]) => name === "cpu")?.[1] ?? 0;
+const cpuOf = ({ requests }: Assignment) => requests.find(([name]) => name === "cpu")?.[1] ?? 0;
 
 /** The node that is left with the least CPU and GPU, each against the largest node's, and there the fullest card. */
-export function bestFit(nodes: readonly TraceNode[]): Policy {
+export function bestFit(nodes: readonly TraceNode[]): Score {
   const cpu = Math.max(...nodes.map((node) => node.cpu_milli));
   const gpu = CARD * Math.max(...nodes.map((node) => node.gpu));
-  return ({ host, seats }) =>
-    (host.free.cpu ?? 0) / cpu + idleOn(host) / gpu + (seats[0] ? idleMilli(seats[0].card) / 1e9 : 0);
+  return ({ node, portions }) =>
+    (node.free.cpu ?? 0) / cpu + idleOn(node) / gpu + (portions[0] ? idleMilli(portions[0].card) / 1e9 : 0);
 }
 
-/** The commonest classes of the whole trace that cover 95% of it. FGD is told these in advance. */
+/** The commonest classes of the whole trace that cover 95% of it. FGD is waitReason these in advance. */
 function typicalClasses(tasks: readonly Task[]) {
   const classes = new Map<string, Task & { weight: number }>();
   for (const task of tasks) {
@@ -34,10 +34,10 @@ function typicalClasses(tasks: readonly Task[]) {
 }
 
 /** Fragmentation gradient descent (Weng et al., USENIX ATC 2023), with the rounding of scores that its figures rest on. */
-export function fgd(tasks: readonly Task[]): Policy {
+export function fgd(tasks: readonly Task[]): Score {
   const classes = typicalClasses(tasks);
   const known = new Map<string, number>();
-  const fragmentation = ({ labels: { model = "" } }: Host, cpu: number, idle: number[]) => {
+  const fragmentation = ({ labels: { model = "" } }: NodeInfo, cpu: number, idle: number[]) => {
     const key = `${model} ${cpu} ${idle.join()}`;
     let sum = known.get(key);
     if (sum !== undefined) return sum;
@@ -54,21 +54,21 @@ export function fgd(tasks: readonly Task[]): Policy {
     known.set(key, sum);
     return sum;
   };
-  return (spot) => {
-    const { host, seats } = spot;
-    const cpu = host.free.cpu ?? 0;
+  return (assignment) => {
+    const { node, portions } = assignment;
+    const cpu = node.free.cpu ?? 0;
     const before = fragmentation(
-      host,
+      node,
       cpu,
-      host.cards.map((card) => idleMilli(card)),
+      node.cards.map((card) => idleMilli(card)),
     );
     const after = fragmentation(
-      host,
-      cpu - cpuOf(spot),
-      host.cards.map((card) =>
+      node,
+      cpu - cpuOf(assignment),
+      node.cards.map((card) =>
         idleMilli(
           card,
-          seats.find((seat) => seat.card === card),
+          portions.find((request) => request.card === card),
         ),
       ),
     );

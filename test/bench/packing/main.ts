@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { messageOf } from "@remuda/core/resources";
-import { Packing } from "../../../services/gpu/src/placement/packing.ts";
+import { Packing } from "../../../services/gpu/src/placement/scores/packing.ts";
 import { bestFit, fgd } from "./baselines.ts";
 import { type Contestant, mean, runSeed } from "./protocol.ts";
 import { readNodes, readTasks } from "./trace.ts";
@@ -14,7 +14,7 @@ function remuda(): Contestant {
   const packing = new Packing();
   return (demand, hosts) => {
     packing.observe(demand);
-    return packing.policyFor(hosts);
+    return packing.scoreFor(hosts);
   };
 }
 

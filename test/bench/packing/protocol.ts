@@ -1,14 +1,14 @@
+import type { NodeInfo } from "../../../services/gpu/src/ledger/node-info.ts";
 import type { Demand } from "../../../services/gpu/src/placement/demand.ts";
-import type { Policy } from "../../../services/gpu/src/placement/fit.ts";
+import type { Score } from "../../../services/gpu/src/placement/fit.ts";
 import { placeGang } from "../../../services/gpu/src/placement/gang.ts";
-import type { Host } from "../../../services/gpu/src/placement/host.ts";
-import { CARD, type Task, type TraceNode, toHost } from "./trace.ts";
+import { CARD, type Task, type TraceNode, toNodeInfo } from "./trace.ts";
 
 /** How far past the cluster's capacity tasks keep arriving, in percent. */
 const OVERLOAD = 130;
 
-/** Gives the policy for each task as it arrives. */
-export type Contestant = (demand: Demand, hosts: readonly Host[]) => Policy;
+/** Gives the score for each task as it arrives. */
+export type Contestant = (demand: Demand, nodes: readonly NodeInfo[]) => Score;
 
 /** Mulberry32. */
 function generator(seed: number) {
@@ -55,31 +55,36 @@ function arrivals(tasks: readonly Task[], capacity: number, random: Random) {
 export const mean = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
 
 /** One seed of the protocol of Weng et al.: tasks arrive one by one, none leaves, and one that does not fit is skipped. */
-export function runSeed(nodes: readonly TraceNode[], tasks: readonly Task[], seed: number, contestant: Contestant) {
+export function runSeed(
+  traceNodes: readonly TraceNode[],
+  tasks: readonly Task[],
+  seed: number,
+  contestant: Contestant,
+) {
   const random = generator(seed);
-  const capacity = CARD * nodes.reduce((sum, { gpu }) => sum + gpu, 0);
+  const capacity = CARD * traceNodes.reduce((sum, { gpu }) => sum + gpu, 0);
   const queue = arrivals(tasks, capacity, random);
-  const hosts = shuffled(nodes, random).map(toHost);
+  const nodes = shuffled(traceNodes, random).map(toNodeInfo);
 
   const points: { arrived: number; allocated: number }[] = [];
   const milliseconds: number[] = [];
   /** Unlike the clock, this does not count the time in which other processes ran. */
   const cpuMilliseconds: number[] = [];
-  let firstRefusal: number | undefined;
+  let firstUnplaced: number | undefined;
   let [arrived, allocated] = [0, 0];
   for (const task of queue) {
     const { demand } = task;
     const [cpu, start] = [process.cpuUsage(), performance.now()];
-    const { placed } = placeGang(() => hosts, [{ group: "", demand, count: 1 }], contestant(demand, hosts));
+    const { placed } = placeGang(() => nodes, [{ group: "", demand, count: 1 }], contestant(demand, nodes));
     milliseconds.push(performance.now() - start);
     const { user, system } = process.cpuUsage(cpu);
     cpuMilliseconds.push((user + system) / 1000);
     arrived += milliOf(task);
     if (placed) allocated += milliOf(task);
-    else firstRefusal ??= (100 * allocated) / capacity;
+    else firstUnplaced ??= (100 * allocated) / capacity;
     points.push({ arrived: Math.round((100 * arrived) / capacity), allocated: (100 * allocated) / capacity });
   }
-  const overfull = hosts.find(
+  const overfull = nodes.find(
     ({ free, cards }) => Object.values(free).some((left) => left < 0) || cards.some(({ usedMiB }) => usedMiB > CARD),
   );
   if (overfull) throw new Error(`${overfull.name} is overbooked`);
@@ -92,7 +97,7 @@ export function runSeed(nodes: readonly TraceNode[], tasks: readonly Task[], see
   return {
     atFull: at(100),
     atOverload: at(OVERLOAD),
-    atFirstRefusal: firstRefusal ?? at(OVERLOAD),
+    atFirstRefusal: firstUnplaced ?? at(OVERLOAD),
     milliseconds,
     cpuMilliseconds,
   };

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
+import { type NodeInfo, UNLOADED } from "../../../services/gpu/src/ledger/node-info.ts";
 import { demandOf } from "../../../services/gpu/src/placement/demand.ts";
-import { type Host, UNLOADED } from "../../../services/gpu/src/placement/host.ts";
 
 /** The traces give no card sizes, so a card has 1000 "MiB" and a thousandth of it is one. */
 export const CARD = 1000;
@@ -44,11 +44,22 @@ function readRows<T>(file: string, row: z.ZodType<T>) {
 export type TraceNode = z.infer<typeof nodeRow>;
 export const readNodes = (file: string) => readRows(file, nodeRow);
 
-export function toHost({ sn, cpu_milli, memory_mib, gpu, model }: TraceNode): Host {
+export function toNodeInfo({ sn, cpu_milli, memory_mib, gpu, model }: TraceNode): NodeInfo {
   const capacity = { cpu: cpu_milli, memory: memory_mib * MIB, pods: 1_000_000 };
   const card = { uuid: undefined, model, numa: 0, memoryMiB: CARD, cores: 100, slots: CARD, usable: true };
   const cards = Array.from({ length: gpu }, (_, i) => ({ name: `${sn}-${i}`, ...card, ...UNLOADED }));
-  return { name: sn, labels: { model }, taints: [], open: true, shares: true, capacity, free: { ...capacity }, cards };
+  return {
+    name: sn,
+    labels: { model },
+    taints: [],
+    open: true,
+    shares: true,
+    capacity,
+    free: { ...capacity },
+    cards,
+    booked: [],
+    terminating: [],
+  };
 }
 
 export function toTask({ name, cpu_milli: cpu, memory_mib, num_gpu, gpu_milli, gpu_spec }: z.infer<typeof taskRow>) {

@@ -1,5 +1,5 @@
-import { type Bus, history } from "@remuda/core/events";
-import { type GpuDevice, type KubeObject, lifecycleOf, type Pod, workloadKinds } from "@remuda/core/resources";
+import type { RemudaEvent } from "@remuda/core/events";
+import type { GpuDevice, KubeObject, Pod } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
 import { QUEUES, type Rig } from "./rig.ts";
 
@@ -22,23 +22,32 @@ export function overbooking({ seen }: Rig, changed: KubeObject) {
   return used > QUEUES[namespace as keyof typeof QUEUES] && `queue ${namespace} runs pods with ${used} cards`;
 }
 
-/** The events that these deleted objects owe, less those of a kind for which a gap was announced. */
-export async function missingEvents(bus: Bus, objects: KubeObject[], since: Date) {
-  const [ids, gaps] = [new Set<string>(), new Set<string>()];
-  for await (const { id, data } of history(bus, { since })) {
-    ids.add(id);
-    if (data.type === "gap") gaps.add(data.kind);
-  }
-  return objects.flatMap((object) => {
-    const isWorkload = workloadKinds.some(({ kind }) => kind === object.kind);
-    if (gaps.has(object.kind) || !(isWorkload || object.kind === "GpuClaim")) return [];
-    const counts = { ...lifecycleOf(object)?.counts, ...(isWorkload && { created: 1, deleted: 1 }) };
-    const owed = Object.entries(counts).flatMap(([type, count]) =>
-      Array.from({ length: count }, (_, i) => `${type}:${i + 1}`),
+/** A gap's own time is in whole seconds, and the rig learns of a change a moment after it is made. */
+const SLACK_MS = 2000;
+
+/** An event that some object owes, and when the rig saw the change that it tells of. */
+export interface Owed {
+  id: string;
+  object: KubeObject;
+  at: number;
+}
+
+/** The events that are not stored, less those that fell inside a gap announced for their kind and namespace. */
+export function missingEvents(stored: RemudaEvent[], owed: Owed[]) {
+  const ids = new Set(stored.map(({ id }) => id));
+  const gaps = stored.filter(({ data }) => data.type === "gap");
+  const isInGap = ({ object: { kind, metadata }, at }: Owed) =>
+    gaps.some(
+      ({ data, time }) =>
+        data.kind === kind &&
+        (data.namespace ?? metadata.namespace) === metadata.namespace &&
+        (data.since === undefined || Date.parse(data.since) - SLACK_MS <= at) &&
+        at <= Date.parse(time) + SLACK_MS,
     );
-    const { uid, name } = object.metadata;
-    return owed
-      .filter((event) => !ids.has(`${uid}:${event}`))
-      .map((event) => `${event} of ${object.kind} ${name} is missing`);
-  });
+  return owed
+    .filter((event) => !ids.has(event.id) && !isInGap(event))
+    .map(
+      ({ id, object: { kind, metadata } }) =>
+        `${id.replace(`${metadata.uid}:`, "")} of ${kind} ${metadata.name} is missing`,
+    );
 }

@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { history } from "@remuda/core/events";
 import { pause } from "@remuda/core/kube";
 import { type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
+import { eventsOwedBy } from "../../support/events.ts";
 import { ledgerFaults } from "../../support/gpu-ledger.ts";
 import type { Call, Hook } from "./api-proxy.ts";
-import { missingEvents, overbooking } from "./invariants.ts";
+import { missingEvents, type Owed, overbooking } from "./invariants.ts";
 import type { Rig } from "./rig.ts";
 import { Stage } from "./stage.ts";
 
@@ -24,6 +26,7 @@ export class Run {
   private readonly hooks: Hook[] = [];
   /** The last state of everything that changed, by UID. */
   private readonly touched = new Map<string, KubeObject>();
+  private readonly owed = new Map<string, Owed>();
   private readonly logged: Map<object, number>;
 
   constructor(readonly rig: Rig) {
@@ -37,6 +40,8 @@ export class Run {
     rig.witness = (before, after) => {
       const object = (after ?? before)!;
       this.touched.set(object.metadata.uid, object);
+      for (const id of eventsOwedBy(object, { deleted: !after }))
+        if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
       const found = [...this.stages.map((stage) => stage.witness(before, after)), after && overbooking(rig, after)];
       for (const violation of found) if (violation) this.violate(violation);
     };
@@ -109,7 +114,11 @@ export class Run {
 
   async checkEvents() {
     if (this.storeLost) return;
-    await this.expectNone("every event", () => missingEvents(this.rig.events, [...this.touched.values()], this.began));
+    await this.expectNone("every event", async () => {
+      const stored = [];
+      for await (const event of history(this.rig.events, { since: this.began })) stored.push(event);
+      return missingEvents(stored, [...this.owed.values()]);
+    });
   }
 
   /** For whoever looks into a violation: the last writes, and what the services logged. */

@@ -95,10 +95,10 @@ describe("a sweep over caches that lag", () => {
     sweeper.renewAllowance();
     lag.hold();
     /** Sweeps an hour from now, and checks that the cache did raise a suspicion, which a live read then cleared. */
-    async function acquits(...rumoured: string[]) {
+    async function acquits(...deletedUids: string[]) {
       requests.length = 0;
       await sweeper.sweep(
-        { labelled: [], rumoured: new Set(rumoured) },
+        { labelled: [], deletedUids: new Set(deletedUids) },
         Date.now() + 3600_000,
         new AbortController().signal,
       );

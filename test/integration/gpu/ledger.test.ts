@@ -4,12 +4,12 @@ import { shapeOf } from "@remuda/core/workload";
 import { createNamespace, waitFor } from "@remuda/sandbox";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { Devices } from "../../../services/gpu/src/ledger/devices.ts";
-import { Fleet } from "../../../services/gpu/src/ledger/fleet.ts";
+import { Scheduler } from "../../../services/gpu/src/controllers/scheduler.ts";
+import { DeviceWriter } from "../../../services/gpu/src/ledger/device-writer.ts";
 import { Ledger } from "../../../services/gpu/src/ledger/ledger.ts";
-import { Quotas } from "../../../services/gpu/src/ledger/quotas.ts";
+import { NodeCache } from "../../../services/gpu/src/ledger/node-cache.ts";
+import { QueueWriter } from "../../../services/gpu/src/ledger/queue-writer.ts";
 import { Sweep } from "../../../services/gpu/src/ledger/sweep.ts";
-import { Scheduler } from "../../../services/gpu/src/scheduling/scheduler.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { type GroupOptions, ledgerFaults, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
@@ -178,10 +178,10 @@ async function deafLeader(namespace: string) {
     cluster.kube,
     [namespace],
     (factory) => {
-      const fleet = new Fleet(factory);
-      const devices = new Devices(factory, fleet);
+      const fleet = new NodeCache(factory);
+      const devices = new DeviceWriter(factory, fleet);
       const sweep = new Sweep(factory, fleet, devices);
-      const quotas = new Quotas(factory, sweep);
+      const quotas = new QueueWriter(factory, sweep);
       const ledger = new Ledger(factory, devices, quotas, sweep);
       const settings = { GPU_BACKFILL_SECONDS: 600, GPU_WEBHOOK_PORT: 1 };
       scheduler = new Scheduler(factory, quiet, new Recorder(factory.kube, quiet), settings, fleet, quotas, ledger);
@@ -216,7 +216,7 @@ describe("a leader whose caches show nothing of another's bookings", () => {
     await cluster.until(GpuClaim, pool.ref("a"), ({ status }) => status?.members);
     first.deafen();
     const late = await second.claims.create(claim("b"));
-    await expect.poll(() => second.scheduler.told(late)?.reason).toBe(reason);
+    await expect.poll(() => second.scheduler.waitReason(late)?.reason).toBe(reason);
     expect((await cluster.get(GpuClaim, late.metadata))?.status?.members).toBeUndefined();
     expect(await ledgerFaults(cluster.kube)).toEqual([]);
   });

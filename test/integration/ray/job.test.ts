@@ -245,6 +245,18 @@ describe.concurrent("a job", () => {
     expect((await reaches(ref, "Complete")).message).toBe("exit code 0");
   });
 
+  test("shows the latest reason why its submitter has no pod, and not one that has cleared", async () => {
+    const namespace = await cluster.namespace();
+    await steps.quota(namespace, 1);
+    const submitterPodTemplate = {
+      spec: { serviceAccountName: "late", containers: [{ name: "submit", image: "ray" }] },
+    };
+    const ref = await steps.create(rayJob().runs("exit 0").with({ submitterPodTemplate }), namespace);
+    await says(ref, 'serviceaccount "late" not found');
+    await cluster.sandbox.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: late}}", namespace);
+    expect((await says(ref, "exceeded quota")).lifecycle?.reason).toBe("FailedCreateSubmitterPod");
+  });
+
   test("shows invalid YAML and a typo in each template, and runs once they are fixed", async () => {
     const job = rayJob()
       .runs("exit 0")

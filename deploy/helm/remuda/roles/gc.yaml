@@ -7,4 +7,4 @@ namespaced:
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, delete] }
   - { apiGroups: [batch], resources: [jobs], verbs: [get, list, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, delete] }
-  - { apiGroups: [""], resources: [events], verbs: [create] }
+  - { apiGroups: [""], resources: [events], verbs: [create, patch] }

@@ -1,6 +1,6 @@
 cluster:
   - { apiGroups: [""], resources: [nodes], verbs: [get, list, patch] }
-  - { apiGroups: [""], resources: [events], verbs: [create] }
+  - { apiGroups: [""], resources: [events], verbs: [create, patch] }
   - { apiGroups: [gpustack.llmos.ai], resources: [gpudevices], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [gpustack.llmos.ai], resources: [gpudevices/status], verbs: [update] }
   - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }

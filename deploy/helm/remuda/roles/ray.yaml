@@ -12,7 +12,7 @@ namespaced:
   - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list] }
   - { apiGroups: [""], resources: [secrets], verbs: [get, create] }
-  - { apiGroups: [""], resources: [events], verbs: [list, create] }
+  - { apiGroups: [""], resources: [events], verbs: [list, create, patch] }
   # Ray's autoscaler gets a Role, and a service may grant only what it holds itself.
   - { apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, create] }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, create, patch] }

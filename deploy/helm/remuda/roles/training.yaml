@@ -17,4 +17,4 @@ namespaced:
   - { apiGroups: [elasticdeeplearning.ai], resources: [aitrainingjobs/status, aitrainingjobs/finalizers], verbs: [update] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
-  - { apiGroups: [""], resources: [events], verbs: [list, create] }
+  - { apiGroups: [""], resources: [events], verbs: [list, create, patch] }

@@ -3,7 +3,7 @@ import { timestamp } from "@remuda/core/resources";
 import { SERVICES } from "@remuda/sandbox";
 import { z } from "zod";
 import { checkCrds } from "../doctor/crds.ts";
-import { examine, failed, ok, type Verdict, warning } from "../doctor/finding.ts";
+import { type CheckResult, examine, failed, ok, warning } from "../doctor/finding.ts";
 import { checkOperators, checkWebhooks } from "../doctor/rivals.ts";
 import { checkService } from "../doctor/services.ts";
 import { historyStart } from "../history.ts";
@@ -43,7 +43,7 @@ export async function doctor(session: Session, options: Output): Promise<void> {
   if (failures.length > 0) throw new Error(`these checks failed: ${failures.join(", ")}`);
 }
 
-async function checkApiServer({ kube: { transport } }: Session): Promise<Verdict> {
+async function checkApiServer({ kube: { transport } }: Session): Promise<CheckResult> {
   const answer = await transport.json({ method: "GET", path: "/version", timeoutMs: 5000 });
   const { gitVersion, minor } = z.object({ gitVersion: z.string(), minor: z.string() }).parse(answer);
   const found = `${gitVersion} at ${transport.credentials.server.origin}`;

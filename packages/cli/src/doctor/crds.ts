@@ -1,6 +1,6 @@
 import type { Kube } from "@remuda/core/kube";
 import { CustomResourceDefinition, containsJson, customKinds, type Kind, toCrd } from "@remuda/core/resources";
-import { failed, ok, type Verdict } from "./finding.ts";
+import { type CheckResult, failed, ok } from "./finding.ts";
 
 export const APPLY_CRDS = "kubectl apply --server-side --force-conflicts -f deploy/crds";
 
@@ -15,14 +15,14 @@ export async function compareCrds(kube: Kube): Promise<{ absent: Kind[]; differe
   };
 }
 
-export async function checkCrds(kube: Kube): Promise<Verdict> {
+export async function checkCrds(kube: Kube): Promise<CheckResult> {
   const { absent, different } = await compareCrds(kube);
-  const faults = [
+  const problems = [
     absent.length > 0 && `absent: ${kindNames(absent)}`,
     different.length > 0 && `not this release's: ${kindNames(different)}`,
   ].filter(Boolean);
-  return faults.length > 0
-    ? failed(`${faults.join("; ")}; run ${APPLY_CRDS}`)
+  return problems.length > 0
+    ? failed(`${problems.join("; ")}; run ${APPLY_CRDS}`)
     : ok(`all ${customKinds.length} are current`);
 }
 

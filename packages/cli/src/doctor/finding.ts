@@ -7,12 +7,12 @@ export interface Finding {
   detail: string;
 }
 
-export type Verdict = Omit<Finding, "check">;
+export type CheckResult = Omit<Finding, "check">;
 
-export const ok = (detail: string): Verdict => ({ result: "ok", detail });
-export const warning = (detail: string): Verdict => ({ result: "warning", detail });
-export const failed = (detail: string): Verdict => ({ result: "failed", detail });
+export const ok = (detail: string): CheckResult => ({ result: "ok", detail });
+export const warning = (detail: string): CheckResult => ({ result: "warning", detail });
+export const failed = (detail: string): CheckResult => ({ result: "failed", detail });
 
-export async function examine(check: string, look: () => Promise<Verdict>): Promise<Finding> {
+export async function examine(check: string, look: () => Promise<CheckResult>): Promise<Finding> {
   return { check, ...(await look().catch((error: unknown) => failed(messageOf(error)))) };
 }

@@ -1,7 +1,7 @@
 import { bareKind, customKinds, defineKind, envelope, keyOf } from "@remuda/core/resources";
 import { z } from "zod";
 import type { Session } from "../session.ts";
-import { failed, ok, type Verdict } from "./finding.ts";
+import { type CheckResult, failed, ok } from "./finding.ts";
 
 const Deployment = defineKind({
   ...bareKind("apps/v1", "Deployment", "deployments", "none"),
@@ -41,7 +41,7 @@ const OPERATORS: [name: string, image: RegExp][] = [
 const THEIR_WEBHOOKS =
   /(^|\.)[vm]?ray(cluster|job|service)\.kb\.io$|\.trainer\.kubeflow\.org$|^[vm](jobset|pod)\.kb\.io$/;
 
-export async function checkOperators(session: Session): Promise<Verdict> {
+export async function checkOperators(session: Session): Promise<CheckResult> {
   const running = (await session.list(Deployment)).flatMap(({ metadata, spec }) => {
     const rival = OPERATORS.find(([, image]) =>
       spec.template.spec.containers.some((each) => image.test(each.image ?? "")),
@@ -53,7 +53,7 @@ export async function checkOperators(session: Session): Promise<Verdict> {
     : ok("no KubeRay, Trainer or trainingjob-operator runs");
 }
 
-export async function checkWebhooks(session: Session): Promise<Verdict> {
+export async function checkWebhooks(session: Session): Promise<CheckResult> {
   const ours = new Set(customKinds.map(({ group }) => group));
   const configurations = (await Promise.all(webhookKinds.map((kind) => session.list(kind)))).flat();
   const left = configurations.filter(({ metadata, webhooks = [] }) =>

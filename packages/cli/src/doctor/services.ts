@@ -2,13 +2,13 @@ import { ask, type Bus, statusQuestion } from "@remuda/core/events";
 import { Lease } from "@remuda/core/resources";
 import { ago } from "../output/text.ts";
 import type { Session } from "../session.ts";
-import { failed, ok, type Verdict, warning } from "./finding.ts";
+import { type CheckResult, failed, ok, warning } from "./finding.ts";
 
 /** Allows for clocks that differ. */
 const CLOCK_MARGIN_SECONDS = 5;
 
 /** Asks the service itself where NATS can be reached, and otherwise goes by its Lease. */
-export async function checkService(session: Session, bus: Bus | undefined, service: string): Promise<Verdict> {
+export async function checkService(session: Session, bus: Bus | undefined, service: string): Promise<CheckResult> {
   const status = bus && (await ask(bus, statusQuestion(service), {}).catch(() => undefined));
   if (status)
     return status.ready ? ok("ready") : failed(`waits for ${status.waitingFor.join(", ") || "its first list"}`);

@@ -21,7 +21,7 @@ export function paint(colour: Colour | undefined, text: string): string {
   return colour && wanted ? styleText(colour, text) : text;
 }
 
-const MOODS: [Colour, string[]][] = [
+const COLOURS: [Colour, string[]][] = [
   ["green", ["succeeded", "healthy", "ok"]],
   ["cyan", ["running", "admitted"]],
   ["yellow", ["queued", "pending", "suspended", "restarted", "preempted", "evicting", "gap", "warning"]],
@@ -29,8 +29,8 @@ const MOODS: [Colour, string[]][] = [
 ];
 
 /** The colour of a phase, a state or a type of event. */
-export function colourOf(word: string): Colour | undefined {
-  return MOODS.find(([, words]) => words.includes(word.toLowerCase()))?.[0];
+export function colourOf(name: string): Colour | undefined {
+  return COLOURS.find(([, names]) => names.includes(name.toLowerCase()))?.[0];
 }
 
 const UNITS = [

@@ -69,8 +69,7 @@ async function submitInTurn(sandbox: Sandbox, manifests: readonly Manifest[], si
     const kind = workloadKinds.find((each) => each.kind === manifest.kind);
     if (!kind) continue;
     const { namespace = "default", name } = manifest.metadata;
-    const standing = async (): Promise<unknown> =>
-      lifecycleOf(await sandbox.kube.client(kind).get({ namespace, name }));
-    await waitFor(`${label(kind.kind, name)} to get a status`, standing, { signal });
+    const summary = async (): Promise<unknown> => lifecycleOf(await sandbox.kube.client(kind).get({ namespace, name }));
+    await waitFor(`${label(kind.kind, name)} to get a status`, summary, { signal });
   }
 }

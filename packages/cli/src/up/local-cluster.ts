@@ -10,13 +10,13 @@ export interface LocalCluster extends Plane {
 const GPUS = 8;
 
 export async function startLocalCluster({ signal, say, defer }: Stage, simulated: boolean): Promise<LocalCluster> {
-  const obstacle = simulated ? "--simulated was given" : await whyNoRealNode();
-  const nodes = obstacle ? [{ name: "simulated", gpus: GPUS }] : { real: true as const, gpus: GPUS };
+  const whySimulated = simulated ? "--simulated was given" : await whyNoRealNode();
+  const nodes = whySimulated ? [{ name: "simulated", gpus: GPUS }] : { real: true as const, gpus: GPUS };
   const sandbox = await Sandbox.start({ nodes, signal, progress: say });
   defer(() => sandbox.stop());
-  if (obstacle) {
+  if (whySimulated) {
     simulateSuccess(sandbox.simulated);
-    say(paint("yellow", `The node is simulated, because ${obstacle}.`));
+    say(paint("yellow", `The node is simulated, because ${whySimulated}.`));
     say(paint("yellow", "No workload code runs: pods and Ray jobs are only reported as running, then as succeeded."));
   } else {
     say(`The node is real. Its ${GPUS} GPUs are stand-ins: they are booked and counted, but no card is there.`);
@@ -25,5 +25,5 @@ export async function startLocalCluster({ signal, say, defer }: Stage, simulated
   await sandbox.apply(readManifests(projectFile("deploy/runtimes")));
   const services = await Promise.all(SERVICES.map((name) => sandbox.startService(name)));
   const { workspace, nats, plane } = sandbox;
-  return { sandbox, simulated: Boolean(obstacle), workspace, nats, kubeconfig: plane.kubeconfig, services };
+  return { sandbox, simulated: Boolean(whySimulated), workspace, nats, kubeconfig: plane.kubeconfig, services };
 }

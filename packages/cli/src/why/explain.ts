@@ -13,7 +13,7 @@ import { type Summary, summaryOf } from "../commands/ls.ts";
 import { label } from "../kinds.ts";
 import type { Evidence } from "./gather.ts";
 
-export interface TroubledPod {
+export interface PodWithProblem {
   name: string;
   node: string | undefined;
   reason: string;
@@ -23,15 +23,15 @@ export interface TroubledPod {
 
 export interface Explanation extends Summary {
   children: (Summary & { live: GpuWhy | undefined })[];
-  pods: { total: number; ready: number; succeeded: number; troubled: TroubledPod[] };
+  pods: { total: number; ready: number; succeeded: number; troubled: PodWithProblem[] };
   warnings: { object: string; reason: string | undefined; message: string | undefined; time: string }[];
 }
 
 export function explain(workload: KubeObject, { children, pods, warnings, logs, queues }: Evidence): Explanation {
   const troubled = pods.flatMap((pod) => {
-    const trouble = troubleOf(pod);
+    const problem = problemOfPod(pod);
     const { name } = pod.metadata;
-    return trouble ? [{ name, node: pod.spec.nodeName, ...trouble, log: logs.get(name) }] : [];
+    return problem ? [{ name, node: pod.spec.nodeName, ...problem, log: logs.get(name) }] : [];
   });
   const succeeded = pods.filter(({ status }) => status?.phase === "Succeeded").length;
   return {
@@ -63,7 +63,7 @@ function unattended(workload: KubeObject): Partial<Summary> {
   return { reason: "NotReconciled", message };
 }
 
-function troubleOf(pod: Pod): { reason: string; message: string } | undefined {
+function problemOfPod(pod: Pod): { reason: string; message: string } | undefined {
   const problem = podProblem(pod);
   if (problem) return { reason: problem.reason, message: problem.message.replace(`pod ${problem.pod}: `, "") };
   if (isPodReady(pod) || isPodFinished(pod)) return undefined;

@@ -2,7 +2,7 @@ import type { GpuWhy } from "@remuda/core/events";
 import type { Summary } from "../commands/ls.ts";
 import { label } from "../kinds.ts";
 import { ago, colourOf, escapeUnsafe, paint, plain, rounded } from "../output/text.ts";
-import type { Explanation, TroubledPod } from "./explain.ts";
+import type { Explanation, PodWithProblem } from "./explain.ts";
 
 const SHOWN = 5;
 
@@ -17,22 +17,22 @@ export function render(explanation: Explanation, wide: boolean): string {
     plain(`${ago(time)} ago, ${object}: ${reason}: ${message}`),
   ]);
   const sections = [
-    standing(explanation),
+    summary(explanation),
     ...children.map((child) => [
-      ...standing(child, child.message === explanation.message),
+      ...summary(child, child.message === explanation.message),
       ...indent(child.live ? figures(child.live) : []),
     ]),
-    [`Pods: ${pods.total === 0 ? "none" : counts}`, ...indent(some(pods.troubled, trouble))],
+    [`Pods: ${pods.total === 0 ? "none" : counts}`, ...indent(some(pods.troubled, podProblemLines))],
     ...(warnings.length > 0 ? [["Warnings, newest first:", ...indent(warningLines)]] : []),
   ];
   return sections.map((lines) => lines.join("\n")).join("\n\n");
 }
 
-function standing({ kind, name, state, since, reason, message }: Summary, toldAlready = false): string[] {
-  const words = toldAlready ? "" : [reason, message].filter(Boolean).join(": ");
+function summary({ kind, name, state, since, reason, message }: Summary, toldAlready = false): string[] {
+  const detail = toldAlready ? "" : [reason, message].filter(Boolean).join(": ");
   return [
     `${paint("bold", plain(label(kind, name)))} is ${paint(colourOf(state), plain(state))}${since ? `, since ${ago(since)} ago` : ""}`,
-    ...indent(words ? [plain(words)] : []),
+    ...indent(detail ? [plain(detail)] : []),
   ];
 }
 
@@ -52,7 +52,7 @@ function figures({ position, waiting, queue, groups }: GpuWhy): string[] {
   return lines.filter((line) => typeof line === "string").map(plain);
 }
 
-function trouble({ name, node, reason, message, log = [] }: TroubledPod): string[] {
+function podProblemLines({ name, node, reason, message, log = [] }: PodWithProblem): string[] {
   return [
     plain(`pod/${name}${node ? ` on ${node}` : ""}: ${reason}: ${message}`),
     ...indent(log.map((line) => paint("dim", `| ${escapeUnsafe(line.trimEnd(), "\t")}`))),

@@ -25,14 +25,16 @@ export interface ChildSet {
   clusterScoped?: boolean;
   /** False marks children by label alone, as those in another namespace always are. */
   ownerReference?: boolean;
+  /** False suits an owner such as a Node, whose finalizers the controller has no right to update. */
+  blockOwnerDeletion?: boolean;
   /** Counts children that the owner controls and that have no set label, such as another operator's, as the set's. */
   adoptUnlabelled?: boolean;
   /** How to prune a child, where that is not in the background with its own grace period. */
   deletion?: (child: KubeObject) => DeleteOptions | undefined;
 }
 
-/** One turn makes at most this many writes of a kind. They wake the owner, so the rest follow after other keys' turns. */
-const WRITES_PER_TURN = 256;
+/** The most writes of one kind in a reconcile. They requeue the owner, so the rest follow after other keys. */
+const WRITES_PER_RECONCILE = 256;
 /** Every other workload's requests queue behind these in the API server. */
 const WIDEST_BATCH = 8;
 
@@ -66,7 +68,7 @@ export class Children {
     }
   }
 
-  /** A kind whose child is refused stops there, the other kinds go on, and the first refusal is thrown at the end. */
+  /** When a child is refused, its kind's writes stop and the other kinds go on. The first error is thrown at the end. */
   async apply(owner: KubeObject, children: readonly Child[]): Promise<void> {
     const wanted = new Map(this.options.kinds.map((kind) => [kind, new Map<string, { child: Child; ref: Ref }>()]));
     for (const child of children) {
@@ -79,20 +81,20 @@ export class Children {
     const unwanted = [...wanted].flatMap(([kind, ofKind]) =>
       (this.stores(kind).cache?.ownedBy(owner) ?? [])
         .filter((child) => !ofKind.has(keyOf(child.metadata)) && this.isPrunable(child))
-        .slice(0, WRITES_PER_TURN)
+        .slice(0, WRITES_PER_RECONCILE)
         .map((child) => ({ kind, child })),
     );
     if (unwanted.length > 0) await this.confirm(owner.metadata, owner);
     await this.remove(unwanted);
 
-    const refusals: unknown[] = [];
+    const errors: unknown[] = [];
     for (const [kind, ofKind] of wanted) {
       await inBatches(this.writes(kind, owner, ofKind.values())).catch((error: unknown) => {
         if (isTransient(error)) throw error;
-        refusals.push(error);
+        errors.push(error);
       });
     }
-    if (refusals.length > 0) throw refusals[0];
+    if (errors.length > 0) throw errors[0];
   }
 
   /** Deletes what an earlier owner of this name left without an owner reference, which Kubernetes would never collect. */
@@ -109,7 +111,7 @@ export class Children {
   }
 
   private *writes(kind: Kind, owner: KubeObject, wanted: Iterable<{ child: Child; ref: Ref }>): Generator<Write> {
-    const { set, ownerReference = true } = this.options;
+    const { set, ownerReference = true, blockOwnerDeletion } = this.options;
     for (const { child, ref } of wanted) {
       if (child.policy === "keep") continue;
       const remote = !ownerReference || (this.ownerKind.namespaced && ref.namespace !== owner.metadata.namespace);
@@ -117,7 +119,7 @@ export class Children {
         child,
         ref,
         owner,
-        mark: (manifest) => marked(manifest, ref, owner, set, remote),
+        mark: (manifest) => marked(manifest, ref, owner, set, remote, blockOwnerDeletion),
         confirmOwner: () => this.confirm(owner.metadata, owner),
       });
       if (!write) continue;
@@ -166,14 +168,14 @@ export class Children {
 
 /** Each batch is larger than the last, so that a template that is refused costs one request and not thousands. */
 async function inBatches(writes: Iterator<Write>): Promise<void> {
-  for (let size = 1, made = 0; made < WRITES_PER_TURN; made += size, size = Math.min(size * 4, WIDEST_BATCH)) {
+  for (let size = 1, made = 0; made < WRITES_PER_RECONCILE; made += size, size = Math.min(size * 4, WIDEST_BATCH)) {
     const batch: Write[] = [];
     while (batch.length < size) {
       const next = writes.next();
       if (next.done) break;
       batch.push(next.value);
     }
-    // The first in order is reported, so that a status does not flip between equal refusals.
+    // The first in order is reported, so that a status does not flip between equal errors.
     const refused = (await Promise.allSettled(batch.map((write) => write()))).find(
       (result) => result.status === "rejected",
     );

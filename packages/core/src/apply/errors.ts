@@ -4,8 +4,12 @@ import { type Kind, messageOf, type Ref } from "../resources/index.ts";
 export class ChildRefused extends Error {
   override readonly name = "ChildRefused";
 
-  constructor(kind: Kind, { name }: Ref, cause: unknown) {
-    super(`${kind.kind} ${name}: ${messageOf(cause)}`, { cause });
+  constructor(
+    readonly kind: Kind,
+    readonly ref: Ref,
+    cause: unknown,
+  ) {
+    super(`${kind.kind} ${ref.name}: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -13,8 +17,17 @@ export class ChildRefused extends Error {
 export class NameTaken extends Error {
   override readonly name = "NameTaken";
 
-  constructor(kind: Kind, { name }: Ref, holder: { kind: string; name: string } | undefined) {
+  constructor(
+    readonly kind: Kind,
+    readonly ref: Ref,
+    holder: { kind: string; name: string } | undefined,
+  ) {
     const whose = holder ? `belongs to another ${holder.kind} ${holder.name}` : "was not made by Remuda";
-    super(`${kind.kind} ${name} already exists and ${whose}; delete it, or choose another name`);
+    super(`${kind.kind} ${ref.name} already exists and ${whose}; delete it, or choose another name`);
   }
+}
+
+/** Whether an error is about one child that could not be created or updated, and so names its `kind` and `ref`. */
+export function isChildError(error: unknown): error is ChildRefused | NameTaken {
+  return error instanceof ChildRefused || error instanceof NameTaken;
 }

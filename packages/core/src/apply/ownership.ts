@@ -40,9 +40,11 @@ export function marked(
   owner: KubeObject,
   set: string,
   remote: boolean,
+  blockOwnerDeletion = true,
 ): Manifest {
   const metadata = { ...manifest.metadata, name, namespace, labels: { ...manifest.metadata.labels, [APPLY_SET]: set } };
-  if (!remote) return { ...manifest, metadata: { ...metadata, ownerReferences: [controllerReference(owner)] } };
+  const ownerReferences = [{ ...controllerReference(owner), blockOwnerDeletion: blockOwnerDeletion || undefined }];
+  if (!remote) return { ...manifest, metadata: { ...metadata, ownerReferences } };
   const where: RemoteOwner = {
     apiVersion: owner.apiVersion,
     kind: owner.kind,

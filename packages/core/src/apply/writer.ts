@@ -91,7 +91,7 @@ export class Writer {
     const manifest = placed.mark(placed.child.build());
     const { client, cache } = this.store;
     try {
-      // An apply would take over a stranger's object of this name, so it goes only where a live read finds none.
+      // An apply would take over someone else's object of this name, so it goes only where a live read finds none.
       if (placed.child.policy !== "apply") await client.create(manifest);
       else if (cache && (await client.get(placed.ref))) await this.against(cache.get(placed.ref), placed)?.();
       else await this.apply(hashed(manifest));

@@ -29,7 +29,7 @@ export class Cache<T extends KubeObject> {
   private readonly objects = new Map<string, T>();
   private readonly indexes = new Map<string, Index<T>>();
   private readonly listeners: Listener<T>[] = [];
-  private readonly faults = new WeakMap<T, InvalidSpec>();
+  private readonly schemaProblems = new WeakMap<T, InvalidSpec>();
 
   constructor(readonly kind: Kind<T>) {
     this.addIndexer(BY_NAMESPACE, ({ metadata }) => [metadata.namespace]);
@@ -69,17 +69,27 @@ export class Cache<T extends KubeObject> {
     return [...(index.entries.get(value)?.values() ?? [])];
   }
 
-  /** Hears of every change as it is made, on a standby too. A listener must not throw or write. */
+  /** Calls `listener` with every change as it is made, on a standby too. A listener must not throw or write. */
   listen(listener: Listener<T>): void {
     this.listeners.push(listener);
   }
 
   /** What is wrong with an object that the API server stores although it fails its kind's schema. */
-  faultOf(object: T): InvalidSpec | undefined {
-    return this.faults.get(object);
+  schemaProblemOf(object: T): InvalidSpec | undefined {
+    return this.schemaProblems.get(object);
   }
 
-  /** Stores or removes with no questions asked. A `Replica` decides what deserves it. */
+  /** @deprecated Use `schemaProblemOf`. */
+  faultOf(object: T): InvalidSpec | undefined {
+    return this.schemaProblemOf(object);
+  }
+
+  /** The objects that pass their kind's schema. */
+  listValid(): T[] {
+    return this.list().filter((object) => !this.schemaProblems.has(object));
+  }
+
+  /** Stores or removes an object without comparing versions, which is the job of `Replica`. */
   set(ref: Ref, after: T | undefined, checked = false): void {
     const key = keyOf(ref);
     let before = this.objects.get(key);
@@ -89,17 +99,19 @@ export class Cache<T extends KubeObject> {
     }
     if (!before && !after) return;
     const error = after && !checked && this.kind.schema.safeParse(after).error;
-    if (after && error) this.faults.set(after, invalidFrom(error));
+    if (after && error) this.schemaProblems.set(after, invalidFrom(error));
 
     if (after) this.objects.set(key, after);
     else this.objects.delete(key);
     for (const index of this.indexes.values()) this.reindex(index, key, before, after);
-    for (const listener of this.listeners) this.sparing(before, after, () => listener(before, after));
+    for (const listener of this.listeners) this.ignoringInvalid(before, after, () => listener(before, after));
   }
 
   private reindex({ indexer, entries }: Index<T>, key: string, before: T | undefined, after: T | undefined): void {
     const valuesOf = (object: T | undefined): string[] =>
-      (object && this.sparing(object, undefined, () => indexer(object).filter((value) => value !== undefined))) ?? [];
+      (object &&
+        this.ignoringInvalid(object, undefined, () => indexer(object).filter((value) => value !== undefined))) ??
+      [];
     const values = valuesOf(after);
     for (const value of valuesOf(before)) {
       if (values.includes(value)) continue;
@@ -110,12 +122,12 @@ export class Cache<T extends KubeObject> {
       for (const value of values) entries.set(value, (entries.get(value) ?? new Map<string, T>()).set(key, after));
   }
 
-  /** Code that trusts the types may trip over a faulty object, which must not stop the others from being cached. */
-  private sparing<R>(a: T | undefined, b: T | undefined, work: () => R): R | undefined {
+  /** Code that trusts the types may throw on an object that fails its schema, which must not stop the others from being cached. */
+  private ignoringInvalid<R>(a: T | undefined, b: T | undefined, work: () => R): R | undefined {
     try {
       return work();
     } catch (error) {
-      if ((a && this.faults.has(a)) || (b && this.faults.has(b))) return undefined;
+      if ((a && this.schemaProblems.has(a)) || (b && this.schemaProblems.has(b))) return undefined;
       throw error;
     }
   }

@@ -1,6 +1,7 @@
 import { catalog, type Kind, type ObjectOf } from "../resources/index.ts";
-import type { Controller } from "./controller.ts";
-import { Controllers, type ControllersOptions } from "./controllers.ts";
+import type { Controller, SharedControllers } from "./controller.ts";
+import { ControllerSet } from "./controller-set.ts";
+import type { ControllersOptions } from "./options.ts";
 
 type Catalog = typeof catalog;
 type Groups = {
@@ -9,10 +10,10 @@ type Groups = {
 type ControllerOf<K> = Controller<ObjectOf<K>>;
 
 /** The shared controllers, by API: `factory.ray.rayCluster`. `factory.for(kind)` serves any other kind. */
-export type Factory = Controllers & Groups;
+export type Factory = SharedControllers & Groups;
 
 export function createFactory(options: ControllersOptions): Factory {
-  const controllers = new Controllers(options);
+  const controllers: SharedControllers = new ControllerSet(options);
   for (const [group, kinds] of Object.entries<Record<string, Kind>>(catalog)) {
     const lazy = Object.entries(kinds).map(([name, kind]) => [name, { get: () => controllers.for(kind) }]);
     Object.defineProperty(controllers, group, { value: Object.defineProperties({}, Object.fromEntries(lazy)) });

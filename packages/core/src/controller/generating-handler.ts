@@ -1,22 +1,25 @@
-import type { Child, ChildSet } from "../apply/index.ts";
+import { type Child, type ChildSet, kept } from "../apply/index.ts";
 import { isTransient, type StatusOf } from "../kube/index.ts";
-import { isDeleting, type KubeObject, keyOf } from "../resources/index.ts";
-import type { Controller } from "./controller.ts";
-import { type MaybePromise, type Problem, problemOf, type StatusOptions, takeTurn } from "./status-handler.ts";
+import { type InvalidSpec, isDeleting, type Kind, type KubeObject, keyOf } from "../resources/index.ts";
+import type { Controller, SharedControllers } from "./controller.ts";
+import { type MaybePromise, type Problem, problemOf, reconcileStatus, type StatusOptions } from "./status-handler.ts";
 
 export interface GeneratingOptions<T> extends StatusOptions<T>, ChildSet {
   /** Run once for each version of the owner, instead of whenever a child changes too. */
   oncePerVersion?: boolean;
+  /** Runs in place of the handler for an object that fails its kind's schema. Without it, `onError` does. */
+  onSchemaProblem?: (object: T, invalid: InvalidSpec) => MaybePromise<Generated<T>>;
 }
 
-type DeferredStatus<T> = (refusal: Problem | undefined) => StatusOf<T> | undefined;
+/** If a child could not be written, it is given the problem and the error behind it. */
+type DeferredStatus<T> = (problem: Problem | undefined, error?: unknown) => StatusOf<T> | undefined;
 
 export interface Generated<T> {
   /** All that should exist; the rest of the set is deleted. Leave it out to touch no child. */
   children?: readonly Child[] | undefined;
   /**
    * A function runs after the children are written, when the caches show them, and is told if one was refused.
-   * With a plain value, a refusal keeps the old status. Undefined leaves the status as it is.
+   * With a plain value, a refused child keeps the old status. Undefined leaves the status as it is.
    */
   status?: StatusOf<T> | DeferredStatus<T> | undefined;
 }
@@ -25,7 +28,7 @@ export type GeneratingHandler<T> = (object: T, status: StatusOf<T> | undefined) 
 
 /**
  * Makes the children that `handler` returns exist, prunes the others, and then writes the status as a status handler does.
- * A crash may come between the two, so a decision that must be remembered goes into status a turn before it is acted on.
+ * A crash may come between the two, so store a decision in status one reconcile before acting on it.
  * The handler is not called for an owner that is being deleted.
  */
 export function registerGeneratingHandler<T extends KubeObject>(
@@ -43,16 +46,17 @@ export function registerGeneratingHandler<T extends KubeObject>(
     if (!object || isDeleting(object)) return void handled.delete(keyOf(ref));
     if (handled.get(keyOf(ref)) === object.metadata.resourceVersion) return;
 
-    await takeTurn(controller, options, object, async (before) => {
-      const generated = await handler(object, before);
-      const error = await (generated.children && children.apply(object, generated.children))?.catch(
-        (refusal: unknown) => refusal,
-      );
+    await reconcileStatus(controller, options, object, async (before) => {
+      const invalid = controller.cache.schemaProblemOf(object);
+      const generated = await (invalid ? options.onSchemaProblem?.(object, invalid) : handler(object, before));
+      if (!generated) return { error: invalid };
+
+      const applying = generated.children && children.apply(object, generated.children);
+      const error = await applying?.catch((cause: unknown) => cause);
       const { status } = generated;
-      if (!isDeferred<T>(status)) return error === undefined ? { status } : { error };
-      return isTransient(error)
-        ? { error }
-        : { status: status(error === undefined ? undefined : problemOf(error)), error };
+      if (error === undefined) return { status: isDeferred<T>(status) ? status(undefined) : status };
+      if (isTransient(error) || !isDeferred<T>(status)) return { error };
+      return { status: status(problemOf(error), error), error };
     });
     if (options.oncePerVersion) handled.set(keyOf(ref), object.metadata.resourceVersion);
   }, options.when);
@@ -60,4 +64,15 @@ export function registerGeneratingHandler<T extends KubeObject>(
 
 function isDeferred<T>(status: Generated<T>["status"]): status is DeferredStatus<T> {
   return typeof status === "function";
+}
+
+/** Every cached child of these kinds, each spared as it is. */
+export function keptChildren(controllers: SharedControllers, owner: KubeObject, kinds: readonly Kind[]): Child[] {
+  const cached = kinds.filter(({ mirror }) => mirror !== "none");
+  return cached.flatMap((kind) =>
+    controllers
+      .for(kind)
+      .cache.ownedBy(owner)
+      .map((child) => kept(kind, child)),
+  );
 }

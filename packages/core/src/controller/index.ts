@@ -1,12 +1,15 @@
 export * from "./cache.ts";
 export * from "./controller.ts";
-export * from "./controllers.ts";
+export * from "./deprecated.ts";
 export * from "./factory.ts";
 export * from "./feed.ts";
 export * from "./generating-handler.ts";
+export * from "./loop-timer.ts";
 export * from "./mirror-feed.ts";
-export * from "./predicates.ts";
+export * from "./options.ts";
+export { changed, type Predicate, type Predicates, specOrMetadataChanged } from "./predicates.ts";
 export {
+  type MaybePromise,
   type Problem,
   problemOf,
   registerStatusHandler,

@@ -29,10 +29,10 @@ export function controllerMetrics(registry: Registry | undefined, sample: () => 
   return {
     reconcileSeconds: new Histogram({
       name: "remuda_reconcile_seconds",
-      help: "Time taken by one turn of one key.",
+      help: "Time taken by one reconcile.",
       buckets: [0.001, 0.01, 0.1, 1, 10],
       ...byKind,
     }),
-    reconcileErrors: new Counter({ name: "remuda_reconcile_errors_total", help: "Turns that failed.", ...byKind }),
+    reconcileErrors: new Counter({ name: "remuda_reconcile_errors_total", help: "Reconciles that failed.", ...byKind }),
   };
 }

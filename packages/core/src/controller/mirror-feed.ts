@@ -30,7 +30,7 @@ export function mirrorFeed(bus: Bus, onLag?: (kind: Kind, seconds: number) => vo
           if (away > (marker.retentionSeconds * 1000) / 2) throw new Error("tombstones may have been purged unread");
           if (marker.epoch !== previous?.epoch) sink.synced(false);
           previous = marker;
-          // One that was there before us may be the last word of a watcher long dead.
+          // A marker stored before this reader began may be from a watcher that has since died.
           if (sequence <= state.last_seq) return;
           stale.refresh();
           onLag?.(kind, Math.max(Date.now() - Date.parse(marker.at), 0) / 1000);

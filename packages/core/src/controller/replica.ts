@@ -1,15 +1,15 @@
 import type { Identity } from "../events/index.ts";
-import { type Client, inParallel, isNotFound, pause, type Witness } from "../kube/index.ts";
+import { type Client, inParallel, isNotFound, pause, type ResponseObserver } from "../kube/index.ts";
 import { compareVersions, type KubeObject, keyOf, type Ref, slim } from "../resources/index.ts";
 import type { Cache } from "./cache.ts";
 
-interface Grave {
+interface Tombstone {
   uid: string;
   resourceVersion: string;
   until: number;
 }
 
-const GRAVE_MS = 10 * 60_000;
+const TOMBSTONE_MS = 10 * 60_000;
 /** How long the feed gets to catch up with a list before objects are read one by one. */
 const CATCH_UP_MS = 1000;
 const ALL = "";
@@ -18,8 +18,8 @@ const ALL = "";
  * Keeps a cache true from three sources that race: the feed, answers to this process's own requests, and consistent
  * lists. An object never goes back to an older version, and one that is gone never returns.
  */
-export class Replica<T extends KubeObject> implements Witness<T> {
-  private readonly graves = new Map<string, Grave>();
+export class Replica<T extends KubeObject> implements ResponseObserver<T> {
+  private readonly tombstones = new Map<string, Tombstone>();
   /** By namespace, a version at which the cache held all that existed. An older object that it lacks is gone. */
   private readonly floors = new Map<string, string>();
   private newest = "0";
@@ -37,19 +37,19 @@ export class Replica<T extends KubeObject> implements Witness<T> {
   }
 
   present(object: T): void {
-    if (this.isNews(object.metadata))
+    if (this.isNewer(object.metadata))
       this.cache.set(object.metadata, slim(this.cache.kind, object), this.cache.kind.mirror !== "whole");
   }
 
   absent(ref: Ref, uid: string): void {
     const held = this.cache.get(ref)?.metadata;
-    if (held?.uid === uid || !(held ?? this.graves.get(keyOf(ref))))
-      this.bury({ ...ref, uid, resourceVersion: held?.resourceVersion ?? "0" });
+    if (held?.uid === uid || !(held ?? this.tombstones.get(keyOf(ref))))
+      this.markDeleted({ ...ref, uid, resourceVersion: held?.resourceVersion ?? "0" });
   }
 
-  /** False if the object fails its kind's schema, in which case only the API server's word counts. */
+  /** False if the object fails its kind's schema, in which case it must be read from the API server. */
   fed(object: KubeObject): boolean {
-    if (!this.isNews(object.metadata)) return true;
+    if (!this.isNewer(object.metadata)) return true;
     if (!this.cache.kind.schema.safeParse(object).success) return false;
     // The schema has just passed it. Its own output would lack the fields that it does not name.
     this.cache.set(object.metadata, object as T, true);
@@ -57,19 +57,19 @@ export class Replica<T extends KubeObject> implements Witness<T> {
   }
 
   deleted(last: Identity): void {
-    const held = this.cache.get(last)?.metadata ?? this.graves.get(keyOf(last));
+    const held = this.cache.get(last)?.metadata ?? this.tombstones.get(keyOf(last));
     if (!held || held.uid === last.uid || compareVersions(held.resourceVersion, last.resourceVersion) < 0)
-      this.bury(last);
+      this.markDeleted(last);
   }
 
-  isNews(candidate: Identity): boolean {
+  isNewer(candidate: Identity): boolean {
     const { uid, namespace = ALL, resourceVersion } = candidate;
     if (namespace && this.namespaces.length > 0 && !this.namespaces.includes(namespace)) return false;
     const held = this.cache.get(candidate)?.metadata;
-    const grave = held ? undefined : this.graves.get(keyOf(candidate));
-    if (grave?.uid === uid) return false;
+    const tombstone = held ? undefined : this.tombstones.get(keyOf(candidate));
+    if (tombstone?.uid === uid) return false;
     const floor = held ? undefined : (this.floors.get(namespace) ?? this.floors.get(ALL));
-    const known = [held?.resourceVersion, grave?.resourceVersion, floor];
+    const known = [held?.resourceVersion, tombstone?.resourceVersion, floor];
     if (known.some((version) => version && compareVersions(resourceVersion, version) <= 0)) return false;
     if (compareVersions(resourceVersion, this.newest) > 0) this.newest = resourceVersion;
     return true;
@@ -86,7 +86,7 @@ export class Replica<T extends KubeObject> implements Witness<T> {
     const { listed, version } = await this.listVersions(namespace, signal);
     const restored = version !== undefined && compareVersions(version, newest) < 0;
     if (restored) {
-      this.graves.clear();
+      this.tombstones.clear();
       this.floors.clear();
       this.newest = version;
     }
@@ -105,7 +105,7 @@ export class Replica<T extends KubeObject> implements Witness<T> {
     }
     await inParallel(doubtful, 16, async (identity) => {
       signal.throwIfAborted();
-      if (disagrees(identity)) await this.overrule(identity);
+      if (disagrees(identity)) await this.readLive(identity);
     });
     if (version !== undefined) this.floors.set(namespace, version);
   }
@@ -130,24 +130,28 @@ export class Replica<T extends KubeObject> implements Witness<T> {
     return { listed, version };
   }
 
-  /** Takes the API server's word even if it is older, which after a restore from backup it may be. */
-  private async overrule(identity: Identity): Promise<void> {
-    const known = (): unknown => this.cache.get(identity) ?? this.graves.get(keyOf(identity));
+  /** Stores what the API server has even if it is older, which after a restore from backup it may be. */
+  private async readLive(identity: Identity): Promise<void> {
+    const known = (): unknown => this.cache.get(identity) ?? this.tombstones.get(keyOf(identity));
     const before = known();
     const object = await this.live.get(identity);
     if (known() !== before) return object ? this.present(object) : this.absent(identity, identity.uid);
-    if (!object) return this.bury(this.cache.get(identity)?.metadata ?? identity);
-    this.graves.delete(keyOf(identity));
+    if (!object) return this.markDeleted(this.cache.get(identity)?.metadata ?? identity);
+    this.tombstones.delete(keyOf(identity));
     this.cache.set(identity, slim(this.cache.kind, object));
   }
 
-  private bury(last: Identity): void {
+  private markDeleted(last: Identity): void {
     const now = performance.now();
-    this.graves.delete(keyOf(last));
-    this.graves.set(keyOf(last), { uid: last.uid, resourceVersion: last.resourceVersion, until: now + GRAVE_MS });
-    for (const [key, grave] of this.graves) {
-      if (grave.until > now) break;
-      this.graves.delete(key);
+    this.tombstones.delete(keyOf(last));
+    this.tombstones.set(keyOf(last), {
+      uid: last.uid,
+      resourceVersion: last.resourceVersion,
+      until: now + TOMBSTONE_MS,
+    });
+    for (const [key, tombstone] of this.tombstones) {
+      if (tombstone.until > now) break;
+      this.tombstones.delete(key);
     }
     this.cache.set(last, undefined);
   }

@@ -12,14 +12,14 @@ import type { Controller } from "./controller.ts";
 import type { Predicate } from "./predicates.ts";
 
 export interface StatusOptions<T> {
-  /** A condition that is True after a good turn and False, with the error, after a bad one. */
+  /** A condition that is True after a reconcile that succeeded and False, with the error, after one that failed. */
   condition?: string;
   /** Puts an error into the status in the kind's own way. It is given the old status. */
   onError?: (object: T, status: StatusOf<T> | undefined, problem: Problem) => StatusOf<T>;
   when?: Predicate<T>;
 }
 
-/** An error in words for a status. */
+/** Why something is not as it should be, for a status or an Event. Code may read the reason, and never the message. */
 export interface Problem {
   reason: string;
   message: string;
@@ -29,14 +29,14 @@ export interface Problem {
 export type StatusHandler<T> = (object: T, status: StatusOf<T> | undefined) => MaybePromise<StatusOf<T> | undefined>;
 export type MaybePromise<T> = T | Promise<T>;
 
-/** What one turn came to. Both are set when the new status already tells of the error. */
-export interface Turn<T> {
+/** Both are set when the new status already reports the error. */
+export interface HandlerResult<T> {
   status?: StatusOf<T> | undefined;
   error?: unknown;
 }
 
 /**
- * Writes the status that `handler` returns, if it differs. When it throws, the old status stays and tells of the error.
+ * Writes the status that `handler` returns, if it differs. When it throws, the old status stays, with the error added.
  * An `InvalidSpec` then waits for the object to change, and anything else is tried again.
  */
 export function registerStatusHandler<T extends KubeObject>(
@@ -45,8 +45,11 @@ export function registerStatusHandler<T extends KubeObject>(
   handler: StatusHandler<T>,
 ): void {
   controller.onChange(async (object) => {
-    if (object)
-      await takeTurn(controller, options, object, async (status) => ({ status: await handler(object, status) }));
+    if (!object) return;
+    await reconcileStatus(controller, options, object, async (status) => {
+      const invalid = controller.cache.schemaProblemOf(object);
+      return invalid ? { error: invalid } : { status: await handler(object, status) };
+    });
   }, options.when);
 }
 
@@ -56,25 +59,23 @@ export function problemOf(error: unknown): Problem {
   return { reason: reason || "Error", message: messageOf(error) };
 }
 
-export async function takeTurn<T extends KubeObject>(
+export async function reconcileStatus<T extends KubeObject>(
   controller: Controller<T>,
   { condition, onError }: StatusOptions<T>,
   object: T,
-  decide: (status: StatusOf<T> | undefined) => Promise<Turn<T>>,
+  decide: (status: StatusOf<T> | undefined) => Promise<HandlerResult<T>>,
 ): Promise<void> {
   // `StatusOf` is defined as the type of this field.
   const before = (object as { status?: StatusOf<T> }).status;
-  const fault = controller.cache.faultOf(object);
-  const turn: Turn<T> = fault ? { error: fault } : await decide(before).catch((error: unknown) => ({ error }));
-  const { error } = turn;
+  const { status, error } = await decide(before).catch((error: unknown): HandlerResult<T> => ({ error }));
   if (isTransient(error)) throw error;
 
   const problem = error === undefined ? undefined : problemOf(error);
-  let after = turn.status ?? (problem && onError ? onError(object, before, problem) : before);
-  if (condition && (turn.status || problem)) after = withCondition(after, before, condition, problem);
+  let after = status ?? (problem && onError ? onError(object, before, problem) : before);
+  if (condition && (status || problem)) after = withCondition(after, before, condition, problem);
   if (after !== undefined && !sameJson(before, after)) {
-    await controller.client.updateStatus(object, after).catch((refusal: unknown) => {
-      if (!isNotFound(refusal)) throw refusal;
+    await controller.client.updateStatus(object, after).catch((cause: unknown) => {
+      if (!isNotFound(cause)) throw cause;
     });
   }
   if (error !== undefined && !(error instanceof InvalidSpec)) throw error;
@@ -93,7 +94,7 @@ function withCondition<Status>(
   const carried = own.some((each) => each.type === type)
     ? []
     : conditionsOf(before).filter((each) => each.type === type);
-  const verdict = { type, status: !problem, reason: "Reconciled", ...problem };
-  // Naming a condition is the caller's word that the status has a list of them.
-  return { ...status, conditions: setCondition([...own, ...carried], verdict, new Date()) } as Status;
+  const update = { type, status: !problem, reason: "Reconciled", ...problem };
+  // A caller that names a condition has a status with a list of them.
+  return { ...status, conditions: setCondition([...own, ...carried], update, new Date()) } as Status;
 }

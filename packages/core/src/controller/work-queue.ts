@@ -14,16 +14,16 @@ const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 8000;
 /** After this, work on a key stops counting against the limit, so that slow keys cannot hold up the rest. */
 const SLOW_MS = 250;
-/** While other turns end this often, the API server is busy, and more workers would only add to its load. */
+/** While other reconciles end this often, the API server is busy, and more workers would only add to its load. */
 const BUSY_MS = 500;
 const SLOW_WHILE_BUSY_MS = 5000;
-/** Longer timers overflow. Work that wakes early asks again. */
+/** Longer timers overflow. A key that is reconciled early asks again. */
 const LONGEST_WAIT_MS = 24 * 3600 * 1000;
 
-/** Keys in first-come order. One key is worked on once at a time, and all that wakes it meanwhile makes one more turn. */
+/** Keys in first-come order. A key has one worker at a time, and if it is added meanwhile, however often, it runs once more. */
 export class WorkQueue {
   private readonly waiting = new Set<string>();
-  /** The value says whether the key was woken during its turn. */
+  /** The value says whether the key was added during its reconcile. */
   private readonly running = new Map<string, boolean>();
   private readonly timers = new Map<string, { due: number; timer: NodeJS.Timeout }>();
   private readonly failures = new Map<string, number>();
@@ -76,7 +76,7 @@ export class WorkQueue {
     this.failures.clear();
   }
 
-  /** Waiting for the end of the tick lets a burst of changes to one key become one turn. */
+  /** Waiting for the end of the tick lets a burst of changes to one key become one reconcile. */
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
@@ -85,12 +85,12 @@ export class WorkQueue {
       for (const key of this.waiting) {
         if (this.free === 0) break;
         this.waiting.delete(key);
-        void this.turn(key);
+        void this.process(key);
       }
     });
   }
 
-  private async turn(key: string): Promise<void> {
+  private async process(key: string): Promise<void> {
     let holdsSlot = true;
     const release = (): void => {
       if (holdsSlot) this.free++;

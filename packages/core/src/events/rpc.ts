@@ -15,7 +15,7 @@ export interface Question<Request = unknown, Reply = unknown> {
 
 /** An inbox, or the subject that NATS puts in its place for a caller in another account. */
 const REPLY_SUBJECT = /^_(INBOX|R_)\./;
-const refusal = z.object({ error: z.string() });
+const failure = z.object({ error: z.string() });
 
 export async function ask<Request, Reply>(
   bus: Bus,
@@ -24,7 +24,7 @@ export async function ask<Request, Reply>(
   timeoutMs = 2000,
 ): Promise<Reply> {
   const { data } = await bus.nats.request(question.subject, JSON.stringify(request), { timeout: timeoutMs });
-  const refused = decode(refusal, data);
+  const refused = decode(failure, data);
   const reply = refused ? undefined : decode(question.reply, data);
   if (reply === undefined) throw new Error(`${question.subject}: ${refused?.error ?? "the reply is malformed"}`);
   return reply;

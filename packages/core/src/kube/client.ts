@@ -57,9 +57,9 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** Told what each answer showed of one object, so that a cache need not wait for the mirror. */
-export interface Witness<T> {
-  /** Marks the start of a request whose answer may show that the object is absent. */
+/** A client reports what each response showed of an object, so that a cache need not wait for its feed. */
+export interface ResponseObserver<T> {
+  /** The UID that is cached under this name. A 404 that follows proves only that this one is gone. */
   uidOf(ref: Ref): string | undefined;
   present(object: T): void;
   absent(ref: Ref, uid: string): void;
@@ -80,19 +80,19 @@ export class Client<T extends KubeObject> {
   constructor(
     readonly kind: Kind<T>,
     private readonly transport: Transport,
-    private readonly witness?: Witness<T>,
+    private readonly observer?: ResponseObserver<T>,
   ) {
     this.apiVersion = apiVersionOf(kind);
     this.writeQuery = { fieldManager: transport.options.name, fieldValidation: "Strict" };
   }
 
   async get(ref: Ref): Promise<T | undefined> {
-    const known = this.witness?.uidOf(ref);
+    const known = this.observer?.uidOf(ref);
     try {
       return this.seen(await this.transport.json({ method: "GET", path: this.path(ref) }));
     } catch (error) {
       if (!isNotFound(error)) throw error;
-      if (known) this.witness?.absent(ref, known);
+      if (known) this.observer?.absent(ref, known);
       return undefined;
     }
   }
@@ -221,7 +221,7 @@ export class Client<T extends KubeObject> {
       const answer = await this.transport.json({ method: "DELETE", path: this.path(target), body });
       // The answer is the object if it lingers, and otherwise a Status or the object's last state.
       if (lingers((answer as Partial<KubeObject>).metadata)) {
-        this.witness?.present(this.typed(answer));
+        this.observer?.present(this.typed(answer));
         return true;
       }
     } catch (error) {
@@ -229,7 +229,7 @@ export class Client<T extends KubeObject> {
       if (!isNotFound(error) && !isConflict(error)) throw error;
       deleted = false;
     }
-    if (target.uid) this.witness?.absent(target, target.uid);
+    if (target.uid) this.observer?.absent(target, target.uid);
     return deleted;
   }
 
@@ -254,11 +254,11 @@ export class Client<T extends KubeObject> {
   private async write(target: Target, request: Request): Promise<T> {
     try {
       return this.seen(await this.transport.json({ query: this.writeQuery, ...request }));
-    } catch (refusal) {
-      const error = asConflict(refusal);
+    } catch (cause) {
+      const error = asConflict(cause);
       // These answers prove the cache wrong, and a live read corrects it sooner than the mirror would.
       const outdated = error instanceof ApiError && (error.code === 409 || error.code === 404);
-      if (outdated && this.witness) await this.get(target).catch(() => undefined);
+      if (outdated && this.observer) await this.get(target).catch(() => undefined);
       throw error;
     }
   }
@@ -267,8 +267,8 @@ export class Client<T extends KubeObject> {
     const object = this.typed(answer);
     const { metadata } = object;
     // The write that removes the last finalizer also removes the object.
-    if (metadata.deletionTimestamp && !lingers(metadata)) this.witness?.absent(metadata, metadata.uid);
-    else this.witness?.present(object);
+    if (metadata.deletionTimestamp && !lingers(metadata)) this.observer?.absent(metadata, metadata.uid);
+    else this.observer?.present(object);
     return object;
   }
 
@@ -286,7 +286,7 @@ function lingers(metadata: Partial<ObjectMeta> | undefined): boolean {
 /** A patch aimed at a namesake is refused as an attempt to change its UID, which to us is a failed precondition. */
 function asConflict(error: unknown): unknown {
   const otherUid =
-    error instanceof ApiError && error.code === 422 && error.message.includes("metadata.uid: Invalid value");
+    error instanceof ApiError && error.code === 422 && error.causes.some(({ field }) => field === "metadata.uid");
   return otherUid ? new ApiError(409, "Conflict", error.message) : error;
 }
 

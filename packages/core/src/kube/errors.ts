@@ -1,4 +1,10 @@
-/** A refusal from the API server. */
+/** One entry of a `Status` object's `details.causes`. */
+export interface StatusCause {
+  reason?: string | undefined;
+  field?: string | undefined;
+}
+
+/** The API server answered with a failure. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
 
@@ -6,6 +12,7 @@ export class ApiError extends Error {
     readonly code: number,
     readonly reason: string,
     message: string,
+    readonly causes: readonly StatusCause[] = [],
   ) {
     super(message);
   }
@@ -22,6 +29,11 @@ export function isAlreadyExists(error: unknown): error is ApiError & { reason: "
 /** A resourceVersion or UID precondition failed: the caller acted on an old copy. */
 export function isConflict(error: unknown): error is ApiError & { reason: "Conflict" } {
   return error instanceof ApiError && error.reason === "Conflict";
+}
+
+/** Nothing more can be created in the namespace, which is being deleted. */
+export function isNamespaceTerminating(error: unknown): boolean {
+  return error instanceof ApiError && error.causes.some(({ reason }) => reason === "NamespaceTerminating");
 }
 
 /** The version asked for is no longer in the API server's history. */

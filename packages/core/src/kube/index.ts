@@ -1,6 +1,7 @@
 export * from "./api.ts";
 export * from "./client.ts";
 export * from "./credentials.ts";
+export * from "./deprecated.ts";
 export * from "./errors.ts";
 export * from "./lease.ts";
 export * from "./list-watch.ts";

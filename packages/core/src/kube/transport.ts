@@ -129,13 +129,19 @@ export function readAll(response: http.IncomingMessage): Promise<string> {
   });
 }
 
-const failure = z.object({ code: z.number(), reason: z.string().default(""), message: z.string() });
+const cause = z.object({ reason: z.string().optional(), field: z.string().optional() });
+const failure = z.object({
+  code: z.number(),
+  reason: z.string().default(""),
+  message: z.string(),
+  details: z.object({ causes: z.array(cause).optional() }).optional(),
+});
 
 /** Reads a `Status` object; a proxy may answer with any text instead. */
 export function toApiError(text: string, code: number): ApiError {
   try {
     const status = failure.parse(JSON.parse(text));
-    return new ApiError(status.code, status.reason, status.message);
+    return new ApiError(status.code, status.reason, status.message, status.details?.causes);
   } catch {
     return new ApiError(code, "", `HTTP ${code}: ${text.trim().slice(0, 500)}`);
   }

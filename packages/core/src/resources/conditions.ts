@@ -14,7 +14,7 @@ export type Condition = z.infer<typeof condition>;
 
 export const conditions = z.array(condition).meta(keyedBy("type"));
 
-export interface Verdict {
+export interface ConditionUpdate {
   type: string;
   status: boolean;
   reason: string;
@@ -39,17 +39,25 @@ export function isTrue(all: readonly { type: string; status: string }[] | undefi
 }
 
 /** Sets one condition in place. Its transition time moves only when its status does. */
-export function setCondition(all: readonly Condition[] | undefined, verdict: Verdict, now: Date): Condition[] {
-  const before = findCondition(all, verdict.type);
-  const status = verdict.status ? "True" : "False";
+export function setCondition(all: readonly Condition[] | undefined, update: ConditionUpdate, now: Date): Condition[] {
+  const before = findCondition(all, update.type);
+  const status = update.status ? "True" : "False";
   const after: Condition = {
-    type: verdict.type,
+    type: update.type,
     status,
-    reason: verdict.reason,
-    message: clip(verdict.message ?? ""),
+    reason: update.reason,
+    message: clip(update.message ?? ""),
     lastTransitionTime: before?.status === status ? before.lastTransitionTime : timestamp(now),
   };
   return before ? (all ?? []).map((each) => (each === before ? after : each)) : [...(all ?? []), after];
+}
+
+export function setConditions(
+  all: readonly Condition[] | undefined,
+  updates: readonly ConditionUpdate[],
+  now: Date,
+): Condition[] {
+  return updates.reduce((conditions, update) => setCondition(conditions, update, now), [...(all ?? [])]);
 }
 
 export function removeCondition<C extends { type: string }>(all: readonly C[] | undefined, type: string): C[] {

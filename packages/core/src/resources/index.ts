@@ -2,6 +2,7 @@ export * from "./builtin/index.ts";
 export * from "./catalog.ts";
 export * from "./conditions.ts";
 export * from "./crd.ts";
+export * from "./deprecated.ts";
 export * from "./duration.ts";
 export * from "./elastic/index.ts";
 export * from "./fields.ts";

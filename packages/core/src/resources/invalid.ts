@@ -1,6 +1,6 @@
 import type { z } from "zod";
 
-/** A fault in what the user wrote. Trying again cannot help, so it is reported and left until the object changes. */
+/** A mistake in what the user wrote. Trying again cannot help, so it is reported and left until the object changes. */
 export class InvalidSpec extends Error {
   override readonly name = "InvalidSpec";
 
@@ -9,6 +9,16 @@ export class InvalidSpec extends Error {
     readonly problem: string,
   ) {
     super(`${field}: ${problem}`);
+  }
+}
+
+/** What `read` returns, or the `InvalidSpec` that it throws, for a controller that has work to do either way. */
+export function orInvalid<T>(read: () => T): T | InvalidSpec {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof InvalidSpec) return error;
+    throw error;
   }
 }
 

@@ -23,7 +23,7 @@ export type Lifecycle = z.infer<typeof lifecycle>;
 export type Phase = "Pending" | "Queued" | "Running" | "Suspended" | "Succeeded" | "Failed";
 
 /** What a controller sees of its workload now. */
-export interface Standing {
+export interface LifecycleUpdate {
   phase: Phase;
   reason?: string | undefined;
   message?: string | undefined;
@@ -50,9 +50,9 @@ export function isFinished(current: Lifecycle | undefined): boolean {
 }
 
 /** A workload's next `status.lifecycle`. It equals `previous` if nothing changed, and a finished one never changes. */
-export function advance(previous: Lifecycle | undefined, standing: Standing, now: Date): Lifecycle {
+export function advance(previous: Lifecycle | undefined, update: LifecycleUpdate, now: Date): Lifecycle {
   if (previous && isFinished(previous)) return previous;
-  const { phase, admitted, happened } = standing;
+  const { phase, admitted, happened } = update;
   const entered = phase !== previous?.phase;
   const wasAdmitted = previous?.phase !== "Queued" && previous?.phase !== "Suspended" && previous?.counts?.admitted;
   const resumed = previous?.phase === "Suspended" && entered && phase !== "Failed" && phase !== "Succeeded";
@@ -64,7 +64,7 @@ export function advance(previous: Lifecycle | undefined, standing: Standing, now
   ];
   return record(
     previous,
-    standing,
+    update,
     types.filter((type) => typeof type === "string"),
     now,
   );
@@ -73,7 +73,7 @@ export function advance(previous: Lifecycle | undefined, standing: Standing, now
 /** The next `status.lifecycle` of any kind, with one more occurrence of each of `types`. */
 export function record(
   previous: Lifecycle | undefined,
-  { phase, reason, message, queue, gpus, since }: Omit<Standing, "phase"> & { phase: string },
+  { phase, reason, message, queue, gpus, since }: Omit<LifecycleUpdate, "phase"> & { phase: string },
   types: readonly string[],
   now: Date,
 ): Lifecycle {

@@ -1,4 +1,5 @@
 export { Readiness } from "./health.ts";
+export * from "./host.ts";
 export { createLog } from "./log.ts";
 export { Counter, Gauge, Histogram, type Registry } from "./metrics.ts";
 export * from "./run.ts";

@@ -14,7 +14,7 @@ export function token<T>(name: string): InjectionToken<T> {
   return Symbol(name);
 }
 
-/** What `runService` puts in each service's container. Name every constructor parameter with `@inject`. */
+/** What `hostService` puts in each service's container. Name every constructor parameter with `@inject`. */
 export const tokens = {
   settings: token<CommonSettings>("settings"),
   log: token<Log>("log"),
@@ -26,6 +26,8 @@ export const tokens = {
   recorder: token<Recorder>("recorder"),
   stateBus: token<Bus>("stateBus"),
   eventsBus: token<Bus>("eventsBus"),
+  /** Aborts when the service stops. */
+  signal: token<AbortSignal>("signal"),
   /** Throws unless the service leads. */
   fence: token<() => void>("fence"),
 };

@@ -1,26 +1,26 @@
-import { type Child, patched } from "../apply/index.ts";
+import { type Child, kept, patched } from "../apply/index.ts";
 import {
   type ClaimGroup,
   type ClaimStatus,
   GpuClaim,
   InvalidSpec,
   type KubeObject,
+  type LifecycleUpdate,
   lifecycleOf,
   MOST_GROUPS,
   MOST_MEMBERS,
   nameSuffix,
   type PodTemplate,
   type Ref,
-  type Standing,
   sameJson,
 } from "../resources/index.ts";
+import { roundGpus } from "./card-requests.ts";
 import { gated } from "./gate.ts";
 import { gpusIn, gpusOf } from "./gpu-request.ts";
-import { roundGpus } from "./seats.ts";
 import { shapeOf } from "./shape.ts";
 
 /** Pods of one shape. List only those that run together, with or without GPUs. */
-export interface GangGroup {
+export interface PodSet {
   name: string;
   /** With every container that the pods will have. */
   template: PodTemplate;
@@ -29,7 +29,7 @@ export interface GangGroup {
   count: number;
   /** The gang starts once this many fit, and is granted more as cards come free. All of them, unless given. */
   minCount?: number | undefined;
-  /** Give it if pods join and leave a running gang, this many at a time. Their trouble then never stops the others. */
+  /** Give it if pods join and leave a running gang, this many at a time. Their failure then never stops the others. */
   step?: number | undefined;
 }
 
@@ -44,15 +44,19 @@ export interface Booking {
   /** Return these for as long as the workload wants its cards. Once they are left out, the cards go as its pods do. */
   children: Child[];
   claim?: GpuClaim | undefined;
-  /** Spread it last: `advance(before, { phase, ...booking.standing }, now)`. It has a phase unless pods may run. */
-  standing: Partial<Standing>;
+  /** The queue's part of `status.lifecycle`. It has a phase, which overrules the workload's own, unless pods may run. */
+  standing: Partial<LifecycleUpdate>;
   /** How many pods a group may have now. */
   granted(group: string): number;
   /** A copy of a group's final template with the gate and its marks. Any other template is returned as it is. */
   prepare(group: string, template: PodTemplate): PodTemplate;
 }
 
-export function unmanaged(groups: readonly GangGroup[]): Booking {
+export function mayRun({ state }: Pick<Booking, "state">): boolean {
+  return state === "unmanaged" || state === "admitted";
+}
+
+export function unmanaged(groups: readonly PodSet[]): Booking {
   return {
     state: "unmanaged",
     children: [],
@@ -82,7 +86,7 @@ export function gpusToStart(groups: readonly ClaimGroup[], cardMiB?: number): nu
   return roundGpus(groups.reduce((sum, group) => sum + minimumOf(group) * gpusIn(group.shape.gpus, cardMiB), 0));
 }
 
-function claimGroupsOf(groups: readonly GangGroup[]): ClaimGroup[] {
+function claimGroupsOf(groups: readonly PodSet[]): ClaimGroup[] {
   let pods = 0;
   return groups.map(({ name, template, field, count, minCount, step }, index) => {
     pods += count;
@@ -104,7 +108,7 @@ export interface Circumstances {
 }
 
 /** The booking of a workload whose GPUs Remuda manages. */
-export function managed(owner: KubeObject, wanted: readonly GangGroup[], seen: Circumstances): Booking {
+export function managed(owner: KubeObject, wanted: readonly PodSet[], seen: Circumstances): Booking {
   const { claim, started } = seen;
   const groups = claimGroupsOf(wanted);
   const groupNamed = (group: string): ClaimGroup | undefined => groups.find(({ name }) => name === group);
@@ -124,7 +128,7 @@ export function managed(owner: KubeObject, wanted: readonly GangGroup[], seen: C
     state,
     children: [child],
     claim,
-    standing: standingOf(owner, state, seen, groups),
+    standing: queuePlaceOf(owner, state, seen, groups),
     granted: (name) => {
       const group = groupNamed(name);
       return group && state === "admitted" ? grant(group) : 0;
@@ -136,31 +140,44 @@ export function managed(owner: KubeObject, wanted: readonly GangGroup[], seen: C
   };
 }
 
+/** The booking of a workload whose claim must not change. It is granted no new pod. */
+export function held(owner: KubeObject, claim: GpuClaim, started: boolean): Booking {
+  const seen = { claim, started, queue: lifecycleOf(owner)?.queue };
+  const state = stateOf(seen, true);
+  return {
+    ...unmanaged([]),
+    state,
+    claim,
+    children: [kept(GpuClaim, claim)],
+    standing: queuePlaceOf(owner, state, seen, claim.spec.groups),
+  };
+}
+
 function stateOf({ claim, started }: Circumstances, coversMinimum: boolean): Booking["state"] {
   const phase = claim?.status?.lifecycle?.phase;
   if (phase === "Evicting" || phase === "Released" || (!claim && started)) return "evicted";
   return phase === "Admitted" && (started || coversMinimum) ? "admitted" : "waiting";
 }
 
-function standingOf(
+function queuePlaceOf(
   owner: KubeObject,
   state: Booking["state"],
   seen: Circumstances,
   groups: readonly ClaimGroup[],
-): Partial<Standing> {
+): Partial<LifecycleUpdate> {
   const { lifecycle, eviction } = seen.claim?.status ?? {};
   const queue = lifecycle ? lifecycle.queue : seen.queue;
   if (state === "admitted") return { admitted: true, queue, gpus: lifecycle?.gpus };
 
   const before = lifecycleOf(owner)?.phase;
   const preempted = eviction?.reason === "Preempted" && (before === "Running" || before === "Pending");
-  const told = lifecycle?.phase === "Admitted" ? undefined : lifecycle;
+  const waiting = lifecycle?.phase === "Admitted" ? undefined : lifecycle;
   return {
     phase: "Queued",
-    reason: told?.reason ?? "Queued",
-    message: told?.message ?? "waiting for GPUs to be booked",
+    reason: waiting?.reason ?? "Queued",
+    message: waiting?.message ?? "waiting for GPUs to be booked",
     queue,
-    gpus: told?.gpus ?? gpusToStart(groups),
+    gpus: waiting?.gpus ?? gpusToStart(groups),
     happened: preempted && lifecycle?.phase !== "Admitted" ? "preempted" : undefined,
   };
 }

@@ -1,14 +1,7 @@
-import { type Controller, changed, type Factory } from "../controller/index.ts";
+import { type Controller, changed, type SharedControllers } from "../controller/index.ts";
 import { isNotFound } from "../kube/index.ts";
-import {
-  type GpuClaim,
-  type GpuQueue,
-  type KubeObject,
-  lifecycleOf,
-  type PodTemplate,
-  queueFor,
-} from "../resources/index.ts";
-import { type Booking, claimRefOf, type GangGroup, managed, unmanaged } from "./booking.ts";
+import { GpuClaim, GpuQueue, type KubeObject, lifecycleOf, type PodTemplate, queueFor } from "../resources/index.ts";
+import { type Booking, claimRefOf, held, managed, type PodSet, unmanaged } from "./booking.ts";
 import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
 
 /** Labels and annotations by which a workload or its pods name another queueing system. */
@@ -33,25 +26,37 @@ export function namesOtherScheduler(template: PodTemplate): boolean {
 }
 
 /**
- * Books GPUs for workloads. A service that uses it needs:
- * - `GpuQueue` and `GpuClaim` in its `consumesState`, and `GpuClaim` among its generating handler's `kinds`;
+ * Books GPUs for workloads, on behalf of `registerWorkload`. A service that uses either needs:
+ * - `GpuQueue` and `GpuClaim` in its `consumesState`;
  * - `gpuqueues`: get, list (cluster); `gpuclaims`: get, list, create, patch, delete (namespaced).
  */
 export class Gangs {
   private readonly claims: Controller<GpuClaim>;
   private readonly queues: Controller<GpuQueue>;
 
-  constructor(factory: Factory) {
-    this.claims = factory.gpu.gpuClaim;
-    this.queues = factory.gpu.gpuQueue;
+  constructor(controllers: SharedControllers) {
+    this.claims = controllers.for(GpuClaim);
+    this.queues = controllers.for(GpuQueue);
   }
 
-  /** Gives an owner a turn when its booking changes. */
+  /** Reconciles an owner when its booking changes, and not each time that one of its pods is given a member. */
   wake<T extends KubeObject>(controller: Controller<T>): void {
-    controller.owns(
+    controller.owns(this.claims);
+    controller.filterChildUpdates(
       this.claims,
-      changed(({ status }) => [status?.lifecycle, status?.granted, status?.eviction]),
+      changed(({ metadata, status }) => [
+        { ...metadata, resourceVersion: "" },
+        status?.lifecycle,
+        status?.granted,
+        status?.eviction,
+      ]),
     );
+  }
+
+  /** The booking of a workload that cannot say what it needs, if it has a claim. That claim stays as it is. */
+  hold(owner: KubeObject, started: boolean): Booking | undefined {
+    const claim = this.claimOf(owner);
+    return claim && held(owner, claim, started);
   }
 
   claimOf(owner: KubeObject): GpuClaim | undefined {
@@ -59,10 +64,10 @@ export class Gangs {
   }
 
   /**
-   * Call it on every turn in which the workload wants pods. `started` says that it has pods or Jobs now: such a
+   * Call it in every reconcile in which the workload wants pods. `started` says that it has pods or Jobs now: such a
    * workload is never taken into a queue. Throws `InvalidSpec` for a request that cannot be booked.
    */
-  async book(owner: KubeObject, groups: readonly GangGroup[], { started }: { started: boolean }): Promise<Booking> {
+  async book(owner: KubeObject, groups: readonly PodSet[], { started }: { started: boolean }): Promise<Booking> {
     const claim = this.claimOf(owner);
     const last = lifecycleOf(owner)?.queue;
     // Pods that were made with a gate would never start again without a claim, so one deleted by hand is made anew.

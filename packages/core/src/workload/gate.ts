@@ -11,8 +11,8 @@ import {
   type PodShape,
   type PodTemplate,
 } from "../resources/index.ts";
+import { cardRequestsOf, isWhole } from "./card-requests.ts";
 import { NVIDIA } from "./gpu-request.ts";
-import { isWhole, seatsOf } from "./seats.ts";
 
 export function shapeDigest(shape: PodShape): string {
   return hashJson(shape, 10);
@@ -38,7 +38,7 @@ export function gated(template: PodTemplate, gang: string, group: string, shape:
         ...Object.fromEntries(Object.entries(metadata?.annotations ?? {}).filter(([key]) => !isAllocationMark(key))),
         [GANG_GROUP]: group,
         [GANG_SHAPE]: shapeDigest(shape),
-        ...(!seatsOf(shape.gpus ?? []).every(isWhole) && { [GPU_REQUEST]: JSON.stringify(shape.gpus) }),
+        ...(!cardRequestsOf(shape.gpus ?? []).every(isWhole) && { [GPU_REQUEST]: JSON.stringify(shape.gpus) }),
       },
     },
     spec: {

@@ -8,8 +8,8 @@ import {
   MOST_CARDS,
   parseMilli,
 } from "../resources/index.ts";
+import { cardRequestsOf, roundGpus, shareOf } from "./card-requests.ts";
 import type { ContainerLike, PodLike } from "./requests.ts";
-import { roundGpus, seatsOf, shareOf } from "./seats.ts";
 
 export const NVIDIA = {
   count: "nvidia.com/gpu",
@@ -104,5 +104,5 @@ export function gpusOf(pod: PodLike, cardMiB?: number): number {
 }
 
 export function gpusIn(requests: readonly ContainerGpus[] | undefined, cardMiB?: number): number {
-  return roundGpus(seatsOf(requests ?? []).reduce((sum, seat) => sum + shareOf(seat, cardMiB), 0));
+  return roundGpus(cardRequestsOf(requests ?? []).reduce((sum, card) => sum + shareOf(card, cardMiB), 0));
 }

@@ -1,9 +1,15 @@
 export * from "./booking.ts";
+export * from "./card-requests.ts";
+export * from "./contract.ts";
+export * from "./deprecated.ts";
 export * from "./gangs.ts";
 export * from "./gate.ts";
 export * from "./gpu-request.ts";
+export * from "./jobs.ts";
 export * from "./node-health.ts";
 export * from "./pod-problem.ts";
+export * from "./reconciler.ts";
 export * from "./requests.ts";
-export * from "./seats.ts";
+export * from "./requeue.ts";
 export * from "./shape.ts";
+export { statusAfter } from "./status.ts";

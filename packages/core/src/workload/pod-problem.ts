@@ -1,6 +1,6 @@
 import { type ContainerStatus, findCondition, isDeleting, isTrue, type Pod } from "../resources/index.ts";
 
-/** Why a pod is not doing its work. The words hold no clock or counter, so they can stand in a status without churn. */
+/** Why a pod is not doing its work. The message holds no clock or counter, so it can stand in a status without churn. */
 export interface PodProblem {
   pod: string;
   reason: string;
@@ -19,10 +19,10 @@ export function isPodFinished(pod: Pod): boolean {
 }
 
 export function podProblem({ metadata: { name }, status = {} }: Pod): PodProblem | undefined {
-  const problem = (reason: string, words: string): PodProblem => ({
+  const problem = (reason: string, detail: string): PodProblem => ({
     pod: name,
     reason,
-    message: `pod ${name}: ${words}`,
+    message: `pod ${name}: ${detail}`,
   });
   const scheduled = findCondition(status.conditions, "PodScheduled");
   if (scheduled?.reason === "Unschedulable") return problem("Unschedulable", scheduled.message ?? "no node fits");
@@ -31,7 +31,7 @@ export function podProblem({ metadata: { name }, status = {} }: Pod): PodProblem
 
   for (const container of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const found = containerProblem(container);
-    if (found) return problem(found.reason, `container ${container.name} ${found.words}`);
+    if (found) return problem(found.reason, `container ${container.name} ${found.detail}`);
   }
   return status.phase === "Failed" ? problem("Failed", status.message ?? "failed") : undefined;
 }
@@ -44,14 +44,14 @@ export function firstPodProblem(pods: readonly Pod[]): PodProblem | undefined {
   );
 }
 
-function containerProblem({ state, lastState }: ContainerStatus): { reason: string; words: string } | undefined {
+function containerProblem({ state, lastState }: ContainerStatus): { reason: string; detail: string } | undefined {
   const { reason, message } = state?.waiting ?? {};
   const ended = reason === "CrashLoopBackOff" ? lastState?.terminated : state?.terminated;
   if (ended && (ended.exitCode !== 0 || reason)) {
     const cause = ended.reason && ended.reason !== "Error" ? ` (${ended.reason})` : "";
     const last = ended.message ? `: ${ended.message.trim()}` : "";
-    return { reason: reason ?? ended.reason ?? "Error", words: `exited with code ${ended.exitCode}${cause}${last}` };
+    return { reason: reason ?? ended.reason ?? "Error", detail: `exited with code ${ended.exitCode}${cause}${last}` };
   }
   if (!reason || STARTING.has(reason)) return undefined;
-  return { reason, words: `cannot start: ${message ?? reason}` };
+  return { reason, detail: `cannot start: ${message ?? reason}` };
 }

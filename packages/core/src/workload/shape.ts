@@ -9,9 +9,9 @@ import {
   readField,
   stringMap,
 } from "../resources/index.ts";
+import { cardRequestsOf, isWhole } from "./card-requests.ts";
 import { NVIDIA, readGpuRequests } from "./gpu-request.ts";
 import { requestsOf } from "./requests.ts";
-import { isWhole, seatsOf } from "./seats.ts";
 
 const GPU_RESOURCES = new Set(Object.values(NVIDIA));
 
@@ -24,7 +24,8 @@ export function shapeOf(template: PodTemplate, field: string): PodShape {
     throw new InvalidSpec(at("spec.nodeName"), `cannot be set where GPUs are booked; ${instead}`);
   }
   const gpus = readGpuRequests(template, field);
-  if (!seatsOf(gpus).every(isWhole)) refuseEscapes(template, new Set(gpus.map(({ container }) => container)), at);
+  if (!cardRequestsOf(gpus).every(isWhole))
+    refuseEscapes(template, new Set(gpus.map(({ container }) => container)), at);
 
   const requests = Object.entries(requestsOf(template)).filter(([name, n]) => n > 0 && !GPU_RESOURCES.has(name));
   const shape: PodShape = {
@@ -59,8 +60,8 @@ function refuseEscapes({ spec }: PodTemplate, users: ReadonlySet<string>, at: (p
 
 function cardSelectorOf(annotations: Readonly<Record<string, string>>): CardSelector | undefined {
   const list = (name: string): string[] | undefined => {
-    const words = (annotations[`nvidia.com/${name}`] ?? "").split(",").map((word) => word.trim());
-    return words.some(Boolean) ? words.filter(Boolean) : undefined;
+    const names = (annotations[`nvidia.com/${name}`] ?? "").split(",").map((name) => name.trim());
+    return names.some(Boolean) ? names.filter(Boolean) : undefined;
   };
   const selector = {
     models: list("use-gputype"),

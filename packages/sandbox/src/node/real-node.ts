@@ -8,8 +8,9 @@ import { freePort } from "../ports.ts";
 import { cacheFolder, type Fetching } from "../programs/cache.ts";
 import { condaEnvironment } from "../programs/conda.ts";
 import { debianPackages } from "../programs/debian.ts";
+import { ownCopy } from "../programs/override.ts";
 import { findProgram, NODE_PACKAGES } from "../programs/programs.ts";
-import { onPath, run } from "../programs/shell.ts";
+import { run } from "../programs/shell.ts";
 import { projectFile } from "../project.ts";
 import { stockGpuLabels } from "../stand-in-gpus.ts";
 import { dial, openTunnel, relay } from "../tunnel.ts";
@@ -28,7 +29,7 @@ export const IMAGES = {
 
 const SERVE = ["fastapi", "uvicorn", "starlette", "watchfiles", "grpcio"];
 const IPTABLES = [
-  "iptables=1.8.9*",
+  "iptables",
   "libxtables12",
   "libip4tc2",
   "libip6tc2",
@@ -182,10 +183,11 @@ async function toolsEnvironment(workspace: Workspace, plan: NodePlan): Promise<R
   return { ...iptables, PATH: [dirname(plan.programs.containerd), iptables.PATH].join(":") };
 }
 
-/** What a process needs in its environment to run iptables, from PATH or from the cache. */
+/** What a process needs in its environment to run iptables. */
 export async function iptablesEnvironment(workspace: Workspace): Promise<Record<string, string> & { PATH: string }> {
   const system = `${process.env.PATH}:/usr/sbin:/sbin`;
-  if (onPath("iptables")) return { PATH: system };
+  const own = ownCopy("iptables");
+  if (own) return { PATH: `${dirname(own)}:${system}` };
   const root = await debianPackages("iptables", IPTABLES, workspace);
   const libraries = join(root, "usr/lib", process.arch === "arm64" ? "aarch64-linux-gnu" : "x86_64-linux-gnu");
   const links = mkdtempSync(workspace.path("iptables-"));

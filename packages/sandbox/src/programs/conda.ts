@@ -10,7 +10,7 @@ const MICROMAMBA = `https://github.com/mamba-org/micromamba-releases/releases/do
 /** The prefix of an environment with these conda-forge packages. The real node shows it to every container, at the same path. */
 export function condaEnvironment(name: string, packages: readonly string[], fetching: Fetching = {}): Promise<string> {
   return cached(name, packages, fetching, async (prefix) => {
-    const conda = await findConda(packages, fetching);
+    const conda = await findMicromamba(fetching);
     fetching.progress?.(`Fetching ${packages.map((spec) => spec.split("=")[0]).join(", ")} from conda-forge`);
     const env = { MAMBA_ROOT_PREFIX: join(cacheFolder(), "mamba"), ...process.env };
     const channel = ["--override-channels", "--channel", "conda-forge"];
@@ -21,14 +21,13 @@ export function condaEnvironment(name: string, packages: readonly string[], fetc
   });
 }
 
-async function findConda(packages: readonly string[], fetching: Fetching): Promise<string> {
-  const installed = ["micromamba", "mamba", "conda"].map(onPath).find(Boolean);
-  if (installed) return installed;
-  return fromRelease({ program: "micromamba", url: MICROMAMBA, checksums: `${MICROMAMBA}.sha256` }, fetching).catch(
-    (error: unknown) => {
-      throw new Error(
-        `install micromamba, mamba or conda, which is needed for ${packages.join(", ")}. Fetching it failed: ${messageOf(error)}`,
-      );
-    },
+/** Like apt-get, it is the machine's own if the machine has it. */
+async function findMicromamba(fetching: Fetching): Promise<string> {
+  const release = { program: "micromamba", url: MICROMAMBA, checksum: `${MICROMAMBA}.sha256` };
+  return (
+    onPath("micromamba") ??
+    fromRelease(release, fetching).catch((error: unknown) => {
+      throw new Error(`install micromamba, which could not be fetched: ${messageOf(error)}`);
+    })
   );
 }

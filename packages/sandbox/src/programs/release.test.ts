@@ -22,13 +22,13 @@ async function fetchFrom(files: Record<string, string>) {
     rmSync(cache, { recursive: true });
   });
   const site = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return fromRelease({ program: "tool", url: `${site}/tool-linux`, checksums: `${site}/SUMS` }, {});
+  return fromRelease({ program: "tool", url: `${site}/tool-linux`, checksum: `${site}/SUMS` }, {});
 }
 
-test("a download is kept if its checksum is the one published for its name", async () => {
+test("a download is kept if its checksum is the one published", async () => {
   const file = await fetchFrom({
     "/tool-linux": "right",
-    "/SUMS": `${sha("other")}  tool-mac\n${sha("right")}  tool-linux\n`,
+    "/SUMS": `${sha("right")}  tool-linux\n`,
   });
   expect(readFileSync(file, "utf8")).toBe("right");
 });

@@ -2,19 +2,17 @@ import { createHash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cached, type Fetching } from "./cache.ts";
-import { run } from "./shell.ts";
 
 /** A program as its makers publish it. */
 export interface Release {
   program: string;
-  /** The program itself, or a `.tar.gz` that holds it in one folder. */
   url: string;
-  /** A file with the SHA-256 of the download, alone or beside its name. */
-  checksums: string;
+  /** The address of a file that starts with the download's SHA-256. */
+  checksum: string;
 }
 
 export async function fromRelease(release: Release, fetching: Fetching): Promise<string> {
-  const { program, url, checksums } = release;
+  const { program, url, checksum } = release;
   const download = async (address: string): Promise<Buffer> => {
     const response = await fetch(address, { signal: fetching.signal ?? null });
     if (!response.ok) throw new Error(`${address}: HTTP ${response.status}`);
@@ -23,22 +21,13 @@ export async function fromRelease(release: Release, fetching: Fetching): Promise
 
   const home = await cached(program, release, fetching, async (folder) => {
     fetching.progress?.(`Fetching ${program} from its makers`);
-    const [body, sums] = await Promise.all([download(url), download(checksums)]);
-    const file = url.slice(url.lastIndexOf("/") + 1);
-    const lines = sums
-      .toString()
-      .trim()
-      .split("\n")
-      .map((line) => line.trim().split(/\s+\*?/));
-    const [published] = lines.find(([, name = file]) => name === file) ?? [];
+    const [body, sum] = await Promise.all([download(url), download(checksum)]);
+    const [published] = sum.toString().trim().split(/\s/);
     const actual = createHash("sha256").update(body).digest("hex");
-    if (actual !== published)
-      throw new Error(`${url} has checksum ${actual}, and its makers publish ${published ?? "none"}`);
+    if (actual !== published) throw new Error(`${url} has checksum ${actual}, and its makers publish ${published}`);
 
     mkdirSync(folder);
-    const packed = file.endsWith(".tar.gz");
-    writeFileSync(join(folder, packed ? file : program), body, { mode: 0o755 });
-    if (packed) await run(["tar", "-xzf", file, "--strip-components=1"], { cwd: folder });
+    writeFileSync(join(folder, program), body, { mode: 0o755 });
   });
   return join(home, program);
 }

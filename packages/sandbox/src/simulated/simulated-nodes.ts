@@ -45,7 +45,7 @@ export class SimulatedNodes {
   ) {
     this.pods = createFactory({ kube, feed: watchFeed(kube, QUIET), log: QUIET }).core.pod;
     this.pods.cache.addIndexer("address", ({ status }) => [status?.podIP]);
-    this.pods.onChange((pod) => pod && this.tend(pod));
+    this.pods.onChange((pod) => pod && this.reconcile(pod));
   }
 
   static async start(
@@ -137,7 +137,7 @@ export class SimulatedNodes {
     return socket.once("close", () => this.servers.delete(server.close()));
   }
 
-  private async tend(pod: Pod): Promise<void> {
+  private async reconcile(pod: Pod): Promise<void> {
     const { metadata, spec, status } = pod;
     const write = (next: object): Promise<unknown> =>
       this.pods.client.patch(

@@ -1,21 +1,29 @@
 import type { Factory } from "@remuda/core/controller";
 import { inParallel } from "@remuda/core/kube";
-import type { GpuQueue, Hold, Reservation } from "@remuda/core/resources";
+import type { ClaimStatus, GpuClaim, GpuQueue, Hold, Reservation } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { Devices } from "./devices.ts";
-import type { Entry } from "./entry.ts";
-import { Quotas } from "./quotas.ts";
+import { DeviceWriter } from "./device-writer.ts";
+import { QueueWriter } from "./queue-writer.ts";
 import { Sweep } from "./sweep.ts";
 
 const WIDTH = 16;
+
+/** The three writes of one admission: the quota, the holds, and the claim's status, which is the commit. */
+export interface Entry {
+  claim: GpuClaim;
+  queue: string | undefined;
+  reservation: Reservation;
+  holds: { device: string; hold: Hold }[];
+  status: ClaimStatus;
+}
 
 /** Writes admissions. Each is committed whole or leaves only what the sweep takes back. */
 @injectable()
 export class Ledger {
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
-    @inject(Devices) private readonly devices: Devices,
-    @inject(Quotas) private readonly quotas: Quotas,
+    @inject(DeviceWriter) private readonly devices: DeviceWriter,
+    @inject(QueueWriter) private readonly quotas: QueueWriter,
     @inject(Sweep) private readonly sweep: Sweep,
   ) {}
 

@@ -13,9 +13,9 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
-import { isGated } from "../claims/roster.ts";
-import { Devices } from "./devices.ts";
-import { Fleet, gangKey } from "./fleet.ts";
+import { DeviceWriter } from "./device-writer.ts";
+import { gangKey, NodeCache } from "./node-cache.ts";
+import { isGated } from "./pods.ts";
 
 const BY_CLAIM = "claim";
 const BY_GANG = "gang";
@@ -30,8 +30,8 @@ export class Sweep {
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
-    @inject(Fleet) private readonly fleet: Fleet,
-    @inject(Devices) private readonly devices: Devices,
+    @inject(NodeCache) private readonly nodeCache: NodeCache,
+    @inject(DeviceWriter) private readonly devices: DeviceWriter,
   ) {
     const { cache } = factory.gpu.gpuDevice;
     cache.addIndexer(BY_CLAIM, ({ status }) => status?.holds?.map(({ claim }) => keyOf(claim)) ?? []);
@@ -106,7 +106,7 @@ export class Sweep {
       // The write that lifts a gate may still be on its way.
       return live.some(isGated) ? [] : candidates.filter(({ member }) => !filled.has(member));
     };
-    const likely = freeOf(this.fleet.podsOf(gangKey(claim.namespace, gang)), holds);
+    const likely = freeOf(this.nodeCache.podsOf(gangKey(claim.namespace, gang)), holds);
     if (likely.length === 0) return likely;
     const { items } = await this.factory.core.pod.client.list({
       namespace: claim.namespace,

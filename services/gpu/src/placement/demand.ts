@@ -1,50 +1,36 @@
-import { hashJson, meets, type NodeSelectorTerm, type PodShape } from "@remuda/core/resources";
-import { isWhole, type Seat, seatsOf, shapeDigest } from "@remuda/core/workload";
-import type { Card, Host, Spot } from "./host.ts";
+import { hashJson, type PodShape } from "@remuda/core/resources";
+import { type CardRequest, cardRequestsOf, isWhole, shapeDigest } from "@remuda/core/workload";
+import type { Assignment, Card, NodeInfo } from "../ledger/node-info.ts";
+import { NODE_FILTERS } from "./filters/index.ts";
 
-/** A pod shape, made ready to be tried against many hosts. */
+/** A pod shape, made ready to be tried against many nodes. */
 export class Demand {
   readonly digest: string;
-  /** Equal for demands that may use the same hosts and cards. */
-  readonly reach: string;
-  readonly seats: readonly Seat[];
-  readonly requests: Spot["requests"];
+  /** Equal for demands that may use the same nodes and cards. */
+  readonly nodeClass: string;
+  readonly cardRequests: readonly CardRequest[];
+  readonly requests: Assignment["requests"];
   readonly whole: boolean;
   /** Whether only a plugin that takes a chosen card can deliver it. */
   readonly needsChoice: boolean;
-  private readonly selector: [string, string][];
+
   private readonly models = new Map<string, boolean>();
 
   constructor(readonly shape: PodShape) {
     const { cards, nodeSelector, nodeAffinity, tolerations } = shape;
     this.digest = shapeDigest(shape);
-    this.seats = seatsOf(shape.gpus ?? []);
+    this.cardRequests = cardRequestsOf(shape.gpus ?? []);
     this.requests = Object.entries({ ...shape.requests, pods: 1 });
-    this.whole = this.seats.every(isWhole);
+    this.whole = this.cardRequests.every(isWhole);
     this.needsChoice = !this.whole || Boolean(cards?.uuids ?? cards?.notUuids);
-    this.selector = Object.entries(nodeSelector ?? {});
-    this.reach = hashJson([cards, nodeSelector, nodeAffinity, tolerations, this.needsChoice]);
+
+    this.nodeClass = hashJson([cards, nodeSelector, nodeAffinity, tolerations, this.needsChoice]);
   }
 
   /** Whether the pod may run there at all, however much is free. */
-  mayUse(host: Host): boolean {
-    return host.open && (host.shares || !this.needsChoice) && this.selects(host) && this.tolerates(host);
-  }
-
-  selects(host: Host): boolean {
-    for (const [key, value] of this.selector) if (host.labels[key] !== value) return false;
-    return this.shape.nodeAffinity?.some((term) => matchesTerm(host, term)) ?? true;
-  }
-
-  tolerates({ taints }: Host): boolean {
-    return taints.every((taint) =>
-      this.shape.tolerations?.some(
-        ({ key, operator, value = "", effect }) =>
-          (!effect || effect === taint.effect) &&
-          (!key || key === taint.key) &&
-          (operator === "Exists" || value === (taint.value ?? "")),
-      ),
-    );
+  mayUse(node: NodeInfo): boolean {
+    for (const filter of NODE_FILTERS) if (!filter.passes(node, this)) return false;
+    return true;
   }
 
   accepts(card: Card): boolean {
@@ -53,7 +39,7 @@ export class Demand {
     if (cards.uuids?.includes(card.uuid ?? "") === false || cards.notUuids?.includes(card.uuid ?? "")) return false;
     let accepted = this.models.get(card.model);
     if (accepted === undefined) {
-      const named = (word: string): boolean => plain(card.model).includes(plain(word));
+      const named = (name: string): boolean => plain(card.model).includes(plain(name));
       accepted = (cards.models?.some(named) ?? true) && !cards.notModels?.some(named);
       this.models.set(card.model, accepted);
     }
@@ -64,14 +50,6 @@ export class Demand {
 /** The stock plugin's labels have hyphens where HAMi's names have spaces. */
 function plain(model: string): string {
   return model.toLowerCase().replaceAll("-", " ");
-}
-
-function matchesTerm(host: Host, { matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean {
-  return (
-    matchExpressions.length + matchFields.length > 0 &&
-    matchExpressions.every((requirement) => meets(host.labels, requirement)) &&
-    matchFields.every((requirement) => meets({ "metadata.name": host.name }, requirement))
-  );
 }
 
 const MOST_KEPT = 10_000;

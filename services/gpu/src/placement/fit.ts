@@ -1,115 +1,113 @@
-import { memoryOn, type Seat } from "@remuda/core/workload";
+import { type CardRequest, memoryOn } from "@remuda/core/workload";
+import { type Assignment, type Card, hasRoom, idleMilli, load, type NodeInfo } from "../ledger/node-info.ts";
 import type { Demand } from "./demand.ts";
-import { type Card, type Host, hasRoom, idleMilli, load, type Spot } from "./host.ts";
 
-/** Ranks the places where a pod fits; the lowest cost wins. It is asked before the spot is taken, and cannot refuse. */
-export type Policy = (spot: Spot, demand: Demand) => number;
+/** Ranks the assignments with which a pod fits; the lowest cost wins. It is asked before one is assumed, and cannot refuse. */
+export type Score = (assignment: Assignment, demand: Demand) => number;
 
 /** For questions of whether a pod fits, and not where. */
-export const anywhere: Policy = () => 0;
+export const anywhere: Score = () => 0;
 
-export interface Offer {
-  spot: Spot;
+export interface ScoredAssignment {
+  assignment: Assignment;
   cost: number;
 }
 
-type Seated = Spot["seats"][number];
+type CardPortion = Assignment["portions"][number];
 
-export function hasResources(host: Host, { requests }: Demand): boolean {
-  for (const [name, amount] of requests) if ((host.free[name] ?? 0) < amount) return false;
+export function hasResources(node: NodeInfo, { requests }: Demand): boolean {
+  for (const [name, amount] of requests) if ((node.free[name] ?? 0) < amount) return false;
   return true;
 }
 
-function fits(card: Card, seat: Seat, demand: Demand): boolean {
-  return hasRoom(card, memoryOn(seat, card.memoryMiB), seat.cores) && demand.accepts(card);
+function fits(card: Card, request: CardRequest, demand: Demand): boolean {
+  return hasRoom(card, memoryOn(request, card.memoryMiB), request.cores) && demand.accepts(card);
 }
 
-function seatOn(card: Card, seat: Seat): Seated {
-  return { card, memoryMiB: memoryOn(seat, card.memoryMiB), cores: seat.cores };
+function portionOn(card: Card, request: CardRequest): CardPortion {
+  return { card, memoryMiB: memoryOn(request, card.memoryMiB), cores: request.cores };
 }
 
-/** The best place for one pod on one host, if it fits. */
-export function offerOn(host: Host, demand: Demand, policy: Policy): Offer | undefined {
-  if (!hasResources(host, demand) || !demand.mayUse(host)) return undefined;
-  const { requests, seats } = demand;
-  const [only] = seats;
-  if (!only || seats.length > 1) {
-    const chosen = seatAll(host, demand);
-    const spot = chosen && { host, requests, seats: chosen };
-    return spot && { spot, cost: policy(spot, demand) };
+/** The best place for one pod on one node, if it fits. */
+export function bestOn(node: NodeInfo, demand: Demand, score: Score): ScoredAssignment | undefined {
+  if (!hasResources(node, demand) || !demand.mayUse(node)) return undefined;
+  const { requests, cardRequests } = demand;
+  const [only] = cardRequests;
+  if (!only || cardRequests.length > 1) {
+    const chosen = chooseCards(node, demand);
+    const assignment = chosen && { node, requests, portions: chosen };
+    return assignment && { assignment, cost: score(assignment, demand) };
   }
 
-  let best: Offer | undefined;
+  let best: ScoredAssignment | undefined;
   let empty: Card | undefined;
-  for (const card of host.cards) {
+  for (const card of node.cards) {
+    // Empty cards of one model and size all cost the same.
     const isTwin = card.users === 0 && card.model === empty?.model && card.memoryMiB === empty.memoryMiB;
     if (isTwin || !fits(card, only, demand)) continue;
     if (card.users === 0) empty = card;
-    const spot = { host, requests, seats: [seatOn(card, only)] };
-    const cost = policy(spot, demand);
-    if (!best || cost < best.cost) best = { spot, cost };
+    const assignment = { node, requests, portions: [portionOn(card, only)] };
+    const cost = score(assignment, demand);
+    if (!best || cost < best.cost) best = { assignment, cost };
   }
   return best;
 }
 
-/** A card for each seat, whatever else the host has free. */
-export function seatAll({ cards }: Host, demand: Demand): Seated[] | undefined {
-  if (demand.seats.length === 0) return [];
-  if (!demand.shape.cards?.sameNuma) return seatAmong(cards, demand);
+/** A card for each request, whatever else the node has free. */
+export function chooseCards({ cards }: NodeInfo, demand: Demand): CardPortion[] | undefined {
+  if (demand.cardRequests.length === 0) return [];
+  if (!demand.shape.cards?.sameNuma) return chooseAmong(cards, demand);
   for (const numa of new Set(cards.map((card) => card.numa))) {
     const near = cards.filter((card) => card.numa === numa);
-    const seats = seatAmong(near, demand);
-    if (seats) return seats;
+    const portions = chooseAmong(near, demand);
+    if (portions) return portions;
   }
   return undefined;
 }
 
-/** Bounds the search for a pod with many containers of unlike shares. Seats that are all alike never need a second try. */
+/** Bounds the search for a pod with many containers of unlike shares. Requests that are all alike never need a second try. */
 const MOST_RETRIES = 200;
 
-function seatAmong(cards: readonly Card[], demand: Demand): Seated[] | undefined {
-  const { seats } = demand;
-  const chosen: Seated[] = [];
+function chooseAmong(cards: readonly Card[], demand: Demand): CardPortion[] | undefined {
+  const { cardRequests } = demand;
+  const chosen: CardPortion[] = [];
   let retries = demand.whole || demand.shape.gpus?.length === 1 ? 0 : MOST_RETRIES;
 
-  const seatFrom = (index: number): boolean => {
-    const seat = seats[index];
-    if (!seat) return true;
+  const chooseFrom = (index: number): boolean => {
+    const request = cardRequests[index];
+    if (!request) return true;
     const clashes = (card: Card): boolean =>
-      chosen.some((other, i) => other.card === card && seats[i]?.containers.some((c) => seat.containers.includes(c)));
-    const open = cards.filter((card) => fits(card, seat, demand) && !clashes(card));
-    if (demand.whole && open.length < seats.length - index) return false;
+      chosen.some(
+        (other, i) => other.card === card && cardRequests[i]?.containers.some((c) => request.containers.includes(c)),
+      );
+    const open = cards.filter((card) => fits(card, request, demand) && !clashes(card));
+    if (demand.whole && open.length < cardRequests.length - index) return false;
     for (const card of open.sort((a, b) => idleMilli(a) - idleMilli(b))) {
-      const seated = seatOn(card, seat);
-      chosen.push(seated);
-      load(card, seated);
-      const done = seatFrom(index + 1);
-      load(card, seated, -1);
+      const portion = portionOn(card, request);
+      chosen.push(portion);
+      load(card, portion);
+      const done = chooseFrom(index + 1);
+      load(card, portion, -1);
       if (done) return true;
       chosen.pop();
       if (retries-- <= 0) break;
     }
     return false;
   };
-  return seatFrom(0) ? chosen : undefined;
+  return chooseFrom(0) ? chosen : undefined;
 }
 
-/** The best place for one pod. It is not taken. */
-export function place(hosts: readonly Host[], demand: Demand, policy: Policy): Spot | undefined {
-  return cheapest(offersOn(hosts, demand, policy))?.spot;
-}
-
-export function offersOn(hosts: readonly Host[], demand: Demand, policy: Policy): Offer[] {
-  const offers: Offer[] = [];
-  for (const host of hosts) {
-    const offer = offerOn(host, demand, policy);
+export function bestOnEach(nodes: readonly NodeInfo[], demand: Demand, score: Score): ScoredAssignment[] {
+  const offers: ScoredAssignment[] = [];
+  for (const node of nodes) {
+    const offer = bestOn(node, demand, score);
     if (offer) offers.push(offer);
   }
   return offers;
 }
 
-export function cheapest(offers: readonly Offer[]): Offer | undefined {
-  let best: Offer | undefined;
+export function cheapest(offers: readonly ScoredAssignment[]): ScoredAssignment | undefined {
+  let best: ScoredAssignment | undefined;
   for (const offer of offers) if (!best || offer.cost < best.cost) best = offer;
   return best;
 }

@@ -1,79 +1,79 @@
+import { type Assignment, assume, forget, type NodeInfo } from "../ledger/node-info.ts";
 import type { Demand } from "./demand.ts";
-import { anywhere, cheapest, offerOn, offersOn, type Policy } from "./fit.ts";
-import { give, type Host, type Spot, take } from "./host.ts";
+import { anywhere, bestOn, bestOnEach, cheapest, type Score } from "./fit.ts";
 
 /** Some pods of one group. */
-export interface Want {
+export interface PodSetRequest {
   group: string;
   demand: Demand;
   count: number;
-  /** Hosts that already have a pod of the group. */
+  /** Nodes that already have a pod of the group. */
   beside?: ReadonlySet<string> | undefined;
 }
 
 export interface Placed {
-  want: Want;
-  spot: Spot;
+  podSet: PodSetRequest;
+  assignment: Assignment;
 }
 
-/** Takes places for as many of the pods as fit, best first. */
-export function placeSome(hosts: readonly Host[], want: Want, policy: Policy): Placed[] {
-  const { demand, count, beside } = want;
+/** Assumes assignments for as many of the pods as fit, best first. */
+export function placeSome(nodes: readonly NodeInfo[], podSet: PodSetRequest, score: Score): Placed[] {
+  const { demand, count, beside } = podSet;
   const apart = demand.shape.onePerNode;
-  const open = apart ? hosts.filter(({ name }) => !beside?.has(name)) : hosts;
-  if (policy === anywhere) return firstFit(open, want);
-  const offers = offersOn(open, demand, policy);
+  const open = apart ? nodes.filter(({ name }) => !beside?.has(name)) : nodes;
+  if (score === anywhere) return firstFit(open, podSet);
+  const offers = bestOnEach(open, demand, score);
   const placed: Placed[] = [];
   while (placed.length < count) {
     const best = cheapest(offers);
     if (!best) break;
-    take(best.spot);
-    placed.push({ want, spot: best.spot });
-    const next = apart ? undefined : offerOn(best.spot.host, demand, policy);
+    assume(best.assignment);
+    placed.push({ podSet, assignment: best.assignment });
+    const next = apart ? undefined : bestOn(best.assignment.node, demand, score);
     offers.splice(offers.indexOf(best), 1, ...(next ? [next] : []));
   }
   return placed;
 }
 
-function firstFit(hosts: readonly Host[], want: Want): Placed[] {
+function firstFit(nodes: readonly NodeInfo[], podSet: PodSetRequest): Placed[] {
   const placed: Placed[] = [];
-  for (const host of hosts) {
+  for (const node of nodes) {
     do {
-      if (placed.length === want.count) return placed;
-      const offer = offerOn(host, want.demand, anywhere);
+      if (placed.length === podSet.count) return placed;
+      const offer = bestOn(node, podSet.demand, anywhere);
       if (!offer) break;
-      take(offer.spot);
-      placed.push({ want, spot: offer.spot });
-    } while (!want.demand.shape.onePerNode);
+      assume(offer.assignment);
+      placed.push({ podSet, assignment: offer.assignment });
+    } while (!podSet.demand.shape.onePerNode);
   }
   return placed;
 }
 
 export function giveBack(placed: readonly Placed[]): void {
-  for (const { spot } of placed) give(spot);
+  for (const { assignment } of placed) forget(assignment);
 }
 
-/** Either every pod has a place, which is taken, or `misfit` is a group that has none and the hosts are unchanged. */
-export type Attempt = { placed: Placed[]; misfit?: undefined } | { placed?: undefined; misfit: Want };
+/** Either every pod has an assignment, which is assumed, or `unplaced` is a group that has none and the nodes are unchanged. */
+export type Placement = { placed: Placed[]; unplaced?: undefined } | { placed?: undefined; unplaced: PodSetRequest };
 
 /** Larger pods go first. A group that the others crowd out gets one try at the front. */
 export function placeGang(
-  hostsFor: (demand: Demand) => readonly Host[],
-  wants: readonly Want[],
-  policy: Policy,
-): Attempt {
-  let order = wants.toSorted((a, b) => b.demand.seats.length - a.demand.seats.length);
-  for (const promoted = new Set<Want>(); ; ) {
+  nodesFor: (demand: Demand) => readonly NodeInfo[],
+  podSets: readonly PodSetRequest[],
+  score: Score,
+): Placement {
+  let order = podSets.toSorted((a, b) => b.demand.cardRequests.length - a.demand.cardRequests.length);
+  for (const promoted = new Set<PodSetRequest>(); ; ) {
     const placed: Placed[] = [];
-    const misfit = order.find((want) => {
-      const some = placeSome(hostsFor(want.demand), want, policy);
+    const unplaced = order.find((podSet) => {
+      const some = placeSome(nodesFor(podSet.demand), podSet, score);
       placed.push(...some);
-      return some.length < want.count;
+      return some.length < podSet.count;
     });
-    if (!misfit) return { placed };
+    if (!unplaced) return { placed };
     giveBack(placed);
-    if (misfit === order[0] || promoted.has(misfit)) return { misfit };
-    promoted.add(misfit);
-    order = [misfit, ...order.filter((want) => want !== misfit)];
+    if (unplaced === order[0] || promoted.has(unplaced)) return { unplaced };
+    promoted.add(unplaced);
+    order = [unplaced, ...order.filter((podSet) => podSet !== unplaced)];
   }
 }

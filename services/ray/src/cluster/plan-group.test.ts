@@ -19,7 +19,7 @@ const going = (name: string) => worker(name, {}, { deletionTimestamp: secondsAgo
 function plan(size: number, pods: (Pod | string)[], goal: Partial<GroupGoal> = {}) {
   const all = pods.map((each) => (typeof each === "string" ? worker(each) : each));
   const { keep, add, broken } = planGroup(
-    { hosts: 1, fillTo: size, trimTo: size, condemns: () => false, history: [], ...goal },
+    { hosts: 1, fillTo: size, trimTo: size, mustDelete: () => false, history: [], ...goal },
     all,
     NOW,
   );
@@ -79,7 +79,7 @@ test("through any resizing, loss and half-done turn, a group never overshoots an
       let pods: Pod[] = [];
       let history: number[] = [];
       const used = new Set<string>();
-      const goalOf = (size: number) => ({ hosts, fillTo: size, trimTo: size, condemns: () => false, history });
+      const goalOf = (size: number) => ({ hosts, fillTo: size, trimTo: size, mustDelete: () => false, history });
       for (const { size, lose, writes } of turns) {
         const { keep, add, history: planned } = planGroup(goalOf(size), pods, NOW);
         const names = add.slice(0, writes).map(({ index, incarnation, host }) => `${index}.${incarnation}.${host}`);

@@ -10,12 +10,12 @@ export interface GroupGoal {
   /** Replicas beyond this many are removed. */
   trimTo: number;
   /** Pods that must go, with the rest of their replica. */
-  condemns(pod: Pod): boolean;
+  mustDelete(pod: Pod): boolean;
   history: readonly number[];
 }
 
 /** A pod that does not exist yet. */
-export interface Vacancy {
+export interface MissingPod {
   index: number;
   incarnation: number;
   host: number;
@@ -23,7 +23,7 @@ export interface Vacancy {
 
 export interface GroupPlan {
   keep: Pod[];
-  add: Vacancy[];
+  add: MissingPod[];
   /** Replicas that are left out of `keep` only because a member seems to be absent. */
   broken: Replica[];
   /** The history, with every replica that is not kept counted. */
@@ -33,9 +33,9 @@ export interface GroupPlan {
 }
 
 /** An index whose pods keep dying gets a new one at most this often. */
-const RESPITE_MS = 10_000;
+const RECREATE_BACKOFF_MS = 10_000;
 const FREE_REPLACEMENTS = 3;
-/** No turn creates more, so there is no use in naming more. */
+/** No reconcile creates more, so there is no use in naming more. */
 const MOST_ADDED = 256;
 
 /** Which pods of one group stay, and which are missing. Those in neither list are deleted. */
@@ -48,12 +48,12 @@ export function planGroup(goal: GroupGoal, pods: readonly Pod[], now: Date): Gro
 
   for (const replica of replicas) {
     const dead = replica.pods.some(isDead);
-    const respite = dead ? respiteOf(replica) : 0;
-    if (replica.pods.some((pod) => isDeleting(pod) || goal.condemns(pod)) || (dead && respite <= now.getTime())) {
+    const dueAt = dead ? recreateAt(replica) : 0;
+    if (replica.pods.some((pod) => isDeleting(pod) || goal.mustDelete(pod)) || (dead && dueAt <= now.getTime())) {
       leaving.push(replica);
     } else if (replica.pods.length === hosts || isUnfinished(replica, goal)) {
       sound.push(replica);
-      if (dead) plan.dueAt = Math.min(plan.dueAt ?? respite, respite);
+      if (dead) plan.dueAt = Math.min(plan.dueAt ?? dueAt, dueAt);
     } else {
       leaving.push(replica);
       plan.broken.push(replica);
@@ -86,8 +86,10 @@ function isUnfinished({ index, incarnation, pods }: Replica, { hosts, history }:
   );
 }
 
-function respiteOf({ incarnation = 0, pods }: Replica): number {
-  return incarnation < FREE_REPLACEMENTS ? 0 : Date.parse(pods[0]?.metadata.creationTimestamp ?? "") + RESPITE_MS;
+function recreateAt({ incarnation = 0, pods }: Replica): number {
+  return incarnation < FREE_REPLACEMENTS
+    ? 0
+    : Date.parse(pods[0]?.metadata.creationTimestamp ?? "") + RECREATE_BACKOFF_MS;
 }
 
 function mostUsefulFirst(a: Replica, b: Replica): number {

@@ -2,7 +2,7 @@ import { type Booking, unmanaged } from "@remuda/core/workload";
 import { expect, test } from "vitest";
 import { GROUP, NODE_TYPE, SUBMISSION_MODE } from "../names.ts";
 import { NOW, pod, rayCluster, secondsAgo, settingsOf } from "../ray.fixture.ts";
-import { draw } from "./blueprint.ts";
+import { desiredCluster } from "./desired.ts";
 import { NO_NEW_HEAD, planPods, SPEC_HASH } from "./plan.ts";
 import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
 
@@ -40,7 +40,7 @@ test.for<[string, typeof sidecar, ReturnType<typeof pod>[], string[], number, Bo
   ["and then that head", recreated, [head(OUTDATED), worker({ deletionTimestamp: secondsAgo(1) })], [], 0],
   ["and adds nothing while an old pod is left", recreated, [worker({ annotations: OUTDATED })], [], 0],
 ])("%s", ([, cluster, pods, kept, added, booking = unmanaged([])]) => {
-  const seen = { cluster, pods, blueprint: draw(cluster, settingsOf()) };
+  const seen = { cluster, pods, desired: desiredCluster(cluster, settingsOf()) };
   const groups = [...planPods(seen, booking, settingsOf(), NOW).values()];
   expect(groups.flatMap(({ keep }) => keep.map(({ metadata }) => metadata.name))).toEqual(kept);
   expect(groups.flatMap(({ add }) => add)).toHaveLength(added);

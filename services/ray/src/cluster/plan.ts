@@ -1,8 +1,8 @@
 import { isDeleting, isTrue, type Pod, type RayCluster } from "@remuda/core/resources";
-import { type Booking, type GangGroup, podProblem } from "@remuda/core/workload";
+import { type Booking, type PodSet, podProblem } from "@remuda/core/workload";
 import { HEAD_GROUP, SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
-import type { Blueprint, GroupBlueprint } from "./blueprint.ts";
+import type { DesiredCluster, DesiredGroup } from "./desired.ts";
 import { decodeIncarnations, encodeIncarnations } from "./incarnations.ts";
 import { type GroupPlan, planGroup } from "./plan-group.ts";
 import { byGroup, isDead, isHead, replicasOf, withIncarnations } from "./replicas.ts";
@@ -12,24 +12,24 @@ export const SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash";
 export const TEMPLATE_DIGEST = "remuda.dev/template";
 export const NO_NEW_HEAD = "ray.io/disable-provisioned-head-restart";
 
-export interface Observed {
+export interface ClusterState {
   cluster: RayCluster;
-  blueprint: Blueprint;
+  desired: DesiredCluster;
   /** Its head and workers, those being deleted included. */
   pods: readonly Pod[];
 }
 
-export type Plan = Map<GroupBlueprint, GroupPlan>;
+export type PodPlans = Map<DesiredGroup, GroupPlan>;
 
 /** The pods that stay and the pods to add, by group. Any other pod, such as one of a removed group, is deleted. */
-export function planPods(seen: Observed, booking: Booking, settings: RaySettings, now: Date): Plan {
-  const { cluster, blueprint } = seen;
+export function planPods(seen: ClusterState, booking: Booking, settings: RaySettings, now: Date): PodPlans {
+  const { cluster, desired } = seen;
   const pods = byGroup(seen.pods);
   const outdated = outdatedPods(seen);
   const mayRun = booking.state === "unmanaged" || booking.state === "admitted";
-  const plan: Plan = new Map();
+  const plan: PodPlans = new Map();
 
-  for (const group of [blueprint.head, ...blueprint.workers]) {
+  for (const group of [desired.head, ...desired.workers]) {
     const own = pods.get(group.name) ?? [];
     const history = decodeIncarnations(cluster.status?.incarnations?.[group.name]);
     if (!group.worker && mayRun && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
@@ -42,7 +42,7 @@ export function planPods(seen: Observed, booking: Booking, settings: RaySettings
       hosts: group.hosts,
       fillTo: outdated.size > 0 ? 0 : Math.min(group.replicas, granted),
       trimTo: Math.min(autoscalerTrims(cluster, group, settings) ? Infinity : group.replicas, granted),
-      condemns: (pod: Pod) => named.has(pod.metadata.name) || outdated.has(pod) || isStuckOnOldTemplate(pod, group),
+      mustDelete: (pod: Pod) => named.has(pod.metadata.name) || outdated.has(pod) || isStuckOnOldTemplate(pod, group),
       history,
     };
     plan.set(group, planGroup(goal, own, now));
@@ -51,7 +51,7 @@ export function planPods(seen: Observed, booking: Booking, settings: RaySettings
 }
 
 /** The autoscaler knows which workers are idle, so under it only those that it names are removed. */
-function autoscalerTrims({ spec }: RayCluster, { worker }: GroupBlueprint, settings: RaySettings): boolean {
+function autoscalerTrims({ spec }: RayCluster, { worker }: DesiredGroup, settings: RaySettings): boolean {
   return worker !== undefined && spec.enableInTreeAutoscaling === true && !settings.ENABLE_RANDOM_POD_DELETE;
 }
 
@@ -71,10 +71,10 @@ export function isLastHead({ metadata, status }: RayCluster, hasHadOne: boolean)
 }
 
 /** Under the Recreate strategy, the pods from before an edit. No pod is added until all of them are gone. */
-function outdatedPods({ cluster, blueprint, pods }: Observed): Set<Pod> {
+function outdatedPods({ cluster, desired, pods }: ClusterState): Set<Pod> {
   if (cluster.spec.upgradeStrategy?.type !== "Recreate") return new Set();
   const isStamped = ({ metadata }: Pod): boolean => metadata.annotations?.[HASHED_BY] === HASH_VERSION;
-  const differs = (pod: Pod): boolean => isStamped(pod) && pod.metadata.annotations?.[SPEC_HASH] !== blueprint.hash;
+  const differs = (pod: Pod): boolean => isStamped(pod) && pod.metadata.annotations?.[SPEC_HASH] !== desired.hash;
   if (!pods.some((pod) => isHead(pod) && differs(pod))) return new Set(pods.filter(differs));
   // Only the head shows that workers from KubeRay are outdated, so it goes after them.
   const unstamped = pods.some((pod) => !isHead(pod) && !differs(pod) && !isDeleting(pod));
@@ -82,13 +82,17 @@ function outdatedPods({ cluster, blueprint, pods }: Observed): Set<Pod> {
 }
 
 /** A pod that never started loses nothing by making way for the corrected template. */
-function isStuckOnOldTemplate(pod: Pod, { digest }: GroupBlueprint): boolean {
+function isStuckOnOldTemplate(pod: Pod, { digest }: DesiredGroup): boolean {
   const made = pod.metadata.annotations?.[TEMPLATE_DIGEST];
   return pod.status?.phase === "Pending" && made !== undefined && made !== digest && podProblem(pod) !== undefined;
 }
 
 /** What `status.incarnations` should be once a plan has been carried out, and these pods exist. */
-export function incarnationsAfter({ status }: RayCluster, plan: Plan, pods: readonly Pod[]): Record<string, string> {
+export function incarnationsAfter(
+  { status }: RayCluster,
+  plan: PodPlans,
+  pods: readonly Pod[],
+): Record<string, string> {
   const existing = byGroup(pods);
   const histories = [...plan].flatMap(([{ name, hosts }, { history, add }]) => {
     const counts =
@@ -99,10 +103,10 @@ export function incarnationsAfter({ status }: RayCluster, plan: Plan, pods: read
 }
 
 /** The cluster as one gang. It first starts whole; after that, what the autoscaler added is not waited for. */
-export function gangOf({ cluster, blueprint, pods }: Observed, settings: RaySettings): GangGroup[] {
+export function podSetsOf({ cluster, desired, pods }: ClusterState, settings: RaySettings): PodSet[] {
   const hasRun = Boolean(cluster.status?.lifecycle?.counts?.running);
   const existing = cluster.spec.enableInTreeAutoscaling ? byGroup(pods) : undefined;
-  return [blueprint.head, ...blueprint.workers].map((group) => {
+  return [desired.head, ...desired.workers].map((group) => {
     const { name, final: template, hosts, replicas, worker } = group;
     const gang = { name, template, field: `${group.field}.template`, count: replicas * hosts };
     if (name === HEAD_GROUP || !worker) return gang;
@@ -118,7 +122,7 @@ export function gangOf({ cluster, blueprint, pods }: Observed, settings: RaySett
 }
 
 /** How many pods a running cluster wants beyond what its claim has been granted. */
-export function ungranted({ workers }: Blueprint, booking: Booking): number {
+export function ungranted({ workers }: DesiredCluster, booking: Booking): number {
   if (booking.state !== "admitted") return 0;
   return workers.reduce(
     (sum, { name, replicas, hosts }) => sum + Math.max(replicas * hosts - booking.granted(name), 0),

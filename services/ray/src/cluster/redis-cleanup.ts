@@ -1,5 +1,5 @@
 import type { Controller, Factory } from "@remuda/core/controller";
-import { inParallel, isAlreadyExists, isTransient, type Recorder } from "@remuda/core/kube";
+import { inParallel, isAlreadyExists, isNamespaceTerminating, isTransient, type Recorder } from "@remuda/core/kube";
 import {
   type GpuClaim,
   InvalidSpec,
@@ -12,10 +12,10 @@ import {
   type RayCluster,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { endingOf } from "../batch-job.ts";
+import { jobResult } from "@remuda/core/workload";
 import { CLUSTER, NODE_TYPE } from "../names.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
-import { Blueprints } from "./blueprint.ts";
+import { DesiredClusters } from "./desired.ts";
 import { isFaultTolerant } from "./fault-tolerance.ts";
 import { CLEANS_UP, cleanupJob, cleanupJobName } from "./redis-cleanup-job.ts";
 import { isHead, isRayNode } from "./replicas.ts";
@@ -36,7 +36,7 @@ export class RedisCleanup {
   constructor(
     @inject(tokens.factory) factory: Factory,
     @inject(tokens.recorder) private readonly recorder: Recorder,
-    @inject(Blueprints) private readonly blueprints: Blueprints,
+    @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {
     this.clusters = factory.ray.rayCluster;
@@ -75,7 +75,7 @@ export class RedisCleanup {
     } catch (error) {
       if (isTransient(error)) throw error;
       this.recorder.warning(cluster, "FailedToCreateRedisCleanupJob", `${messageOf(error)}; ${KEYS_REMAIN}`);
-      return error instanceof InvalidSpec || messageOf(error).includes("because it is being terminated");
+      return error instanceof InvalidSpec || isNamespaceTerminating(error);
     }
   }
 
@@ -100,18 +100,19 @@ export class RedisCleanup {
     if (job) {
       const madeFor = job.metadata.annotations?.[CLEANS_UP] ?? uid;
       if (madeFor !== uid && !isDeleting(job)) await this.jobs.client.delete(job.metadata);
-      const ending = madeFor === uid ? endingOf(job) : undefined;
-      if (ending?.failed) this.recorder.warning(cluster, "RedisCleanupFailed", `${ending.message}; ${KEYS_REMAIN}`);
+      const ending = madeFor === uid ? jobResult(job) : undefined;
+      if (ending?.failed)
+        this.recorder.warning(cluster, "RedisCleanupFailed", `${ending.message || ending.reason}; ${KEYS_REMAIN}`);
       return ending !== undefined;
     }
 
-    const blueprint = this.blueprints.of(cluster);
-    if (blueprint instanceof InvalidSpec) throw blueprint;
+    const desired = this.desired.of(cluster);
+    if (desired instanceof InvalidSpec) throw desired;
     const labelSelector = `${CLUSTER}=${name},${NODE_TYPE}=head`;
     const { items: heads } = await this.pods.client.list({ namespace, labelSelector, metadataOnly: true });
     if (heads.length > 0) return false;
     await this.jobs.client
-      .create(cleanupJob(cluster, blueprint.head.final, this.settings.ENABLE_LOGIN_SHELL))
+      .create(cleanupJob(cluster, desired.head.final, this.settings.ENABLE_LOGIN_SHELL))
       .catch((error: unknown) => isAlreadyExists(error) || Promise.reject(error));
     return false;
   }

@@ -1,5 +1,5 @@
 import { applied, type Child } from "@remuda/core/apply";
-import { Ingress, type KubeObject, type Pod, type RayCluster } from "@remuda/core/resources";
+import { Ingress, type KubeObject, type Pod, type PodTemplate, type RayCluster } from "@remuda/core/resources";
 import {
   APP_LABELS,
   APP_NAME,
@@ -14,8 +14,7 @@ import {
 } from "../names.ts";
 import { readServiceTemplate, type ServiceManifest, type ServicePort } from "../service-child.ts";
 import type { RaySettings } from "../settings.ts";
-import type { Blueprint } from "./blueprint.ts";
-import { dashboardPort, type Group } from "./groups.ts";
+import { dashboardPort, type Group, type Groups } from "./groups.ts";
 
 const DEFAULT_PORTS = { client: 10_001, dashboard: 8265, "gcs-server": 6379, metrics: 8080, serve: 8000 };
 const SELECTED_BY = [CLUSTER, NODE_TYPE, IDENTIFIER, APP_NAME, CREATED_BY];
@@ -47,7 +46,7 @@ export function servePorts(head: Group): ServicePort[] {
 /** It selects the head that `runs`, if one does, which an edit of the template's labels has not reached. */
 export function headService(
   cluster: RayCluster,
-  { head }: Blueprint,
+  { head }: { head: Group & { final: PodTemplate } },
   runs: Pod | undefined,
   settings: RaySettings,
 ): ServiceManifest {
@@ -88,7 +87,7 @@ export function stableHeadService(owner: KubeObject, { metadata, spec }: Service
 }
 
 /** The Services that a cluster has beside the head's. */
-export function furtherServices({ metadata }: RayCluster, { head, workers }: Blueprint): ServiceManifest[] {
+export function furtherServices({ metadata }: RayCluster, { head, workers }: Groups): ServiceManifest[] {
   const { name, annotations } = metadata;
   const services: ServiceManifest[] = [];
   if (workers.some(({ hosts }) => hosts > 1)) {

@@ -1,44 +1,36 @@
 import type { Problem } from "@remuda/core/controller";
 import {
-  advance,
   type Condition,
   clip,
   isDeleting,
   isTrue,
+  type Lifecycle,
+  type LifecycleUpdate,
   type Pod,
   type RayCluster,
   type RayClusterStatus,
   removeCondition,
   type Service,
-  type Standing,
   sameJson,
-  setCondition,
   timestamp,
-  type Verdict,
 } from "@remuda/core/resources";
-import { firstPodProblem, isPodReady, podProblem } from "@remuda/core/workload";
+import { firstPodProblem, isPodReady } from "@remuda/core/workload";
+import { clusterConditions, HEAD_READY, PROVISIONED, SUSPENDING } from "./conditions.ts";
 import type { Demand } from "./demand.ts";
 import { isLastHead, liveHeads } from "./plan.ts";
 import { isHead } from "./replicas.ts";
 
-export const SUSPENDING = "RayClusterSuspending";
-const SUSPENDED = "RayClusterSuspended";
-const PROVISIONED = "RayClusterProvisioned";
-const HEAD_READY = "HeadPodReady";
-const REPLICA_FAILURE = "ReplicaFailure";
-
-/** What a turn found, after its writes. */
+/** What a reconcile found, after its writes. */
 export interface Findings {
   pods: readonly Pod[];
   service: Service | undefined;
   /** Absent while the spec is invalid. */
   demand?: Demand | undefined;
   incarnations?: Record<string, string> | undefined;
-  booking?: Partial<Standing> | undefined;
   /** Worker pods that are wanted, and that the GpuQueue has not granted. */
   ungranted?: number | undefined;
-  /** What kept the turn from doing its work. */
-  obstacle?: Problem | undefined;
+  /** What kept the reconcile from doing its work. */
+  problem?: Problem | undefined;
 }
 
 /** A suspension that has begun is finished, even if the field flips back. */
@@ -46,69 +38,67 @@ export function isStopping({ spec, status }: RayCluster): boolean {
   return spec.suspend === true || isTrue(status?.conditions, SUSPENDING);
 }
 
-export function clusterStatus(cluster: RayCluster, found: Findings, now: Date): RayClusterStatus {
-  const before = cluster.status ?? {};
-  const live = found.pods.filter((pod) => !isDeleting(pod));
-  const head = liveHeads(live)[0] ?? live.find(isHead);
-  const workers = live.filter((pod) => !isHead(pod));
-  const ready = workers.filter(isPodReady).length;
+/** How far the cluster has got. Once all of its pods have been ready it is Running, whatever happens to them later. */
+export function clusterPhase(cluster: RayCluster, found: Findings): LifecycleUpdate {
+  if (isStopping(cluster)) {
+    const suspending = found.pods.length > 0;
+    return { phase: "Suspended", ...(suspending && { reason: "Suspending", message: "removing its pods" }) };
+  }
+  const { reason, message } = podsProblem(cluster, found) ?? {};
+  if (wasProvisioned(cluster) || isWhole(found)) return { phase: "Running", reason, message };
+  return { phase: "Pending", reason: reason ?? "Provisioning", message: message ?? "waiting for its pods to be ready" };
+}
 
+/** KubeRay's fields, given the lifecycle that came of `clusterPhase` and the queue. */
+export function clusterStatus(cluster: RayCluster, found: Findings, lifecycle: Lifecycle, now: Date): RayClusterStatus {
+  const before = cluster.status ?? {};
+  const { head, workers } = livePods(found);
   const suspending = isStopping(cluster) && found.pods.length > 0;
   const suspended = isStopping(cluster) && !suspending;
-  const queued = found.booking?.phase === "Queued";
-  const whole =
-    head !== undefined &&
-    isPodReady(head) &&
-    ready === workers.length &&
-    ready >= (found.demand?.desiredWorkerReplicas ?? Infinity);
-  const wasProvisioned = isTrue(before.conditions, PROVISIONED) || before.state === "ready";
-  const provisioned = !suspended && !queued && (wasProvisioned || (whole && !suspending));
-  const problem =
-    found.obstacle ??
-    (suspending ? undefined : (headProblem(cluster, live) ?? firstPodProblem(live) ?? shortage(found)));
-
-  let conditions = removeCondition(before.conditions, REPLICA_FAILURE);
-  const set = (verdict: Verdict): void => {
-    conditions = setCondition(conditions, verdict, now);
-  };
-  set(headVerdict(head));
-  set({
-    type: PROVISIONED,
-    status: provisioned,
-    reason: provisioned ? "AllPodRunningAndReadyFirstTime" : "RayClusterPodsProvisioning",
-  });
-  set({ type: SUSPENDED, status: suspended, reason: SUSPENDED });
-  set({ type: SUSPENDING, status: suspending, reason: SUSPENDING });
-  if (problem && /^Failed(Create|Delete)/.test(problem.reason)) {
-    const earlier = before.conditions?.filter(({ type }) => type === REPLICA_FAILURE);
-    conditions.push(...setCondition(earlier, { type: REPLICA_FAILURE, status: true, ...problem }, now));
-  }
-
+  const provisioned = lifecycle.phase === "Running" || (suspending && wasProvisioned(cluster));
   const state = suspended ? "suspended" : provisioned ? "ready" : undefined;
-  const words = problem && { reason: problem.reason, message: problem.message };
-  const waiting = provisioned ? {} : { reason: "Provisioning", message: "waiting for its pods to be ready" };
-  const standing: Standing = isStopping(cluster)
-    ? { phase: "Suspended", ...(suspending && { reason: "Suspending", message: "removing its pods" }), ...words }
-    : { phase: provisioned ? "Running" : "Pending", ...waiting, ...words, ...found.booking, ...found.obstacle };
+  const problem = found.problem ?? (isStopping(cluster) ? undefined : podsProblem(cluster, found));
+  const whyQueued = lifecycle.phase === "Queued" ? lifecycle.message : undefined;
 
   const after: RayClusterStatus = {
     ...before,
     ...found.demand,
+    ...addressesOf(head, found.service),
     state,
     stateTransitionTimes:
       state && state !== before.state
         ? { ...before.stateTransitionTimes, [state]: timestamp(now) }
         : before.stateTransitionTimes,
-    reason: problem ? clip(problem.message) : queued ? found.booking?.message : undefined,
+    reason: problem ? clip(problem.message) : whyQueued,
     availableWorkerReplicas: workers.filter(({ status }) => status?.phase === "Running").length,
-    readyWorkerReplicas: ready,
-    ...addressesOf(head, found.service),
-    conditions,
+    readyWorkerReplicas: workers.filter(isPodReady).length,
+    conditions: clusterConditions(before.conditions, { head, provisioned, suspending, suspended, problem }, now),
     incarnations: found.incarnations ?? before.incarnations,
     observedGeneration: cluster.metadata.generation,
-    lifecycle: advance(before.lifecycle, standing, now),
+    lifecycle,
   };
   return sameJson(before, after) ? before : { ...after, lastUpdateTime: timestamp(now) };
+}
+
+function livePods({ pods }: Findings): { live: Pod[]; head: Pod | undefined; workers: Pod[] } {
+  const live = pods.filter((pod) => !isDeleting(pod));
+  return { live, head: liveHeads(live)[0] ?? live.find(isHead), workers: live.filter((pod) => !isHead(pod)) };
+}
+
+function wasProvisioned({ status }: RayCluster): boolean {
+  return isTrue(status?.conditions, PROVISIONED) || status?.state === "ready";
+}
+
+/** Whether the head and every worker that the spec asks for are ready. */
+function isWhole(found: Findings): boolean {
+  const { head, workers } = livePods(found);
+  const wanted = found.demand?.desiredWorkerReplicas ?? Infinity;
+  return head !== undefined && isPodReady(head) && workers.length >= wanted && workers.every(isPodReady);
+}
+
+function podsProblem(cluster: RayCluster, found: Findings): Problem | undefined {
+  const { live } = livePods(found);
+  return headProblem(cluster, live) ?? firstPodProblem(live) ?? shortage(found);
 }
 
 function headProblem(cluster: RayCluster, live: readonly Pod[]): Problem | undefined {
@@ -119,12 +109,8 @@ function headProblem(cluster: RayCluster, live: readonly Pod[]): Problem | undef
       message: `pods ${heads.sort().join(" and ")} are all heads; delete all but one`,
     };
   }
-  if (
-    live.some(isHead) ||
-    isStopping(cluster) ||
-    !isLastHead(cluster, Boolean(cluster.status?.incarnations?.headgroup))
-  )
-    return undefined;
+  const hasHadOne = Boolean(cluster.status?.incarnations?.headgroup);
+  if (live.some(isHead) || !isLastHead(cluster, hasHadOne)) return undefined;
   return { reason: "HeadPodNotFound", message: "its head pod is gone, and this cluster does not get a second" };
 }
 
@@ -132,14 +118,6 @@ function shortage({ ungranted }: Findings): Problem | undefined {
   if (!ungranted) return undefined;
   const pods = ungranted === 1 ? "pod waits" : "pods wait";
   return { reason: "WaitingForGpus", message: `${ungranted} more worker ${pods} for GPUs` };
-}
-
-function headVerdict(head: Pod | undefined): Verdict {
-  const type = HEAD_READY;
-  if (!head) return { type, status: false, reason: "HeadPodNotFound", message: "there is no head pod" };
-  if (isPodReady(head)) return { type, status: true, reason: "HeadPodRunningAndReady" };
-  const { reason, message } = podProblem(head) ?? head.status?.conditions?.find((each) => each.type === "Ready") ?? {};
-  return { type, status: false, reason: reason || "ContainersNotReady", message: message ?? "" };
 }
 
 function addressesOf(
@@ -162,8 +140,8 @@ function addressesOf(
   };
 }
 
-/** Whether the only news is that pods are coming up, and more are yet to. Such news can wait for the rest. */
-export function isMereProgress(before: RayClusterStatus, after: RayClusterStatus): boolean {
+/** Whether the only change is that some pods have come up while more are to come. Such a write can wait. */
+export function isOnlyProgress(before: RayClusterStatus, after: RayClusterStatus): boolean {
   const [headWas, headIs] = [isTrue(before.conditions, HEAD_READY), isTrue(after.conditions, HEAD_READY)];
   const { readyWorkerReplicas: ready = 0, availableWorkerReplicas: available = 0, desiredWorkerReplicas = 0 } = after;
   const lost =

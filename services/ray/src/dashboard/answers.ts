@@ -2,11 +2,11 @@ import { z } from "zod";
 
 /** Epoch milliseconds, up to the last year that Kubernetes can store. */
 const time = z.number().min(0).max(253e12).nullish();
-const words = z.string().nullish();
+const text = z.string().nullish();
 
 export const jobInfo = z.object({
   status: z.enum(["PENDING", "RUNNING", "SUCCEEDED", "STOPPED", "FAILED"]),
-  message: words,
+  message: text,
   start_time: time,
   end_time: time,
 });
@@ -14,7 +14,7 @@ export type JobInfo = z.infer<typeof jobInfo>;
 
 export const version = z.object({ session_name: z.string().max(200).optional() });
 
-const health = { status: z.string().max(100), message: words };
+const health = { status: z.string().max(100), message: text };
 export const serveDetails = z.object({
   applications: z.record(
     z.string(),
@@ -35,7 +35,7 @@ export interface Submission {
 }
 
 /**
- * The first line of Ray's words. What follows is a log or traceback, which may hold the entrypoint or the environment,
+ * The first line of Ray's text. What follows is a log or traceback, which may hold the entrypoint or the environment,
  * and so must stay out of `status.lifecycle` and the events that are made from it.
  */
 export function headline(message: string): string {

@@ -29,7 +29,9 @@ export class Dashboard {
   /** Ray takes each id once, so this may be repeated within a session. */
   async submit(submission: Submission): Promise<void> {
     const answer = await this.send({ method: "POST", path: "/api/jobs/", body: submission, timeoutMs: WRITE_MS });
-    if (!/submission_id .* already exists/.test(answer.text)) accepted(answer);
+    // Ray's error for an id that it has differs from others only in its text.
+    const hasIt = answer.code >= 300 && (await this.job(submission.submission_id).catch(() => undefined));
+    if (!hasIt) accepted(answer);
   }
 
   async stop(id: string): Promise<void> {
@@ -54,8 +56,8 @@ export class Dashboard {
 function accepted({ code, text }: Answer): void {
   if (code >= 200 && code < 300) return;
   // The end of a Python traceback says what is wrong.
-  const words = text.trim().slice(-600);
-  throw code === 400 ? new Rejected(words) : new Error(`HTTP ${code}: ${words}`);
+  const detail = text.trim().slice(-600);
+  throw code === 400 ? new Rejected(detail) : new Error(`HTTP ${code}: ${detail}`);
 }
 
 function parsed<T>(schema: z.ZodType<T>, answer: Answer): T {

@@ -23,7 +23,7 @@ interface Running<Report> {
 
 /**
  * Asks Ray outside the work queue, so that a dashboard that hangs holds up nothing, not even its own object.
- * An owner gets a turn only when an answer differs from the one before.
+ * An owner gets a reconcile only when an answer differs from the one before.
  */
 export class Poller<T extends KubeObject, Report> {
   private readonly owners = new Map<string, Map<string, Running<Report>>>();
@@ -35,8 +35,8 @@ export class Poller<T extends KubeObject, Report> {
     controller.cache.listen((before, after) => {
       if (before && (!after || isDeleting(after))) this.keep(before.metadata, []);
     });
-    controller.controllers.whileActive(`polling ${options.name}`, async (spell) => {
-      await untilAborted(spell);
+    controller.controllers.whileActive(`polling ${options.name}`, async (active) => {
+      await untilAborted(active);
       for (const polls of this.owners.values()) for (const { stop } of polls.values()) stop.abort();
       this.owners.clear();
     });
@@ -48,7 +48,7 @@ export class Poller<T extends KubeObject, Report> {
     const before = this.owners.get(key);
     const after = new Map<string, Running<Report>>();
     const current = this.controller.cache.get(owner);
-    // A turn may go on for a moment after its object or the lease has gone.
+    // A reconcile may go on for a moment after its object or the lease has gone.
     const allowed = this.controller.controllers.active && current && !isDeleting(current);
     for (const poll of allowed ? wanted : [])
       if (poll) after.set(poll.id, before?.get(poll.id) ?? this.start(owner, poll));

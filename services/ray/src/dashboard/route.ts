@@ -47,8 +47,8 @@ export class Route {
     const { namespace, name } = pod.metadata;
     const path = `/api/v1/namespaces/${namespace}/pods/${name}:${port}/proxy${call.path}`;
     const answer = await read(await this.kube.transport.send({ ...call, path }));
-    const refusal = answer.code >= 400 ? apiServerRefusal(answer.text) : undefined;
-    if (refusal !== undefined) throw new Error(refusal);
+    const failure = answer.code >= 400 ? apiServerError(answer.text) : undefined;
+    if (failure !== undefined) throw new Error(failure);
     return answer;
   }
 
@@ -93,7 +93,7 @@ async function read(response: http.IncomingMessage): Promise<Answer> {
 }
 
 /** The API server's own 404, for a pod that has gone, must not pass for Ray's. */
-function apiServerRefusal(text: string): string | undefined {
+function apiServerError(text: string): string | undefined {
   try {
     const body: unknown = JSON.parse(text);
     return isRecord(body) && body.kind === "Status" ? String(body.message) : undefined;

@@ -2,22 +2,22 @@ import type { Problem } from "@remuda/core/controller";
 import {
   clip,
   type InvalidSpec,
+  type LifecycleUpdate,
   nameSuffix,
   type Pod,
   type RayCluster,
   type RayJob,
   type RayJobStatus,
-  type Standing,
   timestamp,
 } from "@remuda/core/resources";
-import type { Ending } from "../batch-job.ts";
+import type { JobResult } from "@remuda/core/workload";
 import { SUBMISSION_MODE } from "../names.ts";
 import { newClusterName } from "../owned-cluster.ts";
 import type { Report } from "./tracking.ts";
 import { selectedCluster } from "./validate.ts";
 
-/** What a turn observed of a RayJob's current attempt. */
-export interface Seen {
+/** What a reconcile observed of a RayJob's current attempt. */
+export interface Attempt {
   invalid?: InvalidSpec | undefined;
   /** Absent only if it is being deleted, or a live read found none. */
   cluster?: RayCluster | undefined;
@@ -25,24 +25,25 @@ export interface Seen {
   own: boolean;
   head?: Pod | undefined;
   /** The end of the submitter Job or sidecar. A Job that has vanished has failed. */
-  submitterEnd?: Ending | undefined;
-  submitterTrouble?: Problem | undefined;
-  /** From a look that began after the submitter's end, if it has ended. */
+  submitterEnd?: Pick<JobResult, "failed" | "message"> | undefined;
+  submitterProblem?: Problem | undefined;
+  /** From a poll that began after the submitter's end, if it has ended. */
   report?: Report | undefined;
   dashboardURL?: string | undefined;
   /** Whether any cluster or submitter of the job still exists, or a pod of the attempt that is being removed. */
   hasLeftovers: boolean;
 }
 
-export interface Step {
+/** The next status of a RayJob, less `status.lifecycle`, and what should go into that. */
+export interface Transition {
   status: RayJobStatus;
-  standing: Standing;
+  lifecycle: LifecycleUpdate;
   /** When time alone will change the outcome, in epoch milliseconds. */
-  wakeAt?: number | undefined;
+  requeueAt?: number | undefined;
 }
 
 /** An attempt keeps the mode that its cluster was made for, whatever the spec is changed to. */
-export function modeOf({ spec }: RayJob, { cluster, own }: Pick<Seen, "cluster" | "own">): string {
+export function modeOf({ spec }: RayJob, { cluster, own }: Pick<Attempt, "cluster" | "own">): string {
   return (own && cluster?.metadata.labels?.[SUBMISSION_MODE]) || spec.submissionMode;
 }
 
@@ -57,7 +58,7 @@ export function withoutAttempt({ succeeded, failed, lifecycle }: RayJobStatus): 
 export const PROVISIONING = { reason: "Provisioning", message: "waiting for its cluster to be ready" };
 
 /** Names everything first. Nothing is created until these names are stored. */
-export function begin(job: RayJob, status: RayJobStatus, now: Date): Step {
+export function begin(job: RayJob, status: RayJobStatus, now: Date): Transition {
   const { metadata, spec } = job;
   const generatedId = `${metadata.name}-${nameSuffix(metadata.uid, metadata.resourceVersion, "id")}`;
   return {
@@ -68,26 +69,26 @@ export function begin(job: RayJob, status: RayJobStatus, now: Date): Step {
       rayClusterName: selectedCluster(spec) ?? newClusterName(job),
       startTime: timestamp(now),
     },
-    standing: { phase: "Pending", ...PROVISIONING },
+    lifecycle: { phase: "Pending", ...PROVISIONING },
   };
 }
 
-export function suspend(status: RayJobStatus): Step {
+export function suspend(status: RayJobStatus): Transition {
   return {
     status: { ...status, jobDeploymentStatus: "Suspending" },
-    standing: { phase: "Suspended", reason: "Suspending", message: "removing its cluster" },
+    lifecycle: { phase: "Suspended", reason: "Suspending", message: "removing its cluster" },
   };
 }
 
 /** Ends the attempt for a cause that is not the job's, and so costs it no retry. */
-export function startOver(status: RayJobStatus, why: Problem): Step {
+export function startOver(status: RayJobStatus, why: Problem): Transition {
   return {
     status: { ...status, jobDeploymentStatus: "Retrying", message: why.message },
-    standing: { phase: "Pending", ...why },
+    lifecycle: { phase: "Pending", ...why },
   };
 }
 
-export function complete(status: RayJobStatus, now: Date, reason?: string): Step {
+export function complete(status: RayJobStatus, now: Date, reason?: string): Transition {
   const stopped = status.jobStatus === "STOPPED";
   return {
     status: {
@@ -97,7 +98,7 @@ export function complete(status: RayJobStatus, now: Date, reason?: string): Step
       endTime: timestamp(now),
       succeeded: status.succeeded + (stopped ? 0 : 1),
     },
-    standing: finalStanding({ ...status, reason }),
+    lifecycle: finalLifecycle({ ...status, reason }),
   };
 }
 
@@ -113,23 +114,29 @@ export function fail(
   status: RayJobStatus,
   { reason, message, cause = reason }: Failure,
   now: Date,
-): Step {
+): Transition {
   const failed = { ...status, reason, message: clip(message), failed: status.failed + 1 };
   // A job on a borrowed cluster has no retries, whatever an invalid edit says.
   const retry = failed.failed <= spec.backoffLimit && !NEVER_RETRIED.includes(reason) && !selectedCluster(spec);
   return retry
     ? {
         status: { ...failed, jobDeploymentStatus: "Retrying" },
-        standing: { phase: "Pending", reason: cause, message, happened: "restarted" },
+        lifecycle: { phase: "Pending", reason: cause, message, happened: "restarted" },
       }
     : {
         status: { ...failed, jobDeploymentStatus: "Failed", endTime: timestamp(now) },
-        standing: { phase: "Failed", reason: cause, message },
+        lifecycle: { phase: "Failed", reason: cause, message },
       };
 }
 
 /** KubeRay calls a stopped job Complete. It did not do its work, so nothing that waits for a success hears of one. */
-export function finalStanding({ jobDeploymentStatus, jobStatus, reason, message, endTime }: RayJobStatus): Standing {
+export function finalLifecycle({
+  jobDeploymentStatus,
+  jobStatus,
+  reason,
+  message,
+  endTime,
+}: RayJobStatus): LifecycleUpdate {
   if (jobDeploymentStatus === "Failed") return { phase: "Failed", reason, message, since: endTime };
   if (jobStatus === "STOPPED") return { phase: "Failed", reason: "Stopped", message, since: endTime };
   return { phase: "Succeeded", reason, message, since: endTime };

@@ -1,12 +1,13 @@
+import type { Problem } from "@remuda/core/controller";
 import { clip, isDeleting, type RayJob, type RayJobStatus, timestamp } from "@remuda/core/resources";
 import { podProblem } from "@remuda/core/workload";
 import { isDead } from "../cluster/replicas.ts";
 import type { JobInfo } from "../dashboard/answers.ts";
-import { troubleOf } from "../owned-cluster.ts";
-import { complete, type Failure, fail, modeOf, type Seen, type Step } from "./attempt.ts";
+import { clusterProblem } from "../owned-cluster.ts";
+import { type Attempt, complete, type Failure, fail, modeOf, type Transition } from "./attempt.ts";
 import { isFinal } from "./tracking.ts";
 
-export interface Patience {
+export interface Timeouts {
   /** For a dashboard that does not answer. */
   statusMs: number;
   /** For a submitter that outlives its job. */
@@ -16,7 +17,7 @@ export interface Patience {
 const GRACE_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded";
 
 /** The status with what Ray has just said. */
-export function informed(status: RayJobStatus, { report }: Seen, now: Date): RayJobStatus {
+export function withReport(status: RayJobStatus, { report }: Attempt, now: Date): RayJobStatus {
   if (!report || isFinal(status.jobStatus)) return status;
   if (report.is === "unreachable") {
     return { ...status, jobStatusCheckFailureStartTime: status.jobStatusCheckFailureStartTime ?? timestamp(now) };
@@ -44,16 +45,16 @@ export function fromRay(
 export function conclude(
   job: RayJob,
   status: RayJobStatus,
-  seen: Seen,
+  seen: Attempt,
   hurried: boolean,
-  patience: Patience,
+  timeouts: Timeouts,
   now: Date,
-): Step {
+): Transition {
   const mode = modeOf(job, seen);
   const hasSubmitter = mode === "K8sJobMode" || (mode === "SidecarMode" && !isHeadLost(seen));
   const lingers = hasSubmitter && !seen.submitterEnd && seen.cluster !== undefined && !hurried;
-  const wakeAt = Date.parse(status.rayJobInfo?.endTime ?? status.startTime ?? "") + patience.submitterMs;
-  if (lingers && wakeAt > now.getTime()) return { status, standing: { phase: "Running" }, wakeAt };
+  const requeueAt = Date.parse(status.rayJobInfo?.endTime ?? status.startTime ?? "") + timeouts.submitterMs;
+  if (lingers && requeueAt > now.getTime()) return { status, lifecycle: { phase: "Running" }, requeueAt: requeueAt };
 
   const reason = lingers ? GRACE_EXCEEDED : undefined;
   if (status.jobStatus !== "FAILED") return complete(status, now, reason);
@@ -61,11 +62,11 @@ export function conclude(
 }
 
 /** The job has not ended in Ray, as far as anyone knows. */
-export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: Patience, now: Date): Step {
+export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   const { report, submitterEnd } = seen;
-  const failing = (failure: Failure, jobStatus = status.jobStatus): Step =>
+  const failing = (failure: Failure, jobStatus = status.jobStatus): Transition =>
     fail(job, { ...status, jobStatus }, failure, now);
-  const lost = (message: string): Step => failing({ reason: "AppFailed", cause: "JobLost", message }, "FAILED");
+  const lost = (message: string): Transition => failing({ reason: "AppFailed", cause: "JobLost", message }, "FAILED");
   if (!seen.cluster) return lost(`RayCluster ${status.rayClusterName} was deleted while the job ran`);
   if (modeOf(job, seen) === "SidecarMode" && isHeadLost(seen)) {
     return lost(
@@ -73,18 +74,18 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: 
     );
   }
 
-  const trouble = seen.invalid
+  const known = seen.invalid
     ? { reason: "ValidationFailed", message: seen.invalid.message }
-    : troubleOf(seen.cluster);
-  const running = (wakeAt?: number, problem = trouble): Step => ({
-    status: status.jobStatus || !report ? status : { ...status, message: problem?.message },
-    standing: { phase: "Running", ...(report || problem ? problem : wordsOf(status)) },
-    wakeAt,
+    : clusterProblem(seen.cluster);
+  const running = (requeueAt?: number, problem = known): Transition => ({
+    status: status.jobStatus || (!report && storedProblem(status)) ? status : { ...status, message: problem?.message },
+    lifecycle: { phase: "Running", ...(problem ?? (report ? undefined : storedProblem(status))) },
+    requeueAt: requeueAt,
   });
-  const waitingSince = (since: string | undefined, message: string): Step => {
-    const dueAt = Date.parse(since ?? "") + patience.statusMs;
+  const waitingSince = (since: string | undefined, message: string): Transition => {
+    const dueAt = Date.parse(since ?? "") + timeouts.statusMs;
     if (dueAt <= now.getTime()) return failing({ reason: "JobStatusCheckTimeoutExceeded", message });
-    return running(dueAt, trouble ?? { reason: "JobStatusUnknown", message });
+    return running(dueAt, known ?? { reason: "JobStatusUnknown", message });
   };
 
   switch (report?.is) {
@@ -105,20 +106,21 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Seen, patience: 
       if (modeOf(job, seen) === "InteractiveMode") {
         return waitingSince(status.lifecycle?.since, `Ray has no job ${status.jobId}`);
       }
-      if (!submitterEnd) return running(undefined, seen.submitterTrouble ?? trouble);
+      if (!submitterEnd) return running(undefined, seen.submitterProblem ?? known);
       if (!submitterEnd.failed) return lost(`the submitter has ended, and Ray does not know job ${status.jobId}`);
       return failing({
         reason: "SubmissionFailed",
-        message: `the submitter failed: ${seen.submitterTrouble?.message ?? submitterEnd.message}`,
+        message: `the submitter failed: ${seen.submitterProblem?.message ?? submitterEnd.message}`,
       });
   }
 }
 
-export function isHeadLost({ head, cluster }: Seen): boolean {
+export function isHeadLost({ head, cluster }: Attempt): boolean {
   return head ? isDead(head) || isDeleting(head) : Boolean(cluster?.status?.incarnations?.headgroup);
 }
 
-/** Until Ray has been asked, the status goes on saying what it said. */
-function wordsOf({ lifecycle }: RayJobStatus): { reason?: string | undefined; message?: string | undefined } {
-  return { reason: lifecycle?.reason, message: lifecycle?.message };
+/** Only Ray's answer can show that this problem has cleared, so it stays until Ray has been asked. */
+function storedProblem({ lifecycle }: RayJobStatus): Problem | undefined {
+  const { reason, message = "" } = lifecycle ?? {};
+  return reason === "JobStatusUnknown" ? { reason, message } : undefined;
 }

@@ -8,15 +8,22 @@ import {
   type Job,
   type KubeObject,
   keyOf,
+  orInvalid,
   type Pod,
   type RayCluster,
   type RayJob,
   type Ref,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { firstPodProblem, podProblem } from "@remuda/core/workload";
-import { type Ending, endingOf } from "../batch-job.ts";
-import { orFault } from "../checks.ts";
+import {
+  firstFailure,
+  firstPodProblem,
+  isPodFinished,
+  jobResult,
+  type PodProblem,
+  podCreationProblem,
+  podProblem,
+} from "@remuda/core/workload";
 import { Heads } from "../cluster/heads.ts";
 import { isHead } from "../cluster/replicas.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
@@ -24,13 +31,12 @@ import { type Poll, Poller } from "../dashboard/poller.ts";
 import { CLUSTER, ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
 import { ownerOfPod } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
-import { modeOf, type Seen } from "./attempt.ts";
+import { type Attempt, modeOf } from "./attempt.ts";
 import { askSession, isFinal, type Report, stopJob, track } from "./tracking.ts";
 import { type JobInput, selectedCluster } from "./validate.ts";
 
 const BY_CLUSTER = "cluster";
-/** How long a submitter Job may have no pod before its Events are read, and then how often. */
-const PODLESS_MS = 2000;
+
 /** For how long after a RayJob has failed Ray is asked to stop what still runs. */
 const STOPPING_MS = 60_000;
 /** How often the pods of a deleted cluster are looked for. */
@@ -78,12 +84,12 @@ export class JobObserver {
     });
   }
 
-  async observe(job: RayJob, input: JobInput | InvalidSpec): Promise<Seen> {
+  async observe(job: RayJob, input: JobInput | InvalidSpec): Promise<Attempt> {
     const state = job.status?.jobDeploymentStatus;
     const relied = state === "Running" || state === "Waiting";
     const cluster = await this.clusterOf(job, relied);
-    const address = cluster && orFault(() => this.dashboards.addressOf(cluster));
-    const seen: Seen = {
+    const address = cluster && orInvalid(() => this.dashboards.addressOf(cluster));
+    const seen: Attempt = {
       invalid: input instanceof InvalidSpec ? input : undefined,
       cluster,
       own: cluster !== undefined && isOwnedBy(cluster, job),
@@ -96,7 +102,7 @@ export class JobObserver {
     const mode = modeOf(job, seen);
     if (mode === "SidecarMode") {
       seen.submitterEnd = seen.head && sidecarEnding(seen.head);
-      seen.submitterTrouble = seen.head && podProblem(seen.head);
+      seen.submitterProblem = seen.head && podProblem(seen.head);
     } else if (mode === "K8sJobMode" && state === "Running") {
       Object.assign(seen, await this.submitterOf(job));
     }
@@ -126,41 +132,38 @@ export class JobObserver {
     const ref = clusterRefOf(job);
     const cluster =
       ref && (this.clusters.cache.get(ref) ?? (confirmAbsence ? await this.clusters.client.get(ref) : undefined));
-    if (!cluster || isDeleting(cluster) || this.clusters.cache.faultOf(cluster)) return undefined;
+    if (!cluster || isDeleting(cluster) || this.clusters.cache.schemaProblemOf(cluster)) return undefined;
     // Once it runs, the job stays with its cluster whatever the selector is changed to.
     return confirmAbsence || selectedCluster(job.spec) || isOwnedBy(cluster, job) ? cluster : undefined;
   }
 
-  private async submitterOf(job: RayJob): Promise<Pick<Seen, "submitterEnd" | "submitterTrouble">> {
+  private async submitterOf(job: RayJob): Promise<Pick<Attempt, "submitterEnd" | "submitterProblem">> {
     const submitter = this.submitters.cache.get(job.metadata) ?? (await this.submitters.client.get(job.metadata));
     if (!submitter || !isOwnedBy(submitter, job)) {
       // A job that Ray has needs no submitter any more, but one that it lacks would wait for ever.
       const message = "its Job was deleted";
-      return job.status?.jobStatus && !isFinal(job.status.jobStatus)
-        ? {}
-        : { submitterEnd: { failed: true, at: 0, message } };
+      return job.status?.jobStatus && !isFinal(job.status.jobStatus) ? {} : { submitterEnd: { failed: true, message } };
     }
-    const submitterEnd = endingOf(submitter);
+    const result = jobResult(submitter);
     const pods = this.pods.cache.ownedBy(submitter);
-    const stalled = pods.length === 0 && !submitterEnd && !job.status?.jobStatus;
-    const problem = stalled ? await this.whyPodless(job, submitter) : firstPodProblem(pods);
-    return { submitterEnd, submitterTrouble: problem && { reason: problem.reason, message: problem.message } };
-  }
+    if (result) {
+      const submitterEnd = { failed: result.failed, message: result.message || result.reason };
+      return { submitterEnd, submitterProblem: asProblem(firstFailure(submitter, pods)) };
+    }
+    // A failed pod stays beside its replacement, and says nothing of how that is doing.
+    const replacements = pods.filter((pod) => !isPodFinished(pod));
+    const submitterProblem = asProblem(firstPodProblem(replacements.length > 0 ? replacements : pods));
+    if (pods.length > 0 || job.status?.jobStatus) return { submitterProblem };
 
-  /** A Job tells of a refused pod only in its Events. */
-  private async whyPodless(job: RayJob, { metadata }: Job): Promise<Problem | undefined> {
-    this.jobs.enqueueAfter(job.metadata, PODLESS_MS);
-    if (Date.now() - Date.parse(metadata.creationTimestamp) < PODLESS_MS) return undefined;
-    const fieldSelector = `involvedObject.uid=${metadata.uid},reason=FailedCreate`;
-    const { items } = await this.kube.client(Event).list({ namespace: metadata.namespace, fieldSelector });
-    const words = items[0]?.message;
-    return words ? { reason: "FailedCreateSubmitterPod", message: `Job ${metadata.name}: ${words}` } : undefined;
+    const { problem, retryAt } = await podCreationProblem(this.kube.client(Event), submitter, new Date());
+    this.jobs.enqueueAt(job.metadata, retryAt);
+    return { submitterProblem: problem && { ...problem, reason: "FailedCreateSubmitterPod" } };
   }
 
   private pollFor(
     job: RayJob,
     cluster: RayCluster,
-    seen: Seen,
+    seen: Attempt,
     input: JobInput | InvalidSpec,
   ): Poll<Report> | undefined {
     const {
@@ -206,13 +209,11 @@ function isOwnedBy(child: KubeObject, owner: KubeObject): boolean {
   return controllerOf(child)?.uid === owner.metadata.uid;
 }
 
-function sidecarEnding({ status, metadata }: Pod): Ending | undefined {
+function asProblem(problem: PodProblem | undefined): Problem | undefined {
+  return problem && { reason: problem.reason, message: problem.message };
+}
+
+function sidecarEnding({ status }: Pod): Attempt["submitterEnd"] {
   const ended = status?.containerStatuses?.find(({ name }) => name === SUBMITTER)?.state?.terminated;
-  return (
-    ended && {
-      failed: ended.exitCode !== 0,
-      at: Date.parse(ended.finishedAt ?? metadata.creationTimestamp),
-      message: `it exited with code ${ended.exitCode}`,
-    }
-  );
+  return ended && { failed: ended.exitCode !== 0, message: `it exited with code ${ended.exitCode}` };
 }

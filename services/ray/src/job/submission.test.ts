@@ -1,7 +1,6 @@
-import { InvalidSpec } from "@remuda/core/resources";
+import { InvalidSpec, orInvalid } from "@remuda/core/resources";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { orFault } from "../checks.ts";
 import { rayJob } from "../ray.fixture.ts";
 import { readWork } from "./submission.ts";
 
@@ -18,7 +17,7 @@ test("any amounts in entrypointResources are read as written, with any line endi
 
 test("any other text gives amounts that are not negative, or is refused by name", () => {
   const property = fc.property(fc.oneof(fc.string(), fc.json({ maxDepth: 1 })), (text) => {
-    const result = orFault(() => read(text));
+    const result = orInvalid(() => read(text));
     if (result instanceof InvalidSpec) expect(result.field).toMatch(/^spec\.entrypointResources/);
     else for (const amount of Object.values(result ?? {})) expect(amount).toBeGreaterThanOrEqual(0);
   });

@@ -47,8 +47,8 @@ export function followServe(
   };
 }
 
-export function unanswered(words: string): Problem {
-  return { reason: "ServeStatusUnknown", message: `Ray's dashboard does not answer: ${words}` };
+export function unanswered(detail: string): Problem {
+  return { reason: "ServeStatusUnknown", message: `Ray's dashboard does not answer: ${detail}` };
 }
 
 function statusesOf(found: ServeDetails["applications"]): Record<string, ServeApplication> {
@@ -71,7 +71,7 @@ export function isServing(report: ServeReport | undefined, config: ServeConfig |
   return current && applications.length > 0 && applications.every(({ status }) => status === "RUNNING");
 }
 
-export function applicationTrouble(applications: Record<string, ServeApplication> = {}): Problem | undefined {
+export function applicationProblem(applications: Record<string, ServeApplication> = {}): Problem | undefined {
   const [name, broken] =
     Object.entries(applications).find(([, { status }]) => status === "DEPLOY_FAILED" || status === "UNHEALTHY") ?? [];
   if (!broken) return undefined;

@@ -19,7 +19,7 @@ import { CLUSTER, SERVE } from "../names.ts";
 import { ownerOfPod } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { followServe, type ServeReport, unanswered } from "./applications.ts";
-import { storedSide } from "./status.ts";
+import { storedServeStatus } from "./status.ts";
 import type { ServeConfig } from "./validate.ts";
 
 const BY_SERVICE = "service";
@@ -57,7 +57,7 @@ export class ServeObserver {
     this.applications = new Poller(owners, {
       name: "applications",
       everyMs,
-      failure: (words): ServeReport => ({ problem: unanswered(words) }),
+      failure: (detail): ServeReport => ({ problem: unanswered(detail) }),
     });
     this.proxies = new Poller(owners, { name: "proxies", everyMs, failure: (): boolean | undefined => undefined });
 
@@ -91,7 +91,7 @@ export class ServeObserver {
           followServe(
             this.dashboards.of(cluster, signal),
             config,
-            storedSide(service, cluster.metadata.name)?.serveConfigHash,
+            storedServeStatus(service, cluster.metadata.name)?.serveConfigHash,
           ),
       })),
     );

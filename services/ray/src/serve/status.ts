@@ -1,23 +1,23 @@
 import type { Problem } from "@remuda/core/controller";
 import {
-  advance,
   type Condition,
+  type ConditionUpdate,
   findCondition,
   isTrue,
+  type LifecycleUpdate,
   type RayCluster,
   type RayService,
   type RayServiceStatus,
   removeCondition,
   type ServeStatus,
-  type Standing,
   sameJson,
-  setCondition,
+  setConditions,
   timestamp,
-  type Verdict,
 } from "@remuda/core/resources";
+import type { StatusUpdate } from "@remuda/core/workload";
 import { copyOfStatus } from "../cluster/status.ts";
-import { bookingOf, isQueued, troubleOf } from "../owned-cluster.ts";
-import { applicationTrouble, type ServeReport } from "./applications.ts";
+import { clusterProblem, isQueued, queuePlaceOf } from "../owned-cluster.ts";
+import { applicationProblem, type ServeReport } from "./applications.ts";
 
 const READY = "Ready";
 const UPGRADING = "UpgradeInProgress";
@@ -26,98 +26,98 @@ const SUSPENDED = "Suspended";
 const TIMED_OUT = "InitializingTimeout";
 
 /** One of the service's two clusters. */
-export interface Side {
+export interface ServeCluster {
   name: string;
   cluster: RayCluster | undefined;
   report: ServeReport | undefined;
 }
 
 export interface Findings {
-  active: Side | undefined;
-  pending: Side | undefined;
+  active: ServeCluster | undefined;
+  pending: ServeCluster | undefined;
   endpoints: number;
   /** An invalid spec, or a child that was refused. */
-  obstacle?: Problem | undefined;
+  problem?: Problem | undefined;
 }
 
-export function storedSide({ status }: RayService, name: string): ServeStatus | undefined {
+export function storedServeStatus({ status }: RayService, name: string): ServeStatus | undefined {
   return [status?.activeServiceStatus, status?.pendingServiceStatus].find((side) => side?.rayClusterName === name);
 }
 
-export function serviceStatus(
-  service: RayService,
-  { active, pending, endpoints, obstacle }: Findings,
-  now: Date,
-): RayServiceStatus {
-  const before = service.status ?? {};
-  const ready = endpoints > 0;
-  const trouble = obstacle ?? troubleAt(service, pending) ?? troubleAt(service, active);
-  const earlier = findCondition(before.conditions, READY);
+export function serviceStatus(service: RayService, found: Findings, now: Date): StatusUpdate<RayService> {
+  const { active, pending, endpoints } = found;
+  const problem = found.problem ?? problemAt(service, pending) ?? problemAt(service, active);
+  const ready = readiness(service, found, problem);
+  const upgrading = active && pending && { reason: "Upgrading", message: `preparing RayCluster ${pending.name}` };
+  const main = active ?? pending;
+  const before = service.status?.lifecycle;
+  const runs = ready.status || (active && before?.phase === "Running");
+
+  const fields = {
+    activeServiceStatus: serveStatus(service, active),
+    pendingServiceStatus: serveStatus(service, pending),
+    numServeEndpoints: endpoints,
+    serviceStatus: ready.status ? "Running" : undefined,
+    conditions: conditionsOf(service, found, ready, now),
+  };
+  return {
+    phase: isQueued(main?.cluster) ? "Queued" : runs ? "Running" : "Pending",
+    ...(problem ?? (ready.status ? upgrading : { reason: ready.reason, message: ready.message })),
+    ...(main?.cluster
+      ? queuePlaceOf(main.cluster, storedServeStatus(service, main.name)?.rayClusterStatus)
+      : { queue: before?.queue, gpus: undefined }),
+    ...(active && pending && { gpus: gpusOf(active) + gpusOf(pending) }),
+    status: (lifecycle) => stamped(service, now, { ...fields, lifecycle }),
+  };
+}
+
+function readiness({ status }: RayService, found: Findings, problem: Problem | undefined): ConditionUpdate {
+  if (found.endpoints > 0) return { type: READY, status: true, reason: "NonZeroServeEndpoints" };
+  const earlier = findCondition(status?.conditions, READY);
   const hasServed =
     earlier?.status === "True" ||
     earlier?.reason === "ZeroServeEndpoints" ||
-    (earlier?.reason === "ValidationFailed" && active);
-  const unready =
-    obstacle?.reason === "ValidationFailed" ? obstacle.reason : hasServed ? "ZeroServeEndpoints" : "Initializing";
-  const awaited = hasServed ? "no pod is ready to take requests" : "waiting for its applications to run";
-  const readiness: Verdict = ready
-    ? { type: READY, status: true, reason: "NonZeroServeEndpoints" }
-    : { type: READY, status: false, reason: unready, message: trouble?.message ?? awaited };
-  const upgrading = active !== undefined && pending !== undefined;
-
-  // The initializing timeout runs from this condition's transition time, so a new start must move it.
-  const restarts = readiness.reason === "Initializing" && earlier?.reason !== "Initializing";
-  const conditions = withVerdicts(restarts ? removeCondition(before.conditions, READY) : before.conditions, now, [
-    readiness,
-    {
-      type: UPGRADING,
-      status: upgrading,
-      reason: upgrading ? "BothActivePendingClustersExist" : active ? "NoPendingCluster" : "NoActiveCluster",
-    },
-    ...(isTrue(before.conditions, SUSPENDED) ? [{ type: SUSPENDED, status: false, reason: "RayServiceResumed" }] : []),
-  ]);
-
-  const main = active ?? pending;
-  const upgrade = upgrading ? { reason: "Upgrading", message: `preparing RayCluster ${pending.name}` } : undefined;
-  const standing: Standing = {
-    phase: isQueued(main?.cluster)
-      ? "Queued"
-      : ready || (active && before.lifecycle?.phase === "Running")
-        ? "Running"
-        : "Pending",
-    ...(trouble ?? (ready ? upgrade : { reason: unready, message: awaited })),
-    ...(main?.cluster
-      ? bookingOf(main.cluster, storedSide(service, main.name)?.rayClusterStatus)
-      : { queue: before.lifecycle?.queue }),
-    ...(upgrading && { gpus: gpusOf(active) + gpusOf(pending) }),
-  };
-  return stamped(service, now, {
-    activeServiceStatus: sideStatus(service, active),
-    pendingServiceStatus: sideStatus(service, pending),
-    numServeEndpoints: endpoints,
-    serviceStatus: ready ? "Running" : undefined,
-    conditions,
-    lifecycle: advance(before.lifecycle, standing, now),
-  });
+    (earlier?.reason === "ValidationFailed" && found.active);
+  const waiting = hasServed
+    ? { reason: "ZeroServeEndpoints", message: "no pod is ready to take requests" }
+    : { reason: "Initializing", message: "waiting for its applications to run" };
+  const reason = found.problem?.reason === "ValidationFailed" ? "ValidationFailed" : waiting.reason;
+  return { type: READY, status: false, reason, message: problem?.message ?? waiting.message };
 }
 
-function gpusOf({ cluster }: Side): number {
+function conditionsOf(
+  { status }: RayService,
+  { active, pending }: Findings,
+  ready: ConditionUpdate,
+  now: Date,
+): Condition[] {
+  const before = status?.conditions;
+  const upgrading = active !== undefined && pending !== undefined;
+  const reason = upgrading ? "BothActivePendingClustersExist" : active ? "NoPendingCluster" : "NoActiveCluster";
+  const updates = [ready, { type: UPGRADING, status: upgrading, reason }];
+  if (isTrue(before, SUSPENDED)) updates.push({ type: SUSPENDED, status: false, reason: "RayServiceResumed" });
+  // The initializing timeout runs from this condition's transition time, so a new start must move it.
+  const restarts = ready.reason === "Initializing" && findCondition(before, READY)?.reason !== "Initializing";
+  return setConditions(restarts ? removeCondition(before, READY) : before, updates, now);
+}
+
+function gpusOf({ cluster }: ServeCluster): number {
   return cluster?.status?.lifecycle?.gpus ?? 0;
 }
 
-function troubleAt(service: RayService, side: Side | undefined): Problem | undefined {
+function problemAt(service: RayService, side: ServeCluster | undefined): Problem | undefined {
   if (!side) return undefined;
   return (
-    troubleOf(side.cluster) ??
+    clusterProblem(side.cluster) ??
     side.report?.problem ??
-    applicationTrouble(sideStatus(service, side)?.applicationStatuses)
+    applicationProblem(serveStatus(service, side)?.applicationStatuses)
   );
 }
 
-function sideStatus(service: RayService, side: Side | undefined): ServeStatus | undefined {
+function serveStatus(service: RayService, side: ServeCluster | undefined): ServeStatus | undefined {
   if (!side) return undefined;
   const { name, cluster, report } = side;
-  const stored = cluster && storedSide(service, name);
+  const stored = cluster && storedServeStatus(service, name);
   const applications = report?.applications ?? stored?.applicationStatuses ?? {};
   return {
     rayClusterName: name,
@@ -131,11 +131,11 @@ export function isSuspending({ spec, status }: RayService): boolean {
   return spec.suspend === true || isTrue(status?.conditions, SUSPENDING);
 }
 
-export function suspendedStatus(service: RayService, hasChildren: boolean, now: Date): RayServiceStatus {
+export function suspendedStatus(service: RayService, hasChildren: boolean, now: Date): StatusUpdate<RayService> {
   const begun = isTrue(service.status?.conditions, SUSPENDING);
   const reason = hasChildren ? (begun ? "SuspendInProgress" : "SuspendRequested") : "SuspendComplete";
-  const words = hasChildren ? { reason: "Suspending", message: "removing its clusters" } : {};
-  return stopped(service, { phase: "Suspended", ...words }, now, [
+  const detail = hasChildren ? { reason: "Suspending", message: "removing its clusters" } : {};
+  return stopped(service, { phase: "Suspended", ...detail }, now, [
     { type: READY, status: false, reason },
     { type: SUSPENDING, status: hasChildren, reason },
     { type: SUSPENDED, status: !hasChildren, reason },
@@ -154,7 +154,7 @@ export function timeoutOf({ status }: RayService, seconds: number | undefined): 
     : undefined;
 }
 
-export function timedOutStatus(service: RayService, now: Date): RayServiceStatus {
+export function timedOutStatus(service: RayService, now: Date): StatusUpdate<RayService> {
   const said = findCondition(service.status?.conditions, READY)?.message;
   const message = hasTimedOut(service) ? said : `it did not start within ray.io/initializing-timeout: ${said}`;
   return stopped(service, { phase: "Failed", reason: TIMED_OUT, message }, now, [
@@ -162,24 +162,20 @@ export function timedOutStatus(service: RayService, now: Date): RayServiceStatus
   ]);
 }
 
-function stopped(service: RayService, standing: Standing, now: Date, verdicts: readonly Verdict[]): RayServiceStatus {
-  const { conditions, lifecycle } = service.status ?? {};
-  return stamped(service, now, {
-    numServeEndpoints: 0,
-    conditions: withVerdicts(conditions, now, [
-      ...verdicts,
-      { type: UPGRADING, status: false, reason: "NoActiveCluster" },
-    ]),
-    lifecycle: advance(lifecycle, standing, now),
-  });
-}
-
-function withVerdicts(
-  conditions: readonly Condition[] | undefined,
+function stopped(
+  service: RayService,
+  update: LifecycleUpdate,
   now: Date,
-  verdicts: readonly Verdict[],
-): Condition[] {
-  return verdicts.reduce((all, verdict) => setCondition(all, verdict, now), [...(conditions ?? [])]);
+  updates: ConditionUpdate[],
+): StatusUpdate<RayService> {
+  const noUpgrade = { type: UPGRADING, status: false, reason: "NoActiveCluster" };
+  const conditions = setConditions(service.status?.conditions, [...updates, noUpgrade], now);
+  return {
+    ...update,
+    queue: undefined,
+    gpus: undefined,
+    status: (lifecycle) => stamped(service, now, { numServeEndpoints: 0, conditions, lifecycle }),
+  };
 }
 
 function stamped({ metadata, status: before }: RayService, now: Date, status: RayServiceStatus): RayServiceStatus {

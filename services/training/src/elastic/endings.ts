@@ -1,18 +1,18 @@
 import { AITJ_ENDINGS, type AITrainingJob, clip } from "@remuda/core/resources";
-import { type Failure, hasFailed, type Member } from "./members.ts";
 import { type Ending, restartsOf } from "./record.ts";
+import { type Failure, hasFailed, type Replica } from "./replicas.ts";
 import type { Role, Spec } from "./spec.ts";
 
-/** The members that satisfy a role's policy, or none if it is not met. */
-function meeting<M extends Member>(
+/** The replicas that satisfy a role's policy, or none if it is not met. */
+function meeting<M extends Replica>(
   policy: Role["failPolicy"],
-  members: readonly Member[],
-  counts: (member: Member) => member is M,
+  replicas: readonly Replica[],
+  counts: (replica: Replica) => replica is M,
 ): M[] {
-  const counted = members.filter(counts);
+  const counted = replicas.filter(counts);
   switch (policy) {
     case "All":
-      return counted.length === members.length ? counted : [];
+      return counted.length === replicas.length ? counted : [];
     case "Any":
       return counted;
     case "Rank0":
@@ -22,24 +22,24 @@ function meeting<M extends Member>(
   }
 }
 
-function isMet(policy: Spec["failPolicy"], roles: number, members: readonly Member[]): boolean {
+function isMet(policy: Spec["failPolicy"], roles: number, replicas: readonly Replica[]): boolean {
   // A role of no pods would otherwise hold up `All` for ever.
-  const peopled = new Set(members.map(({ role }) => role)).size;
-  return roles > 0 && (policy === "Any" || (policy === "All" && roles === peopled));
+  const withPods = new Set(replicas.map(({ role }) => role)).size;
+  return roles > 0 && (policy === "Any" || (policy === "All" && roles === withPods));
 }
 
-function membersOf(role: Role, members: readonly Member[]): Member[] {
-  return members.filter((member) => member.role === role);
+function replicasOf(role: Role, replicas: readonly Replica[]): Replica[] {
+  return replicas.filter((replica) => replica.role === role);
 }
 
-export function completeRoles({ roles }: Spec, members: readonly Member[]): Role[] {
-  const succeeded = (member: Member): member is Member => member.state.is === "succeeded";
-  return roles.filter((role) => meeting(role.completePolicy, membersOf(role, members), succeeded).length > 0);
+export function completeRoles({ roles }: Spec, replicas: readonly Replica[]): Role[] {
+  const succeeded = (replica: Replica): replica is Replica => replica.state.is === "succeeded";
+  return roles.filter((role) => meeting(role.completePolicy, replicasOf(role, replicas), succeeded).length > 0);
 }
 
-export function successOf(spec: Spec, members: readonly Member[]): Ending | undefined {
-  const complete = completeRoles(spec, members).map(({ name }) => name);
-  if (!isMet(spec.completePolicy, complete.length, members)) return undefined;
+export function successOf(spec: Spec, replicas: readonly Replica[]): Ending | undefined {
+  const complete = completeRoles(spec, replicas).map(({ name }) => name);
+  if (!isMet(spec.completePolicy, complete.length, replicas)) return undefined;
   return { phase: "Succeed", reason: "Completed", message: `${complete.join(", ")} completed` };
 }
 
@@ -47,13 +47,14 @@ export function successOf(spec: Spec, members: readonly Member[]): Ending | unde
 export function failureOf(
   job: AITrainingJob,
   spec: Spec,
-  members: readonly Member[],
-  final: ReadonlySet<Member>,
+  replicas: readonly Replica[],
+  final: ReadonlySet<Replica>,
 ): Ending | undefined {
-  const counts = (member: Member): member is Member & { state: Failure } => hasFailed(member) && final.has(member);
-  const culprits = spec.roles.map((role) => meeting(role.failPolicy, membersOf(role, members), counts));
+  const counts = (replica: Replica): replica is Replica & { state: Failure } =>
+    hasFailed(replica) && final.has(replica);
+  const culprits = spec.roles.map((role) => meeting(role.failPolicy, replicasOf(role, replicas), counts));
   const [first] = culprits.flat().toSorted(byTimeOfFailure);
-  if (!first || !isMet(spec.failPolicy, culprits.filter(({ length }) => length > 0).length, members)) return undefined;
+  if (!first || !isMet(spec.failPolicy, culprits.filter(({ length }) => length > 0).length, replicas)) return undefined;
 
   const { is, reason, message, restartable } = first.state;
   const phase = is === "lost" ? "NodeFail" : "Failed";

@@ -1,11 +1,11 @@
 import type { AITrainingJob, EnvVar } from "@remuda/core/resources";
-import { memberAddress } from "./names.ts";
+import { replicaAddress } from "./names.ts";
 import type { Role } from "./spec.ts";
 
 /** What every pod of the job is told about each role. */
 export function peerEnvironment(job: AITrainingJob, roles: readonly Role[], sizeOf: (role: Role) => number): EnvVar[] {
   return roles.flatMap((role) => {
-    const instances = Array.from({ length: sizeOf(role) }, (_, index) => memberAddress(job, role, index));
+    const instances = Array.from({ length: sizeOf(role) }, (_, index) => replicaAddress(job, role, index));
     const hosts = instances.flatMap((instance) => role.ports.map((port) => `${instance}:${port}`));
     const lists = Object.entries({ INSTANCES: instances, PORTS: role.ports, HOSTS: hosts });
     // A shell cannot read a name with a hyphen, so such a role gets both spellings.
@@ -24,7 +24,7 @@ export function ownEnvironment(job: AITrainingJob, role: Role, index: number, re
   return Object.entries({
     NAME: job.metadata.name,
     NAMESPACE: job.metadata.namespace,
-    SERVICE: memberAddress(job, role, index),
+    SERVICE: replicaAddress(job, role, index),
     REPLICA_NAME: role.id,
     REPLICA_INDEX: index,
     REPLICA_RESTARTCOUNT: restarts,

@@ -3,12 +3,12 @@ import { timestamp } from "@remuda/core/resources";
 import { readSettings } from "@remuda/core/service";
 import type { NodeHealth } from "@remuda/core/workload";
 import type { AIJobBuilder } from "../../../../test/support/elastic.ts";
-import { memberAt } from "./members.ts";
-import { memberLabels, memberName } from "./names.ts";
-import { answerToPods } from "./next-step.ts";
+import { decideOnPods } from "./decisions.ts";
+import { replicaLabels, replicaName } from "./names.ts";
 import { byRole } from "./record.ts";
-import { rosterOf } from "./roster.ts";
+import { replicaAt } from "./replicas.ts";
 import { elasticSettings } from "./settings.ts";
+import { slotsOf } from "./slots.ts";
 import { readSpec } from "./spec.ts";
 
 export const NOW = new Date("2030-01-01T12:00:00Z");
@@ -50,31 +50,31 @@ export function play(
   const job = stored(builder, { roles, ...status });
   const pods = spec.roles.flatMap((role) =>
     Array.from({ length: role.replicas }, (_, index): Pod => {
-      const member = `${role.id}-${index}`;
-      const { status = { phase: "Running" }, deleted } = fates[member] ?? {};
-      const metadata = { ...job.metadata, name: memberName(job, role, index), uid: member, annotations: {} };
+      const replica = `${role.id}-${index}`;
+      const { status = { phase: "Running" }, deleted } = fates[replica] ?? {};
+      const metadata = { ...job.metadata, name: replicaName(job, role, index), uid: replica, annotations: {} };
       return {
         apiVersion: "v1",
         kind: "Pod",
         metadata: {
           ...metadata,
-          labels: memberLabels(job, role, index),
+          labels: replicaLabels(job, role, index),
           ...(deleted && { deletionTimestamp: ago(0) }),
         },
-        spec: { nodeName: member, containers: [] },
+        spec: { nodeName: replica, containers: [] },
         status,
       };
     }),
   );
   const healthOf = (node: string): NodeHealth => fates[node]?.node ?? { is: "ready" };
-  const around = { job, spec, healthOf, settings: readSettings(elasticSettings, environment), now: NOW };
-  const members = rosterOf(job, spec.roles, pods).seats.map((seat) => memberAt(seat, around));
-  const { decision } = answerToPods(job, spec, members, NOW) ?? {};
-  const { outdated } = rosterOf({ ...job, status: { ...job.status, ...decision } }, spec.roles, pods);
+  const context = { job, spec, healthOf, settings: readSettings(elasticSettings, environment), now: NOW };
+  const replicas = slotsOf(job, spec.roles, pods).slots.map((slot) => replicaAt(slot, context));
+  const { decision } = decideOnPods(job, spec, replicas, NOW) ?? {};
+  const { outdated } = slotsOf({ ...job, status: { ...job.status, ...decision } }, spec.roles, pods);
   return {
     job,
     spec,
-    members,
+    replicas,
     decision,
     /** The final phase that it heads for, `restart`, or `nothing`. */
     outcome: decision?.ending?.phase ?? (decision ? "restart" : "nothing"),

@@ -1,6 +1,6 @@
 import type { AITrainingJob, Container, EnvVar, Manifest, PodTemplate } from "@remuda/core/resources";
 import { ownEnvironment } from "./environment.ts";
-import { ATTEMPT, isMarked, markedPorts, memberLabels, memberName } from "./names.ts";
+import { ATTEMPT, isMarked, markedPorts, replicaLabels, replicaName } from "./names.ts";
 import { recordOf, restartsOf } from "./record.ts";
 import type { Role } from "./spec.ts";
 
@@ -21,11 +21,11 @@ export function podManifest(
   });
   return {
     metadata: {
-      name: memberName(job, role, index),
+      name: replicaName(job, role, index),
       labels: {
         ...job.metadata.labels,
         ...metadata?.labels,
-        ...memberLabels(job, role, index),
+        ...replicaLabels(job, role, index),
         JobName: job.metadata.name,
         PodRole: role.id,
         RestartCount: String(restarts),
@@ -42,7 +42,7 @@ export function podManifest(
 }
 
 export function serviceManifest(job: AITrainingJob, role: Role, index: number): Manifest {
-  const labels = memberLabels(job, role, index);
+  const labels = replicaLabels(job, role, index);
   const declared = role.template.spec.containers.filter(isMarked).flatMap(({ ports = [] }) => ports.filter(isMarked));
   const ports = role.ports.map((port) => ({
     name: `aitj-${port}`,
@@ -50,7 +50,7 @@ export function serviceManifest(job: AITrainingJob, role: Role, index: number): 
     protocol: declared.find(({ containerPort }) => containerPort === port)?.protocol,
   }));
   return {
-    metadata: { name: memberName(job, role, index), labels },
+    metadata: { name: replicaName(job, role, index), labels },
     // Peers must find each other before any of them is ready.
     spec: { clusterIP: "None", selector: labels, ports, publishNotReadyAddresses: true },
   };

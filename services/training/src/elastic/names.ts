@@ -14,16 +14,16 @@ export function markedPorts(container: Container): number[] {
   return isMarked(container) ? (container.ports ?? []).filter(isMarked).map((port) => port.containerPort) : [];
 }
 
-/** The name of a member's pod, and of its Service. */
-export function memberName(job: AITrainingJob, role: { id: string }, index: number): string {
+/** The name of a replica's pod, and of its Service. */
+export function replicaName(job: AITrainingJob, role: { id: string }, index: number): string {
   return `${job.metadata.name}-${role.id}-${index}`;
 }
 
-export function memberAddress(job: AITrainingJob, role: { id: string }, index: number): string {
-  return `${memberName(job, role, index)}.${job.metadata.namespace}`;
+export function replicaAddress(job: AITrainingJob, role: { id: string }, index: number): string {
+  return `${replicaName(job, role, index)}.${job.metadata.namespace}`;
 }
 
-export function memberLabels(job: AITrainingJob, role: { id: string }, index: number): Record<string, string> {
+export function replicaLabels(job: AITrainingJob, role: { id: string }, index: number): Record<string, string> {
   return {
     GroupName: "elasticdeeplearning.ai",
     TrainingJobName: job.metadata.name,

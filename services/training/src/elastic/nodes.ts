@@ -1,23 +1,27 @@
 import { type Controller, changed, type Factory } from "@remuda/core/controller";
 import { inParallel } from "@remuda/core/kube";
 import { AITrainingJob, controllerOf, isKind, type Node, type Pod, type Ref } from "@remuda/core/resources";
-import { isPodFinished, type NodeHealth, nodeHealth } from "@remuda/core/workload";
-import { failsAt } from "./members.ts";
-import type { ElasticSettings } from "./settings.ts";
-import { wakeAt } from "./wake.ts";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { earliest, isPodFinished, type NodeHealth, nodeHealth } from "@remuda/core/workload";
+import { ROLE_LABEL } from "./names.ts";
+import type { Ending } from "./record.ts";
+import { failsAt, restartsOnNodeFailure } from "./replicas.ts";
+import { type ElasticSettings, elasticSettingsToken } from "./settings.ts";
+import type { Role } from "./spec.ts";
 
 const BY_NODE = "aitrainingjob/node";
 const AT_ONCE = 8;
 
 /** The health of the nodes that AITrainingJobs run on. */
+@injectable()
 export class Nodes {
   private readonly jobs: Controller<AITrainingJob>;
   private readonly nodes: Controller<Node>;
   private readonly pods: Controller<Pod>;
 
   constructor(
-    factory: Factory,
-    private readonly settings: ElasticSettings,
+    @inject(tokens.factory) factory: Factory,
+    @inject(elasticSettingsToken) private readonly settings: ElasticSettings,
   ) {
     this.jobs = factory.elastic.aiTrainingJob;
     this.nodes = factory.core.node;
@@ -37,21 +41,44 @@ export class Nodes {
     return nodeName ? failsAt(this.healthOf(nodeName), this.settings) : Number.POSITIVE_INFINITY;
   }
 
-  /** Reads live each node that the cache takes as failed, which corrects the cache. An error fails the turn and no node. */
+  /** Reads live each node that the cache takes as failed, which corrects the cache. An error fails only the reconcile. */
   async confirm(pods: readonly Pod[], now: Date): Promise<void> {
     const doomed = pods.filter((pod) => !isPodFinished(pod) && this.failsAt(pod) <= now.getTime());
     const names = new Set(doomed.flatMap(({ spec }) => spec.nodeName ?? []));
     await inParallel(names, AT_ONCE, (name) => this.nodes.client.get({ name }));
   }
 
-  /** Those of the pods whose nodes have failed, so that no kubelet will confirm their end. The job wakes when more may. */
-  async stranded(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<Pod[]> {
+  /** Those of the pods whose nodes have failed, so that no kubelet will confirm their end. The job is requeued for the next. */
+  private async stranded(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<Pod[]> {
     await this.confirm(pods, now);
-    for (const pod of pods) wakeAt(this.jobs, job, this.failsAt(pod), now);
+    const later = pods.map((pod) => this.failsAt(pod)).filter((time) => time > now.getTime());
+    this.jobs.enqueueAt(job.metadata, earliest(...later));
     return pods.filter(
       (pod) =>
         !isPodFinished(pod) && this.failsAt(pod) <= now.getTime() && pod.metadata.deletionGracePeriodSeconds !== 0,
     );
+  }
+
+  /**
+   * Clears failed nodes of the pods that a restart replaces. Such a pod may still run, so its name is freed only where
+   * a restart policy asks for that. Any other would hold the restart up for ever, so the job gets the ending that it
+   * would have had without the restart.
+   */
+  async evacuate(
+    job: AITrainingJob,
+    roles: readonly Role[],
+    outdated: readonly Pod[],
+    now: Date,
+  ): Promise<Ending | undefined> {
+    const willing = roles.filter(restartsOnNodeFailure).map(({ id }) => id);
+    const mayForce = ({ metadata }: Pod): boolean =>
+      job.status?.restart?.reason === "NodeFailed" || willing.includes(metadata.labels?.[ROLE_LABEL] ?? "");
+    await this.forceOff(job, outdated.filter(mayForce), now);
+    const others = outdated.filter((pod) => !mayForce(pod));
+    const [stuck] = await this.stranded(job, others, now);
+    if (!stuck) return undefined;
+    const message = `pod ${stuck.metadata.name} cannot be stopped, as its node ${stuck.spec.nodeName} has failed`;
+    return { phase: "NodeFail", reason: "NodeFailed", message };
   }
 
   /** Deletes the stranded pods with no grace period. */

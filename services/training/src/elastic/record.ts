@@ -1,18 +1,13 @@
 import type { AITrainingJob, AITrainingJobRoleRecord, AITrainingJobStatus } from "@remuda/core/resources";
 import type { Role } from "./spec.ts";
 
-/** The fields of status that hold decisions. Each is stored a turn before it is acted on, so none is made twice. */
+/** The fields of status that hold decisions. Each is stored one reconcile before it is acted on, so none is made twice. */
 export type Decision = Pick<
   AITrainingJobStatus,
   "roles" | "resizeTime" | "restart" | "backoff" | "ending" | "RestartCount" | "RestartReplicaName"
 >;
 
 export type Ending = NonNullable<AITrainingJobStatus["ending"]>;
-
-export interface Cause {
-  reason: string;
-  message: string;
-}
 
 /** A role may be called `constructor`. */
 function entry<T>(byRole: Record<string, T> | undefined, { name }: Role): T | undefined {

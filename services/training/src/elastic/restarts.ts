@@ -1,9 +1,9 @@
 import { type AITrainingJob, type AITrainingJobStatus, clip, timestamp } from "@remuda/core/resources";
-import type { Failure, Member } from "./members.ts";
 import { byRole, type Decision, nextAttempt, recordOf, restartsOf } from "./record.ts";
+import type { Failure, Replica } from "./replicas.ts";
 import type { Role } from "./spec.ts";
 
-export type Failed = Member & { state: Failure };
+export type Failed = Replica & { state: Failure };
 
 export function mayRestart(job: AITrainingJob, role: Role, failure: Failure): boolean {
   return failure.restartable && restartsOf(job, role) < role.restartLimit;
@@ -13,7 +13,7 @@ export function mayRestart(job: AITrainingJob, role: Role, failure: Failure): bo
  * Whether the restart of `trigger` makes up for the failure of `other`. Peers die of each other's deaths, with exit
  * codes of their own, so a failure within the restart's scope counts only if it came first.
  */
-export function absolves(trigger: Failed, other: Failed): boolean {
+export function covers(trigger: Failed, other: Failed): boolean {
   const { restartScope } = trigger.role;
   const inScope = restartScope === "All" || (restartScope === "Replica" && other.role === trigger.role);
   return inScope && (other.state.at ?? Number.POSITIVE_INFINITY) >= (trigger.state.at ?? 0);
@@ -38,7 +38,7 @@ export function restartFor(trigger: Failed, job: AITrainingJob, roles: readonly 
       message: clip(state.message),
       pods: single && pod ? [...(restart?.pods ?? []), pod.metadata.uid] : restart?.pods,
     },
-    // Pods that fail together, as those of one node do, are one mishap.
+    // Pods that fail together, as those of one node do, are one failure.
     backoff: restart && backoff ? backoff : { restarts: recentRestarts(backoff, now) + 1, lastTime: timestamp(now) },
   };
 }

@@ -1,5 +1,5 @@
 import type { AITrainingJob } from "@remuda/core/resources";
-import type { Booking, GangGroup } from "@remuda/core/workload";
+import type { Booking, PodSet } from "@remuda/core/workload";
 import { recordOf } from "./record.ts";
 import type { ElasticSettings } from "./settings.ts";
 import type { Role } from "./spec.ts";
@@ -16,7 +16,7 @@ export function growsAt(
 }
 
 /** What a role asks of its queue. It never asks for cards that it would have to leave idle until it may grow. */
-export function gangGroupOf(job: AITrainingJob, role: Role, mayGrow: boolean): GangGroup {
+export function podSetOf(job: AITrainingJob, role: Role, mayGrow: boolean): PodSet {
   const group = { name: role.id, template: role.template, field: `${role.field}.template` };
   const size = recordOf(job, role).replicas;
   const queued = !job.status?.roles || job.status.lifecycle?.phase === "Queued";

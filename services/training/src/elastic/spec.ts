@@ -5,7 +5,7 @@ import {
   type PodTemplate,
   readPodTemplate,
 } from "@remuda/core/resources";
-import { isMarked, markedPorts, memberAddress, memberName } from "./names.ts";
+import { isMarked, markedPorts, replicaAddress, replicaName } from "./names.ts";
 
 type Policies = "edlPolicy" | "restartPolicy" | "restartScope" | "completePolicy" | "failPolicy";
 
@@ -54,9 +54,9 @@ export function readSpec(job: AITrainingJob): Spec {
 }
 
 export function readExitCodes(written: string | number): number[] {
-  const words = String(written).match(/[^\s,]+/g) ?? [];
-  const wrong = words.find((word) => !/^\d{1,3}$/.test(word) || Number(word) > 255);
-  if (wrong === undefined) return words.map(Number);
+  const codes = String(written).match(/[^\s,]+/g) ?? [];
+  const wrong = codes.find((code) => !/^\d{1,3}$/.test(code) || Number(code) > 255);
+  if (wrong === undefined) return codes.map(Number);
   throw new InvalidSpec(
     "spec.restartingExitCode",
     `${JSON.stringify(wrong)} is not an exit code; list numbers from 0 to 255, such as 137,128`,
@@ -114,7 +114,7 @@ function checkNames(job: AITrainingJob, role: Role): void {
       "a role's name is part of its pods' names; use letters, digits and inner hyphens",
     );
   const last = Math.max(role.most - 1, 0);
-  const name = memberName(job, role, last);
+  const name = replicaName(job, role, last);
   const excess = (role.hasServices ? name : job.metadata.name).length - LONGEST_NAME;
   if (excess > 0)
     throw new InvalidSpec(
@@ -124,7 +124,7 @@ function checkNames(job: AITrainingJob, role: Role): void {
   if (role.hasServices && !/^[a-z][-a-z0-9]*$/.test(name))
     throw new InvalidSpec("metadata.name", `cannot name the Service ${name}; start with a letter and use no dots`);
 
-  const host = `${memberAddress(job, role, last)}:65535,`;
+  const host = `${replicaAddress(job, role, last)}:65535,`;
   if (host.length * role.most * Math.max(role.ports.length, 1) > LONGEST_VARIABLE) {
     const remedy = "use fewer replicas or ports, or shorter names";
     throw new InvalidSpec(sizeField(role), `the list of peers would not fit in a variable of 128 KiB; ${remedy}`);

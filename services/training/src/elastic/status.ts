@@ -1,87 +1,90 @@
-import {
-  type AITrainingJob,
-  type AITrainingJobStatus,
-  advance,
-  clip,
-  type Phase,
-  type Standing,
-  timestamp,
-} from "@remuda/core/resources";
-import { firstPodProblem } from "@remuda/core/workload";
-import { isDone, type Member } from "./members.ts";
-import { byRole, type Cause, type Ending, recordOf, restartsOf } from "./record.ts";
+import type { Problem } from "@remuda/core/controller";
+import { type AITrainingJob, type AITrainingJobStatus, type Lifecycle, timestamp } from "@remuda/core/resources";
+import { firstPodProblem, type StatusUpdate } from "@remuda/core/workload";
+import { byRole, type Ending, recordOf, restartsOf } from "./record.ts";
+import { isDone, type Replica } from "./replicas.ts";
 import { backoffEnds } from "./restarts.ts";
 import type { Role } from "./spec.ts";
 
-/** A phase in the original operator's words, and why the job is in it. */
-interface Stage extends Cause {
+/** One of the original operator's phases, and why the job is in it. */
+interface Stage extends Problem {
   phase: string;
 }
 
 const LONGEST_HISTORY = 32;
 
-/** The status of a job that has not ended. `job.status` already holds this turn's decisions. */
+type Update = StatusUpdate<AITrainingJob>;
+
+/** The status of a job that has not ended. `job.status` already holds this reconcile's decisions. */
 export function liveStatus(
   job: AITrainingJob,
   roles: readonly Role[],
-  members: readonly Member[],
-  standing: Partial<Standing>,
+  replicas: readonly Replica[],
   now: Date,
-): AITrainingJobStatus {
-  const stage = stageOf(job, members, standing, now);
-  const running = stage.phase === "Running";
+): Update {
+  const { phase, reason, message } = stageOf(job, replicas, now);
   const counted: AITrainingJobStatus = {
     ...job.status,
-    replicaStatuses: byRole(roles, (role) => tally(members, role, restartsOf(job, role) > 0)),
+    replicaStatuses: replicaStatuses(job, roles, replicas),
     RestartCount: byRole(roles, (role) => restartsOf(job, role)),
-    startRunningTime: job.status?.startRunningTime ?? (running ? timestamp(now) : undefined),
   };
-  return staged(counted, stage, { phase: running ? "Running" : "Pending", ...standing }, now);
+  const status = (lifecycle: Lifecycle): AITrainingJobStatus => {
+    const startRunningTime = counted.startRunningTime ?? (lifecycle.phase === "Running" ? timestamp(now) : undefined);
+    const waits = lifecycle.phase === "Queued" && !counted.restart;
+    return inPhase({ ...counted, startRunningTime }, waits ? "Pending" : phase, lifecycle, now);
+  };
+  return { phase: phase === "Running" ? "Running" : "Pending", reason, message, status };
 }
 
 /** The status of a job whose ending is decided. It is final once no pod is left to wait for. */
-export function endingStatus(job: AITrainingJob, ending: Ending, final: boolean, now: Date): AITrainingJobStatus {
+export function endingStatus(job: AITrainingJob, ending: Ending, final: boolean, now: Date): Update {
   const { restart: _, RestartReplicaName: __, ...before } = job.status ?? {};
-  const status = { ...before, ending };
-  const { queue, gpus, phase } = before.lifecycle ?? {};
-  if (!final) return staged(status, { ...ending, phase: "Terminating" }, { phase: livePhase(phase), queue, gpus }, now);
+  const { reason, message } = ending;
+  if (!final) {
+    const phase = before.lifecycle?.phase === "Queued" ? "Queued" : undefined;
+    return {
+      phase,
+      reason,
+      message,
+      status: (lifecycle) => inPhase({ ...before, ending }, "Terminating", lifecycle, now),
+    };
+  }
 
   const endTime = before.endTime ?? timestamp(now);
-  const standing: Standing = {
-    phase: ending.phase === "Succeed" ? "Succeeded" : "Failed",
-    happened: ending.phase === "Preempted" ? "preempted" : undefined,
-    since: endTime,
-    queue,
-    gpus,
-  };
   const ended = Object.entries(before.replicaStatuses ?? {}).map(([role, { succeeded, failed }]) => [
     role,
     { succeeded, failed },
   ]);
-  return staged({ ...status, endTime, replicaStatuses: Object.fromEntries(ended) }, ending, standing, now);
+  const status = { ...before, ending, endTime, replicaStatuses: Object.fromEntries(ended) };
+  return {
+    phase: ending.phase === "Succeed" ? "Succeeded" : "Failed",
+    reason,
+    message,
+    happened: ending.phase === "Preempted" ? "preempted" : undefined,
+    since: endTime,
+    status: (lifecycle) => inPhase(status, ending.phase, lifecycle, now),
+  };
 }
 
-/** The status as it was, telling of what keeps the controller from going on. */
-export function troubledStatus(status: AITrainingJobStatus = {}, problem: Cause, now: Date): AITrainingJobStatus {
-  if (status.ending) return status;
-  const { queue, gpus, phase } = status.lifecycle ?? {};
-  return staged(
-    status,
-    { phase: status.phase || "Pending", ...problem },
-    { phase: livePhase(phase), queue, gpus },
-    now,
-  );
+/** The status of a job whose pods cannot be looked at, because of an error or an invalid spec. */
+export function unchangedStatus(before: AITrainingJobStatus = {}, problem: Problem | undefined, now: Date): Update {
+  if (before.ending) return { reason: before.ending.reason, message: before.ending.message };
+  const status = (lifecycle: Lifecycle): AITrainingJobStatus =>
+    lifecycle.phase === "Queued"
+      ? inPhase({ ...before, replicaStatuses: undefined }, "Pending", lifecycle, now)
+      : inPhase(before, before.phase || "Pending", lifecycle, now);
+  return { problem, status };
 }
 
-/** The roles' records with the members that have ended, who then stay ended even if their pods are removed. */
+/** The roles' records with the replicas that have ended, who then stay ended even if their pods are removed. */
 export function outcomes(
   job: AITrainingJob,
   roles: readonly Role[],
-  members: readonly Member[],
+  replicas: readonly Replica[],
 ): AITrainingJobStatus["roles"] {
   return byRole(roles, (role) => {
-    const indexes = (is: Member["state"]["is"]): number[] | undefined => {
-      const found = members.filter((member) => member.role === role && member.state.is === is);
+    const indexes = (is: Replica["state"]["is"]): number[] | undefined => {
+      const found = replicas.filter((replica) => replica.role === role && replica.state.is === is);
       return found.length > 0 ? found.map(({ index }) => index) : undefined;
     };
     return {
@@ -93,21 +96,16 @@ export function outcomes(
   });
 }
 
-function livePhase(phase: string | undefined): Phase {
-  return phase === "Running" || phase === "Queued" ? phase : "Pending";
-}
-
-function stageOf(job: AITrainingJob, members: readonly Member[], standing: Partial<Standing>, now: Date): Stage {
+function stageOf(job: AITrainingJob, replicas: readonly Replica[], now: Date): Stage {
   const { restart, phase: before } = job.status ?? {};
   if (restart) return { phase: "Terminating", reason: restart.reason, message: restart.message };
-  if (standing.phase === "Queued") return { phase: "Pending", reason: "Queued", message: "" };
-  if (members.length === 0) return { phase: "Pending", reason: "NoReplicas", message: "every role has 0 replicas" };
-  if (members.every(isDone)) {
+  if (replicas.length === 0) return { phase: "Pending", reason: "NoReplicas", message: "every role has 0 replicas" };
+  if (replicas.every(isDone)) {
     const message = "every pod has ended, and neither a completePolicy nor a failPolicy is met";
     return { phase: "Running", reason: "NoPolicyMet", message };
   }
 
-  const late = members.filter((member) => member.state.is !== "running" && !isDone(member));
+  const late = replicas.filter((replica) => replica.state.is !== "running" && !isDone(replica));
   // A restart passes through Restarting however fast its pods start.
   if (late.length === 0 && before !== "Terminating")
     return { phase: "Running", reason: "Running", message: "every pod has started" };
@@ -124,7 +122,15 @@ function stageOf(job: AITrainingJob, members: readonly Member[], standing: Parti
     : waiting("Pending", "waiting for pods to be scheduled");
 }
 
-function tally(members: readonly Member[], role: Role, restarted: boolean): Record<string, number> {
+export function replicaStatuses(
+  job: AITrainingJob,
+  roles: readonly Role[],
+  replicas: readonly Replica[],
+): AITrainingJobStatus["replicaStatuses"] {
+  return byRole(roles, (role) => tally(replicas, role, restartsOf(job, role) > 0));
+}
+
+function tally(replicas: readonly Replica[], role: Role, restarted: boolean): Record<string, number> {
   const waiting = (column: string): string => (restarted ? "restarting" : column);
   const columns = {
     absent: undefined,
@@ -136,21 +142,20 @@ function tally(members: readonly Member[], role: Role, restarted: boolean): Reco
     lost: "failed",
   };
   const counts: Record<string, number> = {};
-  for (const member of members) {
-    const column = member.role === role && columns[member.state.is];
+  for (const replica of replicas) {
+    const column = replica.role === role && columns[replica.state.is];
     if (column) counts[column] = (counts[column] ?? 0) + 1;
   }
   return counts;
 }
 
-function staged(status: AITrainingJobStatus, stage: Stage, standing: Standing, now: Date): AITrainingJobStatus {
-  const lifecycle = advance(status.lifecycle, { reason: stage.reason, message: stage.message, ...standing }, now);
+/** Sets `status.phase`, which has the original operator's values, and its history in `status.conditions`. */
+function inPhase(status: AITrainingJobStatus, phase: string, lifecycle: Lifecycle, now: Date): AITrainingJobStatus {
   return {
     ...status,
-    phase: stage.phase,
-    conditions: history(status.conditions ?? [], stage.phase, clip(standing.message ?? stage.message), timestamp(now)),
+    phase,
+    conditions: history(status.conditions ?? [], phase, lifecycle.message ?? "", timestamp(now)),
     startTime: status.startTime ?? timestamp(now),
-    lifecycle,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Child } from "@remuda/core/apply";
 import { type Container, type EnvVar, InvalidSpec, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
-import { CONTAINER_OF, type Group } from "../plan/outline.ts";
-import { containerPatch, type Patch } from "../plan/patch.ts";
+import { CONTAINER_OF, type Group } from "../template/outline.ts";
+import { containerPatch, type Patch } from "../template/patch.ts";
 
 /** What a framework may read. In `render`, the groups have their final sizes and resources. */
 export interface Setup {

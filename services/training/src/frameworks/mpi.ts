@@ -1,7 +1,7 @@
 import { applied, type Child, createOnly } from "@remuda/core/apply";
 import { ConfigMap, InvalidSpec, Secret } from "@remuda/core/resources";
-import { CONTAINER_OF, fieldOf, type Group } from "../plan/outline.ts";
-import { containerPatch, type Patch } from "../plan/patch.ts";
+import { CONTAINER_OF, fieldOf, type Group } from "../template/outline.ts";
+import { containerPatch, type Patch } from "../template/patch.ts";
 import { gpusOf } from "./devices.ts";
 import { envOf, type Framework, nodeContainer, type Setup, wholeProcesses } from "./framework.ts";
 import { generateSshKey } from "./ssh-key.ts";

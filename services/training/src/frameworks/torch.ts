@@ -1,7 +1,7 @@
 import { type EnvVar, InvalidSpec } from "@remuda/core/resources";
-import { fieldOf } from "../plan/outline.ts";
-import { containerPatch, type Patch } from "../plan/patch.ts";
-import { groupNamed } from "../plan/runtime-checks.ts";
+import { groupNamed } from "../template/checks.ts";
+import { fieldOf } from "../template/outline.ts";
+import { containerPatch, type Patch } from "../template/patch.ts";
 import { cpusOf, gpusOf } from "./devices.ts";
 import {
   envOf,

@@ -1,5 +1,5 @@
 import { InvalidSpec, sameJson, type TrainJob } from "@remuda/core/resources";
-import type { Group } from "../plan/outline.ts";
+import type { Group } from "../template/outline.ts";
 import { gpusOf } from "./devices.ts";
 import { nodeContainer, PORT, type Setup } from "./framework.ts";
 

@@ -1,5 +1,5 @@
 import { findCondition, isDeleting, type Job, type TrainJobStatus } from "@remuda/core/resources";
-import { JOB_TTL } from "../plan/names.ts";
+import { JOB_TTL } from "../template/names.ts";
 import { countsOf, groupOf, isOver } from "./progress.ts";
 
 export interface Cleanup {

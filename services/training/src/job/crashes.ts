@@ -1,19 +1,30 @@
-import type { Job, Pod, TrainJobStatus } from "@remuda/core/resources";
-import { type PodProblem, podProblem } from "@remuda/core/workload";
+import { type ContainerStatus, controllerOf, isDeleting, type Pod, type TrainJobStatus } from "@remuda/core/resources";
+import { isPodFinished, type PodProblem, podProblem } from "@remuda/core/workload";
+import { isComplete, type Progress } from "./progress.ts";
 
 // Under `restartPolicy: OnFailure`, Kubernetes deletes a Job's pods before it marks the Job failed. So why they crashed
 // is put in the TrainJob's status while they live, and is taken from there at the end.
 
-/** How a container that has since been restarted ended. */
+/** How a container crashed that is being restarted, or has been. */
 export function lastCrash(pod: Pod): PodProblem | undefined {
-  const crashed = pod.status?.containerStatuses?.find(({ lastState }) => lastState?.terminated?.exitCode);
-  const before =
-    crashed && podProblem({ ...pod, status: { containerStatuses: [{ ...crashed, state: crashed.lastState }] } });
-  return before && { ...before, reason: "ContainerRestarted" };
+  const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+  const alone = (container: ContainerStatus): Pod => ({ ...pod, status: { containerStatuses: [container] } });
+  const exited = containers.find(({ state }) => state?.terminated?.exitCode);
+  if (exited) return podProblem(alone(exited));
+  // An init container that went on to succeed is old news.
+  const restarted = containers.find(({ state, lastState }) => !state?.terminated && lastState?.terminated?.exitCode);
+  const problem = restarted && podProblem(alone({ ...restarted, state: restarted.lastState }));
+  return problem && { ...problem, reason: "ContainerRestarted" };
 }
 
-/** The status message, if it tells of a crash in one of this Job's pods. */
-export function rememberedCrash(status: TrainJobStatus | undefined, { metadata }: Job): string | undefined {
-  const message = status?.message;
-  return message?.startsWith(`pod ${metadata.name}-`) && message.includes(" exited with code ") ? message : undefined;
+/** The crash to keep in `status.lastCrash`: one that a pod shows now, or the stored one while its Job has no pods. */
+export function crashToKeep(status: TrainJobStatus | undefined, { jobs, pods }: Progress): TrainJobStatus["lastCrash"] {
+  const live = pods.filter((pod) => !isDeleting(pod));
+  for (const pod of live.sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))) {
+    const crash = isPodFinished(pod) ? undefined : lastCrash(pod);
+    if (crash) return { job: controllerOf(pod)?.name ?? "", reason: crash.reason, message: crash.message };
+  }
+  const job = jobs.find(({ metadata }) => metadata.name === status?.lastCrash?.job);
+  const isEmptied = job && !isComplete(job) && !live.some((pod) => controllerOf(pod)?.uid === job.metadata.uid);
+  return isEmptied ? status?.lastCrash : undefined;
 }

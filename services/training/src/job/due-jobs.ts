@@ -4,10 +4,10 @@ import { ApiError, type Client, isAlreadyExists, isTransient } from "@remuda/cor
 import { controllerReference, Job, type TrainJob } from "@remuda/core/resources";
 import type { Booking } from "@remuda/core/workload";
 import { jobManifest } from "../plan/manifests.ts";
-import { jobName } from "../plan/names.ts";
-import type { Group } from "../plan/outline.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { Obstacle } from "./plans.ts";
+import { jobName } from "../template/names.ts";
+import type { Group } from "../template/outline.ts";
+import type { JobProblem } from "./errors.ts";
 import type { GroupProgress } from "./progress.ts";
 
 /** The Jobs of a group, if some are missing and nothing holds them back. A suspended job needs no booking. */
@@ -25,13 +25,13 @@ function isGranted({ name, replicas, pods }: Group, booking: Booking | undefined
   return !booking || booking.state === "unmanaged" || booking.granted(name) >= replicas * pods;
 }
 
-/** Asks the API server whether it would take a Job of each group, so that a typo is not found after hours of waiting. */
-export async function rehearse(
+/** Asks the API server whether it would accept a Job of each group, so that a typo is not found after hours of waiting. */
+export async function dryRunJobs(
   jobs: Client<Job>,
   job: TrainJob,
   plan: Plan,
   booking: Booking | undefined,
-): Promise<Obstacle | undefined> {
+): Promise<JobProblem | undefined> {
   for (const group of plan.groups.filter(({ replicas }) => replicas > 0)) {
     const { metadata, ...rest } = jobManifest(job, plan, group, 0, booking?.prepare(group.name, group.pod));
     try {

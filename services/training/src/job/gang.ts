@@ -1,5 +1,5 @@
 import type { GpuClaim, TrainJob } from "@remuda/core/resources";
-import type { GangGroup } from "@remuda/core/workload";
+import type { PodSet } from "@remuda/core/workload";
 import type { GroupProgress, Progress } from "./progress.ts";
 
 /**
@@ -18,6 +18,6 @@ export function gangOf(job: TrainJob, { groups }: Progress, claim: GpuClaim | un
   return [...together.values()].filter(({ group, jobs }) => jobs.length === 0 || wasBooked(group.name));
 }
 
-export function gangGroup({ group: { name, pod, field, replicas, pods } }: GroupProgress): GangGroup {
+export function podSetOf({ group: { name, pod, field, replicas, pods } }: GroupProgress): PodSet {
   return { name, template: pod, field: `${field}.template.spec.template`, count: replicas * pods };
 }

@@ -1,22 +1,28 @@
 import { NameTaken } from "@remuda/core/apply";
-import { type Problem, problemOf } from "@remuda/core/controller";
 import { ApiError, isTransient } from "@remuda/core/kube";
-import { InvalidSpec, type JobSetSpec, sameJson, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
-import { fieldOf, type Outline, outlineOf } from "../plan/outline.ts";
+import {
+  InvalidSpec,
+  type JobSetSpec,
+  orInvalid,
+  sameJson,
+  type TrainingRuntime,
+  type TrainJob,
+} from "@remuda/core/resources";
+import { inject, injectable } from "@remuda/core/service";
 import { type Plan, planOf } from "../plan/plan.ts";
 import { fromJobSet, haveSameJobs, isFromJobSet } from "../runtime/from-jobset.ts";
-import type { RuntimeRegistry } from "../runtime/registry.ts";
-import type { Snapshots } from "../runtime/snapshots.ts";
+import { RuntimeRegistry } from "../runtime/registry.ts";
+import { Snapshots } from "../runtime/snapshots.ts";
+import { fieldOf, type Outline, outlineOf } from "../template/outline.ts";
+import { RuntimeChanged, RuntimeNotFound } from "./errors.ts";
 
-/** Why no Job can be made now. With `retry`, it may pass without any change that would wake the job. */
-export interface Obstacle extends Problem {
+/** A job with no plan may still have an outline, by which the Jobs that it already has are followed to their end. */
+export interface Planned {
+  plan: Plan | Error;
+  outline?: Outline | undefined;
+  /** Whether the error may clear without any change that a watch would report. */
   retry?: boolean;
 }
-
-/** A job that is refused may still have an outline, by which the Jobs that it already has are followed to their end. */
-export type Planned =
-  | { plan: Plan; outline: Outline; obstacle?: undefined }
-  | { plan?: undefined; outline?: Outline | undefined; obstacle: Obstacle };
 
 interface Known {
   runtime: TrainingRuntime;
@@ -25,15 +31,16 @@ interface Known {
 }
 
 /** What the API server answers to a Job whose template is wrong. */
-const TEMPLATE_REFUSALS = ["Invalid", "BadRequest", "InvalidSpec"];
+const BAD_TEMPLATE = ["Invalid", "BadRequest", "InvalidSpec"];
 
 /** The plan of each unfinished job, made from its snapshot once for each version of its spec. */
+@injectable()
 export class Plans {
   private readonly known = new Map<string, Known>();
 
   constructor(
-    private readonly registry: RuntimeRegistry,
-    private readonly snapshots: Snapshots,
+    @inject(RuntimeRegistry) private readonly registry: RuntimeRegistry,
+    @inject(Snapshots) private readonly snapshots: Snapshots,
   ) {}
 
   async of(job: TrainJob): Promise<Planned> {
@@ -45,18 +52,19 @@ export class Plans {
       if (known && known.runtime === runtime && known.generation === generation) return known.planned;
 
       const live = runtime ?? this.live(job);
-      if (!live) return { obstacle: missing(job) };
+      if (!live) return { plan: new RuntimeNotFound(job) };
       const planned = tryPlan(job, live);
       // No snapshot is taken of a runtime that the job is refused with, so that mending the runtime helps.
-      if (!runtime && !planned.plan) return planned;
+      if (!runtime && planned.plan instanceof Error) return planned;
       const taken = runtime ?? (await this.snapshots.take(job, live));
       const final = { runtime: taken, generation, planned: taken === live ? planned : tryPlan(job, taken) };
       this.known.set(uid, final);
       return final.planned;
     } catch (error) {
       // An outage says nothing about the job, which must not lose its place in a queue over it.
-      if (isTransient(error) || (error instanceof ApiError && error.code >= 500)) throw error;
-      return { obstacle: { ...problemOf(error), retry: true } };
+      const isOutage = isTransient(error) || (error instanceof ApiError && error.code >= 500);
+      if (isOutage || !(error instanceof Error)) throw error;
+      return { plan: error, retry: true };
     }
   }
 
@@ -80,11 +88,11 @@ export class Plans {
   /** A snapshot from which no Job could ever be made gives way to a runtime that suits the job. */
   private async mended(job: TrainJob, snapshot: TrainingRuntime | undefined): Promise<TrainingRuntime | undefined> {
     const { startTime, attempt, lifecycle } = job.status ?? {};
-    const wasRefused = !startTime && !attempt && TEMPLATE_REFUSALS.includes(lifecycle?.reason ?? "");
+    const wasRefused = !startTime && !attempt && BAD_TEMPLATE.includes(lifecycle?.reason ?? "");
     if (!snapshot || !(wasRefused || isFromJobSet(snapshot))) return snapshot;
     const live = this.live(job);
     const suits = live && (isFromJobSet(snapshot) ? haveSameJobs(live, snapshot) : !sameJson(live.spec, snapshot.spec));
-    if (!suits || !tryPlan(job, live).plan) return snapshot;
+    if (!suits || tryPlan(job, live).plan instanceof Error) return snapshot;
     await this.snapshots.retake(job, live);
     return live;
   }
@@ -93,35 +101,23 @@ export class Plans {
   private followed(job: TrainJob, jobSet: TrainingRuntime): Planned {
     const { outline } = tryPlan(job, jobSet);
     const live = this.live(job);
-    if (!live) return { outline, obstacle: missing(job) };
-    const message = `${fieldOf(live, "spec.template.spec.replicatedJobs")}: the names or replicas are not those that the job began with, so it gets no new Job`;
-    const refusal = haveSameJobs(live, jobSet) ? tryPlan(job, live).obstacle : undefined;
-    return { outline, obstacle: refusal ?? { reason: "RuntimeChanged", message } };
+    if (!live) return { outline, plan: new RuntimeNotFound(job) };
+    const plan = haveSameJobs(live, jobSet) ? tryPlan(job, live).plan : undefined;
+    return { outline, plan: plan instanceof Error ? plan : new RuntimeChanged(live) };
   }
 
   private live(job: TrainJob): TrainingRuntime | undefined {
     const place = this.registry.locate(job);
     const runtime = place?.runtimes.cache.get(place.ref);
-    const fault = runtime && place?.runtimes.cache.faultOf(runtime);
-    if (fault) throw new InvalidSpec(fieldOf(runtime, fault.field), fault.problem);
+    const invalid = runtime && place?.runtimes.cache.schemaProblemOf(runtime);
+    if (invalid) throw new InvalidSpec(fieldOf(runtime, invalid.field), invalid.problem);
     return runtime;
   }
 }
 
-function missing({ metadata, spec: { runtimeRef } }: TrainJob): Obstacle {
-  const where = runtimeRef.kind === "TrainingRuntime" ? ` in namespace ${metadata.namespace}` : "";
-  const message = `waiting for ${runtimeRef.kind} ${runtimeRef.name}, which does not exist${where}`;
-  return { reason: "RuntimeNotFound", message };
-}
-
 function tryPlan(job: TrainJob, runtime: TrainingRuntime): Planned {
-  let outline: Outline | undefined;
-  try {
-    outline = outlineOf(runtime);
-    const plan = planOf(job, outline);
-    return { plan, outline: plan };
-  } catch (error) {
-    if (!(error instanceof InvalidSpec)) throw error;
-    return { outline, obstacle: problemOf(error) };
-  }
+  const outline = orInvalid(() => outlineOf(runtime));
+  if (outline instanceof InvalidSpec) return { plan: outline };
+  const plan = orInvalid(() => planOf(job, outline));
+  return { plan, outline: plan instanceof InvalidSpec ? outline : plan };
 }

@@ -1,19 +1,9 @@
-import {
-  controllerOf,
-  type FailurePolicy,
-  findCondition,
-  isDeleting,
-  type Job,
-  type JobSetSpec,
-  type Pod,
-  type TrainJobStatus,
-} from "@remuda/core/resources";
-import { podProblem } from "@remuda/core/workload";
+import type { FailurePolicy, Job, JobSetSpec, Pod, TrainJobStatus } from "@remuda/core/resources";
+import { firstFailure, jobResult } from "@remuda/core/workload";
 import { RE2JS } from "re2js";
-import { rememberedCrash } from "./crashes.ts";
 import { groupOf, isFailed, type Progress } from "./progress.ts";
 
-export type Judgement =
+export type PolicyAction =
   | { action: "succeed" }
   | { action: "fail"; reason: string; message: string }
   | { action: "restart"; counted: boolean; message: string };
@@ -21,7 +11,11 @@ export type Judgement =
 type Rule = NonNullable<FailurePolicy["rules"]>[number];
 
 /** What the success and failure policies make of the Jobs so far. Failure is looked for first. */
-export function judge(spec: JobSetSpec, progress: Progress, status: TrainJobStatus | undefined): Judgement | undefined {
+export function applyPolicies(
+  spec: JobSetSpec,
+  progress: Progress,
+  status: TrainJobStatus | undefined,
+): PolicyAction | undefined {
   const failed = progress.jobs.filter(isFailed).sort(byFailure);
   const [first] = failed;
   if (!first) return hasSucceeded(spec, progress) ? { action: "succeed" } : undefined;
@@ -55,17 +49,12 @@ function hasSucceeded({ successPolicy }: JobSetSpec, { groups }: Progress): bool
   return targets.length > 0 && targets.every(({ complete }) => complete);
 }
 
-function failureOf({ status }: Job): { reason: string; message: string; time: string } {
-  const { reason = "", message = "", lastTransitionTime } = findCondition(status?.conditions, "Failed") ?? {};
-  return { reason, message, time: lastTransitionTime ?? "" };
-}
-
 function byFailure(a: Job, b: Job): number {
-  return failureOf(a).time.localeCompare(failureOf(b).time) || a.metadata.name.localeCompare(b.metadata.name);
+  return (jobResult(a)?.at ?? 0) - (jobResult(b)?.at ?? 0) || a.metadata.name.localeCompare(b.metadata.name);
 }
 
 function matches(rule: Rule, job: Job): boolean {
-  const { reason, message } = failureOf(job);
+  const { reason, message = "" } = jobResult(job) ?? {};
   const any = (list: string[] | undefined, test: (item: string) => boolean): boolean =>
     !list?.length || list.some(test);
   return (
@@ -85,16 +74,9 @@ function finds(pattern: string, text: string): boolean {
   }
 }
 
-/** Names the pod that ended first, since the others usually fail because it did. */
 function describe(job: Job, pods: readonly Pod[], status: TrainJobStatus | undefined): string {
-  const endOf = (pod: Pod): string =>
-    pod.status?.containerStatuses?.find(({ state }) => state?.terminated?.exitCode)?.state?.terminated?.finishedAt ??
-    "~";
-  const cause = pods
-    .filter((pod) => controllerOf(pod)?.uid === job.metadata.uid && !isDeleting(pod))
-    .sort((a, b) => (endOf(a) + a.metadata.name < endOf(b) + b.metadata.name ? -1 : 1))
-    .map(podProblem)
-    .find(Boolean);
-  const { reason, message } = failureOf(job);
-  return `Job ${job.metadata.name} failed (${reason}): ${cause?.message ?? rememberedCrash(status, job) ?? message}`;
+  const { name } = job.metadata;
+  const result = jobResult(job);
+  const cause = firstFailure(job, pods) ?? (status?.lastCrash?.job === name ? status.lastCrash : result);
+  return `Job ${name} failed (${result?.reason}): ${cause?.message}`;
 }

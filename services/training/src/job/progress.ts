@@ -8,11 +8,11 @@ import {
   type TrainJobGroupStatus,
 } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
-import { ATTEMPT, GROUP_NAME, RESTART_ATTEMPT } from "../plan/names.ts";
-import type { Dependency, Group } from "../plan/outline.ts";
+import { ATTEMPT, GROUP_NAME, RESTART_ATTEMPT } from "../template/names.ts";
+import type { Dependency, Group } from "../template/outline.ts";
 
 /** The Jobs that a TrainJob controls, and all pods that carry its name. */
-export interface Seen {
+export interface Children {
   jobs: readonly Job[];
   pods: readonly Pod[];
 }
@@ -47,7 +47,7 @@ export function attemptOf({ metadata }: Job): number {
   return Number(metadata.annotations?.[ATTEMPT] ?? metadata.labels?.[RESTART_ATTEMPT] ?? 0);
 }
 
-export function progressOf({ status }: TrainJob, groups: readonly Group[], seen: Seen): Progress {
+export function progressOf({ status }: TrainJob, groups: readonly Group[], seen: Children): Progress {
   const recorded = new Map(status?.jobsStatus?.map(({ name, succeeded }) => [name, succeeded]));
   const settled = new Set(
     groups.filter(({ name, replicas }) => (recorded.get(name) ?? 0) >= replicas).map(({ name }) => name),
@@ -106,4 +106,14 @@ export function countsOf(name: string, jobs: readonly Job[], going: readonly Job
     ].length,
     suspended: unfinished.filter(({ spec }) => spec.suspend).length,
   };
+}
+
+/** A Job that the Job controller has taken up, and that still lacks pods. */
+export function shortOfPods({ jobs }: Progress): Job | undefined {
+  const isShort = (job: Job): boolean => {
+    const { startTime, active = 0, succeeded = 0, terminating = 0 } = job.status ?? {};
+    const present = active + succeeded + terminating;
+    return startTime !== undefined && !job.spec.suspend && !isOver(job) && present < (job.spec.parallelism ?? 1);
+  };
+  return jobs.filter(isShort).sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))[0];
 }

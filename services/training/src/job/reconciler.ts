@@ -1,97 +1,140 @@
-import { kept } from "@remuda/core/apply";
-import { type Controller, type Factory, type Generated, registerGeneratingHandler } from "@remuda/core/controller";
-import type { Recorder } from "@remuda/core/kube";
+import { type ChildSet, kept } from "@remuda/core/apply";
+import { type Controller, type Factory, type Problem, problemOf } from "@remuda/core/controller";
+import { isFinished, Job, TRAIN_JOB_CONTROLLER, type TrainJob, type TrainJobStatus } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
 import {
-  GpuClaim,
-  isFinished,
-  Job,
-  TRAIN_JOB_CONTROLLER,
-  type TrainJob,
-  type TrainJobStatus,
-} from "@remuda/core/resources";
-import type { RuntimeRegistry } from "../runtime/registry.ts";
-import { Attempts } from "./attempts.ts";
+  type Booking,
+  claimRefOf,
+  type Outcome,
+  type PodSet,
+  registerWorkload,
+  type StatusUpdate,
+  type WorkloadKind,
+} from "@remuda/core/workload";
+import type { Plan } from "../plan/plan.ts";
+import { RuntimeRegistry } from "../runtime/registry.ts";
+import type { TrainJobWatcher } from "../runtime/watcher.ts";
+import { Attempts, type Seen } from "./attempts.ts";
 import { cleanupOf } from "./cleanup.ts";
-import { nextStep } from "./next-step.ts";
-import type { Plans } from "./plans.ts";
-import { ended, endingIn, hasEnded, withProblem } from "./status.ts";
+import { endOrReplace, interrupted } from "./decisions.ts";
+import { RuntimeNotFound } from "./errors.ts";
+import { gangOf, podSetOf } from "./gang.ts";
+import { type Planned, Plans } from "./plans.ts";
+import { type GroupProgress, isOver, type Progress } from "./progress.ts";
+import { ended, endingIn, hasEnded, statusUpdate } from "./status.ts";
 import { Support } from "./support.ts";
 import { JOBS_SET, Takeover } from "./takeover.ts";
-import { wakeAt, wakeForRuntimes } from "./wake.ts";
+import { watchPods, watchRuntimes } from "./watches.ts";
 
-/** Hears of every change to a TrainJob. `before` is undefined for a new one and `after` for one that is gone. */
-export interface TrainJobWatcher {
-  /** It must not block or throw. */
-  notifyTrainJobUpdate(before: TrainJob | undefined, after: TrainJob | undefined): void;
-}
-
-export class TrainJobReconciler {
+/** Runs a TrainJob as Kubernetes Jobs, made from its plan: its runtime with its own fields merged in. */
+@injectable()
+export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
+  readonly childSet: ChildSet = {
+    set: JOBS_SET,
+    kinds: [Job],
+    // A Job then outlasts its pods, and none of them counts as having failed.
+    deletion: ({ kind }) => (kind === Job.kind ? { propagation: "Foreground" } : undefined),
+  };
   private readonly trainJobs: Controller<TrainJob>;
-  private readonly jobs: Controller<Job>;
-  private readonly support: Support;
-  private readonly attempts: Attempts;
-  private readonly takeover: Takeover;
 
   constructor(
-    factory: Factory,
-    private readonly registry: RuntimeRegistry,
-    private readonly plans: Plans,
-    private readonly recorder: Recorder,
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(RuntimeRegistry) private readonly registry: RuntimeRegistry,
+    @inject(Plans) private readonly plans: Plans,
+    @inject(Attempts) private readonly attempts: Attempts,
+    @inject(Support) private readonly support: Support,
+    @inject(Takeover) private readonly takeover: Takeover,
   ) {
     this.trainJobs = factory.training.trainJob;
-    this.jobs = factory.batch.job;
-    this.support = new Support(factory);
-    this.attempts = new Attempts(factory, this.support, recorder);
-    this.takeover = new Takeover(factory, plans);
-    wakeForRuntimes(this.trainJobs, registry);
-    this.trainJobs.cache.listen(
-      (before, after) => before && (!after || hasEnded(after.status)) && plans.forget(before),
-    );
-    registerGeneratingHandler(
-      this.trainJobs,
-      {
-        set: JOBS_SET,
-        kinds: [GpuClaim, Job],
-        // A Job then outlasts its pods, and none of them counts as having failed.
-        deletion: ({ kind }) => (kind === Job.kind ? { propagation: "Foreground" } : undefined),
-        onError: (_, status, problem) => withProblem(status, problem),
-      },
-      (job) => this.reconcile(job, new Date()),
-    );
   }
 
-  addWatcher(watcher: TrainJobWatcher): void {
-    this.trainJobs.cache.listen((before, after) => watcher.notifyTrainJobUpdate(before, after));
+  withWatchers(...watchers: TrainJobWatcher[]): this {
+    for (const watcher of watchers)
+      this.trainJobs.cache.listen((before, after) => watcher.notifyTrainJobUpdate(before, after));
+    return this;
   }
 
-  private async reconcile(job: TrainJob, now: Date): Promise<Generated<TrainJob>> {
-    if (job.spec.managedBy !== TRAIN_JOB_CONTROLLER) return {};
+  register(): void {
+    watchPods(this.trainJobs, this.factory.core.pod);
+    watchRuntimes(this.trainJobs, this.registry);
+    this.trainJobs.cache.listen((before, after) => {
+      if (before && (!after || hasEnded(after.status))) this.plans.forget(before);
+    });
+    registerWorkload(this.trainJobs, this);
+  }
+
+  async observe(job: TrainJob, now: Date): Promise<Seen | undefined> {
+    if (job.spec.managedBy !== TRAIN_JOB_CONTROLLER) return undefined;
     const inherited = await this.takeover.adopt(job, now);
-    if (inherited) return { status: inherited };
+    // Where none is needed, `decide` ends the reconcile.
+    const needsPlan = !inherited && !hasEnded(job.status) && this.registry.locate(job);
+    const planned: Planned = needsPlan ? await this.plans.of(job) : { plan: new RuntimeNotFound(job) };
+    const { plan, retry } = planned;
+    // A job with no plan that never started has nothing to follow, and its outline may not even fit in a status.
+    const outline = plan instanceof Error && !job.status?.startTime ? undefined : planned.outline;
+    const progress = this.attempts.progress(job, outline);
+    const hasPods =
+      plan instanceof Error
+        ? progress.jobs.some((each) => !isOver(each))
+        : this.gang(job, progress).some(({ jobs }) => jobs.length > 0);
+    return { workload: job, spec: plan, outline, retry, progress, hasPods, inherited, now };
+  }
+
+  async decide(seen: Seen): Promise<Outcome<TrainJob> | undefined> {
+    const { workload: job, spec: plan, outline, progress, inherited, now } = seen;
+    if (inherited) return { update: inherited };
     if (job.status && hasEnded(job.status)) return this.cleanUp(job, job.status, now);
-    if (!this.registry.locate(job)) return { status: this.unsupported(job, now) };
+    if (!this.registry.locate(job)) return { update: this.unsupported(job, now) };
 
-    let planned = await this.plans.of(job);
-    // A refused job that never started has nothing to follow, and its outline may not even fit in a status.
-    if (!planned.plan && !job.status?.startTime) planned = { obstacle: planned.obstacle };
-    const progress = this.attempts.progress(job, planned);
-    const recorded = nextStep(job, planned.outline, progress, now);
-    if (!recorded) return this.attempts.run(job, planned, progress, now);
-    const { phase, reason = "", message = "" } = recorded.lifecycle ?? {};
-    if (phase === "Failed" || reason === "Restarting") this.recorder.warning(job, reason, message);
-    return { status: recorded };
+    const update = endOrReplace(job, outline, progress, now);
+    if (update) {
+      const { phase, reason = "", message = "" } = update;
+      if (phase === "Failed" || reason === "Restarting") this.factory.recorder.warning(job, reason, message);
+      return { update };
+    }
+    if (!job.spec.suspend) return undefined;
+    if (!(plan instanceof Error)) return this.attempts.advance(seen, plan, undefined);
+    const problem = problemOf(plan);
+    this.factory.recorder.warning(job, problem.reason, problem.message);
+    return this.hold(seen, problem, undefined);
   }
 
-  private async cleanUp(job: TrainJob, status: TrainJobStatus, now: Date): Promise<Generated<TrainJob>> {
+  podSets({ workload: job, progress }: Seen): PodSet[] {
+    return this.gang(job, progress).map(podSetOf);
+  }
+
+  stop({ workload: job, progress, now }: Seen): StatusUpdate<TrainJob> {
+    return statusUpdate(interrupted(job, progress), {}, now);
+  }
+
+  run(seen: Seen, plan: Plan, booking: Booking): Promise<Outcome<TrainJob>> {
+    return this.attempts.advance(seen, plan, booking);
+  }
+
+  /** It keeps the cards that its pods use and, once evicted, its place in the queue. It asks for no others. */
+  hold(seen: Seen, problem: Problem, booking: Booking | undefined): Outcome<TrainJob> {
+    const wantsGpus = booking !== undefined && (seen.hasPods === true || booking.state === "evicted");
+    return { ...this.attempts.hold(seen, { ...problem, retry: seen.retry }), wantsGpus };
+  }
+
+  report({ status }: TrainJob, problem: Problem | undefined, now: Date): StatusUpdate<TrainJob> {
+    return hasEnded(status) ? {} : statusUpdate(status, { problem }, now);
+  }
+
+  private gang(job: TrainJob, progress: Progress): GroupProgress[] {
+    return gangOf(job, progress, this.factory.gpu.gpuClaim.cache.get(claimRefOf(job)));
+  }
+
+  private async cleanUp(job: TrainJob, status: TrainJobStatus, now: Date): Promise<Outcome<TrainJob>> {
     const ending = isFinished(status.lifecycle) ? undefined : endingIn(status.conditions);
-    if (ending) return { status: ended(status, ending, undefined, now) };
-    const cleanup = cleanupOf(status, this.jobs.cache.ownedBy(job), now);
+    if (ending) return { update: ended(status, ending, undefined, now) };
+    const cleanup = cleanupOf(status, this.factory.batch.job.cache.ownedBy(job), now);
     if (cleanup.expired) await this.support.remove(job);
-    wakeAt(this.trainJobs, job, cleanup.next);
-    return { children: cleanup.keep.map((each) => kept(Job, each)), status: cleanup.status };
+    const children = cleanup.keep.map((each) => kept(Job, each));
+    return { children, update: { status: () => cleanup.status }, requeueAt: cleanup.next };
   }
 
-  private unsupported({ spec: { runtimeRef }, status }: TrainJob, now: Date): TrainJobStatus {
+  private unsupported({ spec: { runtimeRef }, status }: TrainJob, now: Date): StatusUpdate<TrainJob> {
     const message = `spec.runtimeRef: ${runtimeRef.apiGroup}/${runtimeRef.kind} is not one of ${this.registry.kinds.join(", ")}`;
     return ended(status, { phase: "Failed", reason: "TrainingRuntimeNotSupported", message }, undefined, now);
   }

@@ -1,16 +1,15 @@
-import type { Problem } from "@remuda/core/controller";
 import {
-  advance,
-  clip,
   findCondition,
   isFinished,
   isTrue,
+  type Lifecycle,
   removeCondition,
-  type Standing,
   setCondition,
+  type TrainJob,
   type TrainJobStatus,
   timestamp,
 } from "@remuda/core/resources";
+import type { StatusUpdate } from "@remuda/core/workload";
 
 export interface Ending {
   phase: "Succeeded" | "Failed";
@@ -21,23 +20,23 @@ export interface Ending {
 }
 
 /**
- * The status with the job's standing in every field that shows it. The Kubeflow SDK takes a job for running only if it
+ * The status with the job's lifecycle in every field that shows it. The Kubeflow SDK takes a job for running only if it
  * has no conditions at all, so `Suspended` is there only while it is true.
  */
-export function withStanding(status: TrainJobStatus | undefined, standing: Standing, now: Date): TrainJobStatus {
-  const lifecycle = advance(status?.lifecycle, standing, now);
-  const suspended = { type: "Suspended", status: true, reason: "Suspended", message: "spec.suspend is true" };
-  const conditions =
-    standing.phase === "Suspended"
-      ? setCondition(status?.conditions, suspended, now)
-      : removeCondition(status?.conditions, "Suspended");
-  return {
-    ...status,
-    phase: lifecycle.phase,
-    message: lifecycle.message,
-    conditions: conditions.length > 0 ? conditions : undefined,
-    lifecycle,
+export function statusUpdate(
+  status: TrainJobStatus | undefined,
+  update: StatusUpdate<TrainJob>,
+  now: Date,
+): StatusUpdate<TrainJob> {
+  const withLifecycle = ({ phase, message }: Lifecycle): TrainJobStatus => {
+    const suspended = { type: "Suspended", status: true, reason: "Suspended", message: "spec.suspend is true" };
+    const conditions =
+      phase === "Suspended"
+        ? setCondition(status?.conditions, suspended, now)
+        : removeCondition(status?.conditions, "Suspended");
+    return { ...status, phase, message, conditions: conditions.length > 0 ? conditions : undefined };
   };
+  return { ...update, status: withLifecycle };
 }
 
 export function ended(
@@ -45,18 +44,17 @@ export function ended(
   ending: Ending,
   ttl: number | undefined,
   now: Date,
-): TrainJobStatus {
+): StatusUpdate<TrainJob> {
   const { phase, reason, message, since } = ending;
-  const { queue, gpus } = status?.lifecycle ?? {};
   const at = since ? new Date(since) : now;
-  const after = withStanding(status, { ...ending, queue, gpus }, now);
-  const verdict = { type: phase === "Succeeded" ? "Complete" : "Failed", status: true, reason, message };
-  return {
-    ...after,
-    conditions: setCondition(after.conditions, verdict, at),
+  const condition = { type: phase === "Succeeded" ? "Complete" : "Failed", status: true, reason, message };
+  const after = {
+    ...status,
+    conditions: setCondition(status?.conditions, condition, at),
     completionTime: timestamp(at),
     cleanupTime: ttl === undefined ? undefined : timestamp(new Date(at.getTime() + ttl * 1000)),
   };
+  return statusUpdate(after, ending, now);
 }
 
 /** The end that conditions tell of, whoever wrote them. */
@@ -70,11 +68,4 @@ export function endingIn(conditions: TrainJobStatus["conditions"], succeeded = "
 
 export function hasEnded(status: TrainJobStatus | undefined): boolean {
   return isFinished(status?.lifecycle) || endingIn(status?.conditions) !== undefined;
-}
-
-/** An error that cut a turn short says nothing about the phase. */
-export function withProblem(status: TrainJobStatus | undefined, { reason, message }: Problem): TrainJobStatus {
-  if (status && hasEnded(status)) return status;
-  if (!status?.lifecycle) return withStanding(status, { phase: "Pending", reason, message }, new Date());
-  return { ...status, message: clip(message), lifecycle: { ...status.lifecycle, reason, message: clip(message) } };
 }

@@ -10,34 +10,37 @@ import {
   Service,
   TrainJob,
 } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
 import { serviceManifest } from "../plan/manifests.ts";
-import { JOB_NAME } from "../plan/names.ts";
 import type { Plan } from "../plan/plan.ts";
 import { CoschedulingPodGroup, VolcanoPodGroup } from "../plan/pod-groups.ts";
 import type { VolumeClaim } from "../plan/volume-claims.ts";
-import type { Obstacle } from "./plans.ts";
+import { JOB_NAME } from "../template/names.ts";
+import type { JobProblem } from "./errors.ts";
 import type { Progress } from "./progress.ts";
 
 export const SUPPORT_SET = "trainjob-support";
+const POD_GROUPS = [CoschedulingPodGroup, VolcanoPodGroup];
 
 /** What pods need in place before they start: ranks without their Service would wait for each other on idle GPUs. */
+@injectable()
 export class Support {
   private readonly children: Children;
   private readonly services: Controller<Service>;
   private readonly claims: Controller<KubeObject>;
   private readonly priorities: Controller<PriorityClass>;
 
-  constructor(factory: Factory) {
+  constructor(@inject(tokens.factory) factory: Factory) {
     this.services = factory.core.service;
     this.claims = factory.core.persistentVolumeClaim;
     this.priorities = factory.scheduling.priorityClass;
-    const kinds = [Service, PersistentVolumeClaim, Secret, ConfigMap, CoschedulingPodGroup, VolcanoPodGroup];
+    const kinds = [Service, PersistentVolumeClaim, Secret, ConfigMap, ...POD_GROUPS];
     this.children = factory.apply.set(TrainJob, { set: SUPPORT_SET, kinds });
-    factory.training.trainJob.owns(this.services, () => false);
-    factory.training.trainJob.owns(this.claims, () => false);
+    factory.training.trainJob.owns(this.services, { update: () => false });
+    factory.training.trainJob.owns(this.claims, { update: () => false });
   }
 
-  async provide(job: TrainJob, plan: Plan, { groups }: Progress): Promise<Obstacle | undefined> {
+  async provide(job: TrainJob, plan: Plan, { groups }: Progress): Promise<JobProblem | undefined> {
     const unknown = plan.podGroups
       .map(({ priorityClassName }) => priorityClassName)
       .find((name) => name && !this.priorities.cache.get({ name }));
@@ -62,7 +65,7 @@ export class Support {
     } catch (error) {
       if (isTransient(error)) throw error;
       const { reason, message } = problemOf(error);
-      const noCrd = error instanceof ChildRefused && isNotFound(error.cause) && message.startsWith("PodGroup");
+      const noCrd = error instanceof ChildRefused && isNotFound(error.cause) && POD_GROUPS.includes(error.kind);
       const hint = noCrd ? "; install the scheduler that the runtime's podGroupPolicy names" : "";
       return { reason, message: message + hint, retry: true };
     }

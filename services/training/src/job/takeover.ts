@@ -17,12 +17,14 @@ import {
   type TrainJob,
   type TrainJobStatus,
 } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import type { StatusUpdate } from "@remuda/core/workload";
 import { z } from "zod";
-import { JOB_NAME } from "../plan/names.ts";
-import { resumeTimeOf, SUSPENDED } from "./next-step.ts";
-import type { Plans } from "./plans.ts";
+import { JOB_NAME } from "../template/names.ts";
+import { resumeTimeOf, SUSPENDED } from "./decisions.ts";
+import { Plans } from "./plans.ts";
 import { attemptOf } from "./progress.ts";
-import { ended, endingIn, hasEnded, withStanding } from "./status.ts";
+import { ended, endingIn, statusUpdate } from "./status.ts";
 import { SUPPORT_SET } from "./support.ts";
 
 export const JOBS_SET = "trainjob";
@@ -54,14 +56,15 @@ const BY_JOBSET = "jobset";
  * Adopts what Trainer and JobSet made for a TrainJob. Only metadata changes, so no pod is disturbed. The order lets it
  * be cut short anywhere: the Jobs go last, and for as long as one is not adopted, all of it is done again.
  */
+@injectable()
 export class Takeover {
   private readonly jobs: Controller<Job>;
   private readonly supporting: Controller<KubeObject>[];
   private readonly jobSets: Client<JobSet>;
 
   constructor(
-    factory: Factory,
-    private readonly plans: Plans,
+    @inject(tokens.factory) factory: Factory,
+    @inject(Plans) private readonly plans: Plans,
   ) {
     this.jobs = factory.batch.job;
     this.supporting = [factory.for<KubeObject>(factory.core.service.kind), factory.core.persistentVolumeClaim];
@@ -75,7 +78,7 @@ export class Takeover {
   }
 
   /** Gives a status if that has to be written before anything is adopted. */
-  async adopt(job: TrainJob, now: Date): Promise<TrainJobStatus | undefined> {
+  async adopt(job: TrainJob, now: Date): Promise<StatusUpdate<TrainJob> | undefined> {
     const key = keyOf(job.metadata);
     const found = this.jobs.cache.getByIndex(BY_JOBSET, key);
     if (found.length === 0 && this.supporting.every(({ cache }) => cache.getByIndex(BY_JOBSET, key).length === 0)) {
@@ -91,9 +94,10 @@ export class Takeover {
     });
     if (!jobSet && jobs.length === 0) return undefined;
     if (job.status?.attempt === undefined) {
-      const status = inherited(job, jobSet, jobs, now);
-      if (jobSet?.spec && !hasEnded(status)) await this.plans.inherit(job, jobSet.spec);
-      return status;
+      const update = inherited(job, jobSet, jobs, now);
+      const isOver = update.phase === "Succeeded" || update.phase === "Failed";
+      if (jobSet?.spec && !isOver) await this.plans.inherit(job, jobSet.spec);
+      return update;
     }
 
     if (jobSet) {
@@ -132,7 +136,12 @@ async function reparent<T extends KubeObject>(
 }
 
 /** The status that the job would have if Remuda had run it from the start. */
-export function inherited(job: TrainJob, jobSet: JobSet | undefined, jobs: readonly Job[], now: Date): TrainJobStatus {
+export function inherited(
+  job: TrainJob,
+  jobSet: JobSet | undefined,
+  jobs: readonly Job[],
+  now: Date,
+): StatusUpdate<TrainJob> {
   const restarts = Math.max(jobSet?.status?.restarts ?? 0, ...jobs.map(attemptOf));
   const status: TrainJobStatus = {
     ...job.status,
@@ -148,5 +157,5 @@ export function inherited(job: TrainJob, jobSet: JobSet | undefined, jobs: reado
   // Trainer's counts may be of an attempt before the last restart. The Jobs tell.
   const adopted = { phase: "Pending", reason: "Adopted", message: "taking over the Jobs of its JobSet" } as const;
   const suspended = jobs.length > 0 ? jobs.some(({ spec }) => spec.suspend) : job.spec.suspend;
-  return withStanding({ ...status, jobsStatus: undefined }, suspended ? SUSPENDED : adopted, now);
+  return statusUpdate({ ...status, jobsStatus: undefined }, suspended ? SUSPENDED : adopted, now);
 }

@@ -10,8 +10,8 @@ import {
   withoutNulls,
 } from "@remuda/core/resources";
 import { z } from "zod";
-import { CONTAINER_OF, type Group, ROLE_LABEL } from "./outline.ts";
-import { containerPatch, type Patch } from "./patch.ts";
+import { CONTAINER_OF, type Group, ROLE_LABEL } from "../template/outline.ts";
+import { containerPatch, type Patch } from "../template/patch.ts";
 
 const NODE = CONTAINER_OF.trainer;
 const envList = z.array(envVar).default([]);

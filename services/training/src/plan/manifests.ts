@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Manifest, PodTemplate, TrainJob } from "@remuda/core/resources";
-import { ATTEMPT, JOB_NAME, JOB_TTL, jobName, jobSetLabels, subdomainOf } from "./names.ts";
-import type { Group } from "./outline.ts";
+import { ATTEMPT, JOB_NAME, JOB_TTL, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
+import type { Group } from "../template/outline.ts";
 import type { Plan } from "./plan.ts";
 
 /** The Job at `index` of a group, for the attempt that the TrainJob's status records. */

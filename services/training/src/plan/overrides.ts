@@ -6,9 +6,9 @@ import {
   type TrainJob,
   withoutNulls,
 } from "@remuda/core/resources";
-import { CONTAINER_OF, type Group, namesOf } from "./outline.ts";
-import type { Patch } from "./patch.ts";
-import { groupNamed, refuseExclusivePlacement } from "./runtime-checks.ts";
+import { groupNamed, refuseExclusivePlacement } from "../template/checks.ts";
+import { CONTAINER_OF, type Group, namesOf } from "../template/outline.ts";
+import type { Patch } from "../template/patch.ts";
 
 type Metadata = { labels?: Record<string, string>; annotations?: Record<string, string> } | undefined;
 type ContainerChanges = { name: string; env?: unknown[] }[];

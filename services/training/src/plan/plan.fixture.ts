@@ -1,5 +1,5 @@
 import type { RuntimeBuilder, TrainJobBuilder } from "../../../../test/support/training.ts";
-import { outlineOf } from "./outline.ts";
+import { outlineOf } from "../template/outline.ts";
 import { planOf } from "./plan.ts";
 
 export * from "../../../../test/support/training.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { outlineOf } from "../template/outline.ts";
 import { jobManifest, serviceManifest } from "./manifests.ts";
-import { outlineOf } from "./outline.ts";
 import { group, initializer, planFor, podPatch, runtime, trainer, trainJob } from "./plan.fixture.ts";
 import { planOf } from "./plan.ts";
 

@@ -1,13 +1,13 @@
 import type { Child } from "@remuda/core/apply";
 import type { TrainJob } from "@remuda/core/resources";
 import { frameworkOf, type Setup } from "../frameworks/index.ts";
+import { checkRuntime } from "../template/checks.ts";
+import { podAddress } from "../template/names.ts";
+import { CONTAINER_OF, type Group, type Outline, ROLE_LABEL } from "../template/outline.ts";
+import { applyPatches, containerPatch } from "../template/patch.ts";
 import { initializerPatches, resourcePatches, trainerEnv } from "./job-fields.ts";
-import { podAddress } from "./names.ts";
-import { CONTAINER_OF, type Group, type Outline, ROLE_LABEL } from "./outline.ts";
 import { overridePatches, templateMetadata } from "./overrides.ts";
-import { applyPatches, containerPatch } from "./patch.ts";
 import { type PodGroup, podGroups } from "./pod-groups.ts";
-import { checkRuntime } from "./runtime-checks.ts";
 import { checkSizes, coordinatorOf, nodesOf } from "./sizes.ts";
 import { type VolumeClaim, volumeClaims } from "./volume-claims.ts";
 

@@ -1,8 +1,8 @@
 import { applied, type Child } from "@remuda/core/apply";
 import { bareKind, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
 import { requestsOf } from "@remuda/core/workload";
-import type { Group, Outline } from "./outline.ts";
-import type { Patch } from "./patch.ts";
+import type { Group, Outline } from "../template/outline.ts";
+import type { Patch } from "../template/patch.ts";
 import { podsOf } from "./sizes.ts";
 
 export const CoschedulingPodGroup = bareKind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", "none");

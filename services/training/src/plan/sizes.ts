@@ -1,7 +1,7 @@
 import { InvalidSpec, type TrainJob } from "@remuda/core/resources";
-import { jobName, podAddress } from "./names.ts";
-import { fieldOf, type Group, type Outline } from "./outline.ts";
-import { groupNamed } from "./runtime-checks.ts";
+import { groupNamed } from "../template/checks.ts";
+import { jobName, podAddress } from "../template/names.ts";
+import { fieldOf, type Group, type Outline } from "../template/outline.ts";
 
 export const MOST_JOBS = 5000;
 export const MOST_PODS = 100_000;

@@ -1,7 +1,7 @@
 import { InvalidSpec, type Manifest, type TrainJob } from "@remuda/core/resources";
-import { JOB_NAME } from "./names.ts";
-import { fieldOf, type Outline } from "./outline.ts";
-import type { Patch } from "./patch.ts";
+import { JOB_NAME } from "../template/names.ts";
+import { fieldOf, type Outline } from "../template/outline.ts";
+import type { Patch } from "../template/patch.ts";
 
 export interface VolumeClaim {
   manifest: Manifest;

@@ -1,5 +1,5 @@
 import { type JobSetSpec, sameJson, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
-import { ROLE_LABEL, roleOf } from "../plan/outline.ts";
+import { ROLE_LABEL, roleOf } from "../template/outline.ts";
 
 const FROM_JOBSET = "remuda.dev/from-jobset";
 

@@ -1,23 +1,40 @@
-import type { Controller } from "@remuda/core/controller";
+import type { Controller, Factory } from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
-import { InvalidSpec, isDeleting, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
-import type { TrainJobWatcher } from "../job/reconciler.ts";
-import { outlineOf } from "../plan/outline.ts";
-import { checkRuntime } from "../plan/runtime-checks.ts";
-import { BY_RUNTIME, type RuntimeController, type RuntimeRegistry, runtimeKey } from "./registry.ts";
+import {
+  ClusterTrainingRuntime,
+  isDeleting,
+  type Kind,
+  orInvalid,
+  TrainingRuntime,
+  type TrainJob,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { checkRuntime } from "../template/checks.ts";
+import { outlineOf } from "../template/outline.ts";
+import { BY_RUNTIME, type RuntimeController, RuntimeRegistry, runtimeKey } from "./registry.ts";
+import type { TrainJobWatcher } from "./watcher.ts";
 
 export const IN_USE = "trainer.kubeflow.org/resource-in-use";
 
 /** Keeps the runtimes of one kind from being deleted while a job refers to them, and warns of those that cannot run. */
-export class RuntimeReconciler implements TrainJobWatcher {
+abstract class RuntimeReconciler implements TrainJobWatcher {
+  private readonly runtimes: RuntimeController;
+  private readonly jobs: Controller<TrainJob>;
+  private readonly recorder: Recorder;
+
   constructor(
-    private readonly runtimes: RuntimeController,
+    kind: Kind<TrainingRuntime>,
+    factory: Factory,
     private readonly registry: RuntimeRegistry,
-    private readonly jobs: Controller<TrainJob>,
-    private readonly recorder: Recorder,
   ) {
-    runtimes.onChange((runtime) => runtime && this.protect(runtime));
-    runtimes.onChange((runtime) => runtime && this.review(runtime));
+    this.runtimes = factory.for(kind);
+    this.jobs = factory.training.trainJob;
+    this.recorder = factory.recorder;
+  }
+
+  register(): void {
+    this.runtimes.onChange((runtime) => runtime && this.protect(runtime));
+    this.runtimes.onChange((runtime) => runtime && this.review(runtime));
   }
 
   /** Only a hint of where to look: the decision comes from the jobs that exist. */
@@ -56,13 +73,21 @@ export class RuntimeReconciler implements TrainJobWatcher {
   }
 
   private review(runtime: TrainingRuntime): void {
-    try {
-      const fault = this.runtimes.cache.faultOf(runtime);
-      if (fault) throw fault;
-      checkRuntime(outlineOf(runtime));
-    } catch (error) {
-      if (!(error instanceof InvalidSpec)) throw error;
-      this.recorder.warning(runtime, error.name, error.message);
-    }
+    const invalid = this.runtimes.cache.schemaProblemOf(runtime) ?? orInvalid(() => checkRuntime(outlineOf(runtime)));
+    if (invalid) this.recorder.warning(runtime, invalid.name, invalid.message);
+  }
+}
+
+@injectable()
+export class TrainingRuntimeReconciler extends RuntimeReconciler {
+  constructor(@inject(tokens.factory) factory: Factory, @inject(RuntimeRegistry) registry: RuntimeRegistry) {
+    super(TrainingRuntime, factory, registry);
+  }
+}
+
+@injectable()
+export class ClusterTrainingRuntimeReconciler extends RuntimeReconciler {
+  constructor(@inject(tokens.factory) factory: Factory, @inject(RuntimeRegistry) registry: RuntimeRegistry) {
+    super(ClusterTrainingRuntime, factory, registry);
   }
 }

@@ -1,14 +1,18 @@
-import type { Controller } from "@remuda/core/controller";
-import { keyOf, type Ref, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
+import type { Controller, Factory } from "@remuda/core/controller";
+import { ClusterTrainingRuntime, keyOf, type Ref, TrainingRuntime, type TrainJob } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
 
 export type RuntimeController = Controller<TrainingRuntime>;
 
 /** The kinds of runtime that a `runtimeRef` may name, by API group and kind. */
+@injectable()
 export class RuntimeRegistry {
+  readonly all: readonly RuntimeController[];
   private readonly byKind: ReadonlyMap<string, RuntimeController>;
 
-  constructor(readonly all: readonly RuntimeController[]) {
-    this.byKind = new Map(all.map((runtimes) => [`${runtimes.kind.group}/${runtimes.kind.kind}`, runtimes]));
+  constructor(@inject(tokens.factory) factory: Factory) {
+    this.all = [factory.for(TrainingRuntime), factory.for(ClusterTrainingRuntime)];
+    this.byKind = new Map(this.all.map((runtimes) => [`${runtimes.kind.group}/${runtimes.kind.kind}`, runtimes]));
   }
 
   get kinds(): string[] {

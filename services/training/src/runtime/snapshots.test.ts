@@ -1,4 +1,4 @@
-import { ApiError, type Client } from "@remuda/core/kube";
+import { ApiError, type Kube } from "@remuda/core/kube";
 import { ConfigMap, type Manifest } from "@remuda/core/resources";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -15,7 +15,7 @@ function store() {
       held.configMap = asStored(ConfigMap, { apiVersion: "v1", kind: "ConfigMap", ...manifest });
     },
   };
-  return { held, snapshots: new Snapshots(client as unknown as Client<ConfigMap>) };
+  return { held, snapshots: new Snapshots({ client: () => client } as unknown as Kube) };
 }
 const job = trainJob().using(runtime()).stored();
 

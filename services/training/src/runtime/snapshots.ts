@@ -1,5 +1,5 @@
 import { NameTaken } from "@remuda/core/apply";
-import { type Client, isAlreadyExists } from "@remuda/core/kube";
+import { type Client, isAlreadyExists, type Kube } from "@remuda/core/kube";
 import {
   ConfigMap,
   controllerOf,
@@ -11,6 +11,7 @@ import {
   TrainingRuntime,
   type TrainJob,
 } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
 import { parse, stringify } from "yaml";
 import { z } from "zod";
 
@@ -20,10 +21,14 @@ const LARGEST = 2 ** 20;
 const stored = z.looseObject({ kind: z.string().optional(), metadata: z.looseObject({ name: z.string() }) });
 
 /** Each job's copy of its runtime, in the ConfigMap and the format that Trainer 2.3 uses. */
+@injectable()
 export class Snapshots {
+  private readonly configMaps: Client<ConfigMap>;
   private readonly texts = new WeakMap<TrainingRuntime, string>();
 
-  constructor(private readonly configMaps: Client<ConfigMap>) {}
+  constructor(@inject(tokens.kube) kube: Pick<Kube, "client">) {
+    this.configMaps = kube.client(ConfigMap);
+  }
 
   async read(job: TrainJob): Promise<TrainingRuntime | undefined> {
     const configMap = await this.configMaps.get(snapshotRef(job));

@@ -16,13 +16,13 @@ export const containerGpus = z.object({
 });
 export type ContainerGpus = z.infer<typeof containerGpus>;
 
-const words = z.array(z.string()).optional();
+const names = z.array(z.string()).optional();
 
 export const cardSelector = z.object({
-  models: words.describe("The model must contain one of these, in any letter case."),
-  notModels: words,
-  uuids: words,
-  notUuids: words,
+  models: names.describe("The model must contain one of these, in any letter case."),
+  notModels: names,
+  uuids: names,
+  notUuids: names,
   sameNuma: z.boolean().optional().describe("All of the pod's cards are on one NUMA node."),
 });
 export type CardSelector = z.infer<typeof cardSelector>;

@@ -21,7 +21,7 @@ export const TRAIN_JOB_CONTROLLER = "trainer.kubeflow.org/trainjob-controller";
 const MULTIKUEUE = "kueue.x-k8s.io/multikueue";
 
 const env = byName(namedBlock, 128);
-const words = z.array(text(1_048_576)).meta({ maxItems: 128 });
+const argumentList = z.array(text(1_048_576)).meta({ maxItems: 128 });
 const amounts = z.record(
   z.string(),
   intOrString.meta({ pattern: "^[+-]?([0-9]+\\.?[0-9]*|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$" }),
@@ -29,8 +29,8 @@ const amounts = z.record(
 
 const trainer = z.object({
   image: text(500).optional(),
-  command: words.optional(),
-  args: words.optional(),
+  command: argumentList.optional(),
+  args: argumentList.optional(),
   env: env.optional().describe("Merged by name over the runtime's variables."),
   numNodes: positiveCount.optional().describe("How many pods train. It wins over the runtime's mlPolicy.numNodes."),
   numProcPerNode: processCount.optional().describe("Processes, or MPI slots, in each pod."),
@@ -126,6 +126,10 @@ const status = z.object({
   attempt: count.optional().describe("Rises whenever the Jobs are replaced: restart, suspend, resume or preemption."),
   restarts: count.optional().describe("Restarts by the failure policy."),
   restartsCountTowardsMax: count.optional().describe("Those of them that count towards maxRestarts."),
+  lastCrash: z
+    .object({ job: z.string(), reason: z.string(), message: z.string() })
+    .optional()
+    .describe("How a container of this attempt last crashed. Kubernetes deletes its pod before the Job fails."),
   conditions: conditions.meta({ maxItems: 8 }).optional(),
   jobsStatus: byName(groupStatus, 100).optional().describe("Counts of Jobs, not pods, for each replicated job."),
   trainerStatus: trainerStatus.optional().describe("Progress that others report. Remuda only preserves it."),

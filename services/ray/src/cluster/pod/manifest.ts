@@ -3,16 +3,16 @@ import { type Manifest, nameSuffix, Pod, type PodTemplate } from "@remuda/core/r
 import type { Booking } from "@remuda/core/workload";
 import { HOST_INDEX, podNameStem, REPLICA_INDEX, REPLICA_NAME } from "../../names.ts";
 import type { RaySettings } from "../../settings.ts";
-import type { GroupBlueprint } from "../blueprint.ts";
-import { type Observed, type Plan, SPEC_HASH, TEMPLATE_DIGEST } from "../plan.ts";
-import type { Vacancy } from "../plan-group.ts";
+import type { DesiredGroup } from "../desired.ts";
+import { type ClusterState, type PodPlans, SPEC_HASH, TEMPLATE_DIGEST } from "../plan.ts";
+import type { MissingPod } from "../plan-group.ts";
 import { INCARNATION } from "../replicas.ts";
 import { HASH_VERSION, HASHED_BY } from "../spec-hash.ts";
 
 /** The pods that a plan adds. `isTaken` says whether the namespace has a pod of that name. */
 export function newPods(
-  seen: Observed,
-  plan: Plan,
+  seen: ClusterState,
+  plan: PodPlans,
   booking: Booking,
   isTaken: (name: string) => boolean,
   settings: RaySettings,
@@ -25,7 +25,7 @@ export function newPods(
     const template = booking.prepare(group.name, group.final);
     for (const name of group.worker?.scaleStrategy?.workersToDelete ?? []) chosen.add(name);
 
-    const nameOf = ({ index, incarnation, host }: Vacancy): string => {
+    const nameOf = ({ index, incarnation, host }: MissingPod): string => {
       if (!group.worker && settings.ENABLE_DETERMINISTIC_HEAD_POD_NAME) return stem;
       // Among a few thousand pods, two suffixes of five characters do coincide.
       for (let salt = 0; ; salt++) {
@@ -33,20 +33,20 @@ export function newPods(
         if (!chosen.has(name) && !isTaken(name)) return name;
       }
     };
-    return add.map((vacancy) => {
-      const name = nameOf(vacancy);
+    return add.map((missing) => {
+      const name = nameOf(missing);
       chosen.add(name);
-      return createOnly(Pod, { name }, () => manifestOf(name, seen, group, template, vacancy));
+      return createOnly(Pod, { name }, () => manifestOf(name, seen, group, template, missing));
     });
   });
 }
 
 function manifestOf(
   name: string,
-  { cluster, blueprint }: Observed,
-  group: GroupBlueprint,
+  { cluster, desired }: ClusterState,
+  group: DesiredGroup,
   { metadata, spec }: PodTemplate,
-  { index, incarnation, host }: Vacancy,
+  { index, incarnation, host }: MissingPod,
 ): Manifest {
   const replica = (): string =>
     `${group.name.slice(0, 57)}-${nameSuffix(cluster.metadata.uid, group.name, index, incarnation)}`;
@@ -61,7 +61,7 @@ function manifestOf(
       },
       annotations: {
         ...metadata?.annotations,
-        [SPEC_HASH]: blueprint.hash,
+        [SPEC_HASH]: desired.hash,
         [HASHED_BY]: HASH_VERSION,
         [TEMPLATE_DIGEST]: group.digest,
         [INCARNATION]: String(incarnation),

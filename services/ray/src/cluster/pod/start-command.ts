@@ -23,10 +23,10 @@ export function startCommand(group: Group, defaults: Flags, forced: Flags): stri
     block: "true",
   };
   flags.resources = withAccelerator(flags.resources, group);
-  const words = Object.keys(flags)
+  const flagTexts = Object.keys(flags)
     .sort()
     .map((name) => flag(name, flags[name]));
-  return `ray start ${group.worker ? "" : "--head "}${words.join("")}`;
+  return `ray start ${group.worker ? "" : "--head "}${flagTexts.join("")}`;
 }
 
 function flag(name: string, value: string | undefined): string {

@@ -1,0 +1,4 @@
+import type { ResponseObserver } from "./client.ts";
+
+/** @deprecated Use `ResponseObserver`. */
+export type Witness<T> = ResponseObserver<T>;

@@ -1,0 +1,138 @@
+import "./tokens.ts";
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import { container as root } from "tsyringe";
+import type { z } from "zod";
+import { createFactory, mirrorFeed } from "../controller/index.ts";
+import { answer, type Messaging, statusQuestion } from "../events/index.ts";
+import { Election, Kube, type Log, scoped } from "../kube/index.ts";
+import { messageOf } from "../resources/index.ts";
+import { type Buses, connectBuses } from "./buses.ts";
+import { Readiness, serveHealth } from "./health.ts";
+import { createLog } from "./log.ts";
+import { ServiceMetrics } from "./metrics.ts";
+import { BadSettings, type CommonSettings, commonSettings, readSettings, type SettingsOf } from "./settings.ts";
+import type { DependencyContainer } from "./tokens.ts";
+import { tokens } from "./tokens.ts";
+
+export interface ServiceDefinition<Shape extends z.ZodRawShape> {
+  messaging: Messaging;
+  /** The service's own settings, beside the common ones. */
+  settings: Shape;
+  /** The composition root. It registers handlers and runnables; nothing runs until it returns. */
+  compose(container: DependencyContainer, settings: SettingsOf<Shape>): void;
+}
+
+/**
+ * Runs a service inside this process until the signal aborts, and then closes all that it opened. A program may host
+ * several, each with its own `HTTP_PORT`. It rejects with `BadSettings`, or if NATS closes the connection for good.
+ */
+export async function hostService<Shape extends z.ZodRawShape>(
+  definition: ServiceDefinition<Shape>,
+  environment: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+): Promise<void> {
+  const { messaging } = definition;
+  const own = readSettings(definition.settings, environment);
+  const settings = readSettings(commonSettings, environment);
+  const name = `remuda-${messaging.service}`;
+  const log = createLog(messaging.service, settings.LOG_LEVEL);
+  const metrics = new ServiceMetrics();
+  const readiness = new Readiness();
+  const kube = connectKube(settings, name, metrics);
+
+  let buses: Buses | undefined;
+  readiness.add(() => (buses && isConnected(buses) ? [] : ["NATS"]));
+  const server = await serveHealth(settings, readiness, metrics.registry);
+  log.info({ address: server.address() }, "started");
+  try {
+    buses = await connectBuses(settings, { name, log, onMalformed: () => metrics.malformed.inc() }, signal);
+    const parts = buses && { name, messaging, settings, log, metrics, readiness, kube, buses };
+    if (parts) await scoped(signal, (running) => serve(parts, running, (each) => definition.compose(each, own)));
+  } finally {
+    server.close().closeAllConnections();
+    kube.close();
+    await Promise.all([buses?.state.close(), buses?.events.close()]);
+  }
+}
+
+interface Parts {
+  name: string;
+  messaging: Messaging;
+  settings: CommonSettings;
+  log: Log;
+  metrics: ServiceMetrics;
+  readiness: Readiness;
+  /** It may write without leading, as the election must. */
+  kube: Kube;
+  buses: Buses;
+}
+
+async function serve(
+  { name, messaging, settings, log, metrics, readiness, kube, buses }: Parts,
+  signal: AbortSignal,
+  compose: (container: DependencyContainer) => void,
+): Promise<void> {
+  const election = new Election(kube, {
+    lease: { namespace: settings.POD_NAMESPACE, name },
+    identity: `${hostname()}_${randomUUID()}`,
+    seconds: settings.LEASE_SECONDS,
+    fit: () => isConnected(buses),
+    log,
+  });
+  const factory = createFactory({
+    kube: kube.fenced(election.fence).observed((method) => method !== "GET" && metrics.writes.inc()),
+    feed: mirrorFeed(buses.state, ({ kind }, seconds) => metrics.lag.set({ kind }, seconds)),
+    kinds: messaging.consumesState ?? [],
+    namespaces: settings.NAMESPACES,
+    registry: metrics.registry,
+    log,
+  });
+  readiness.add(() => factory.unsynced.map((plural) => `the mirror of ${plural}`));
+
+  compose(
+    root
+      .createChildContainer()
+      .registerInstance(tokens.settings, settings)
+      .registerInstance(tokens.log, log)
+      .registerInstance(tokens.metrics, metrics.registry)
+      .registerInstance(tokens.readiness, readiness)
+      .registerInstance(tokens.kube, factory.kube)
+      .registerInstance(tokens.factory, factory)
+      .registerInstance(tokens.recorder, factory.recorder)
+      .registerInstance(tokens.stateBus, buses.state)
+      .registerInstance(tokens.eventsBus, buses.events)
+      .registerInstance(tokens.signal, signal)
+      .registerInstance(tokens.fence, election.fence),
+  );
+
+  const status = (): { ready: boolean; waitingFor: string[] } => {
+    const { waitingFor } = readiness;
+    return { ready: factory.active && waitingFor.length === 0, waitingFor };
+  };
+  const lead = async (term: AbortSignal): Promise<void> => {
+    metrics.leader.set(1);
+    await Promise.all([factory.lead(term), answer(buses.events, statusQuestion(messaging.service), term, status)]);
+    metrics.leader.set(0);
+  };
+  // The NATS client gives up only for what a restart may cure, such as revoked credentials.
+  const closed = [buses.state, buses.events].map(async ({ nats }) => {
+    throw (await nats.closed()) ?? new Error("NATS closed the connection");
+  });
+  await Promise.race([Promise.all([factory.fill(signal), election.run(signal, lead)]), ...closed]);
+}
+
+function isConnected({ state, events }: Buses): boolean {
+  return state.connected && events.connected;
+}
+
+function connectKube({ KUBECONFIG }: CommonSettings, name: string, metrics: ServiceMetrics): Kube {
+  try {
+    return Kube.connect(
+      { kubeconfig: KUBECONFIG },
+      { name, onResponse: (method, code) => metrics.requests.inc({ method, code }) },
+    );
+  } catch (error) {
+    throw new BadSettings(`KUBECONFIG: ${messageOf(error).replace(/^KUBECONFIG: /, "")}`);
+  }
+}

@@ -1,0 +1,133 @@
+import {
+  type ClaimGroup,
+  type ClaimMember,
+  type ClaimStatus,
+  type GpuClaim,
+  type Pod,
+  timestamp,
+} from "@remuda/core/resources";
+import { grantOf, minimumOf } from "@remuda/core/workload";
+import {
+  avoiding,
+  type EvictionCause,
+  evicting,
+  grantsOf,
+  idleSince,
+  inPhase,
+  phaseOf,
+  withMembers,
+} from "../ledger/claim-status.ts";
+import type { GangPods } from "./gang-pods.ts";
+import { type GangContext, podSetState } from "./pod-set-state.ts";
+import { type SyncedPodSet, syncPodSet } from "./sync-pod-set.ts";
+
+export interface ClaimUpdate {
+  status: ClaimStatus | undefined;
+  /** Pods to delete once that status is written. None of them has run. */
+  podsToDelete?: Pod[];
+  /** When to look again, in epoch milliseconds. */
+  deadline?: number;
+}
+
+export interface ClaimContext extends GangContext {
+  /** Whether a member's node is there and Ready. */
+  isReachable: (node: string) => boolean;
+  /** Whether nobody will acknowledge an eviction, as for a bare pod. */
+  ownerless: boolean;
+}
+
+/** What a claim's pods call for. Every pod that a member names and `gangPods` lacks must be known to be gone. */
+export function syncClaim(claim: GpuClaim, context: ClaimContext): ClaimUpdate {
+  const { status = {} } = claim;
+  switch (phaseOf(status)) {
+    case "Queued":
+      return { status: claim.status };
+    case "Admitted":
+      return syncAdmitted(claim, status, context);
+    case "Evicting":
+    case "Released":
+      return syncEvicted(claim, status, context);
+  }
+}
+
+/** A gang's cards go back together, unless a dead node would hold up the rest. */
+function syncEvicted({ spec }: GpuClaim, status: ClaimStatus, context: ClaimContext): ClaimUpdate {
+  const { gangPods, isReachable, ownerless, now } = context;
+  const occupied = (status.members ?? []).filter((member) => gangPods.occupantOf(member));
+  const podsToDelete = ownerless ? occupied.flatMap((member) => gangPods.occupantOf(member) ?? []) : [];
+  if (occupied.some(({ node }) => !node || isReachable(node))) return { status, podsToDelete };
+  const released = withMembers(status, occupied, now);
+  if (occupied.length > 0) return { status: released, podsToDelete };
+  const acknowledged = ownerless || spec.evictionsSeen === status.eviction?.count;
+  return { status: inPhase(released, acknowledged ? "Queued" : "Released", now) };
+}
+
+function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContext): ClaimUpdate {
+  const { gangPods, timeoutMs, now } = context;
+
+  // 1. Sync each pod set.
+  const podSets: SyncedPodSet[] = [];
+  for (const group of claim.spec.groups) {
+    const result = syncPodSet(podSetState(group, status, context));
+    if ("rollBack" in result) return { status: evicting(status, result.rollBack, now) };
+    podSets.push(result);
+  }
+  const members = remainingMembers(status, podSets, gangPods);
+  const granted = grantsOf(claim, members);
+
+  // 2. A pod set that has lost members has the start timeout to get new ones. With a step it has as long as it takes.
+  const short = podSets.filter(({ short, started, group }) => short && !(started && group.step));
+  const shortSince = status.shortSince ?? timestamp(now);
+  const shortUntil = short.length > 0 ? Date.parse(shortSince) + timeoutMs : Infinity;
+  const overdue = shortUntil <= now.getTime() ? short : [];
+
+  // 3. Queue the gang again if it cannot have its minimum. An owner that has no pods makes none below that.
+  const hasNoPods =
+    members.length > 0 && !members.some((m) => gangPods.occupantOf(m)) && gangPods.unassigned().length === 0;
+  const unusable = hasNoPods ? podSets.filter(({ group }) => grantOf({ granted }, group.name) < minimumOf(group)) : [];
+  const hasBegun = status.started !== undefined || status.members?.some(({ pod }) => pod);
+  const judged = hasBegun ? [...overdue, ...unusable] : podSets;
+  const lacking = judged.find((podSet) => podSet.members.length < minimumOf(podSet.group));
+  if (lacking) return { status: evicting(status, belowMinimum(lacking.group), now) };
+
+  // 4. Roll it back if its owner never makes a pod.
+  const idle = idleSince(status, members, now);
+  const idleUntil = idle ? Date.parse(idle) + timeoutMs : Infinity;
+  if (idleUntil <= now.getTime()) return { status: evicting(status, noPods(timeoutMs), now) };
+
+  const started = podSets.filter((podSet) => podSet.started).map(({ group }) => group.name);
+  const shrunk = overdue.map((podSet) => [podSet.group.name, podSet.members.length]);
+  const failedNodes = podSets.flatMap((podSet) => podSet.failedNodes);
+  return {
+    status: {
+      ...withMembers(status, members, now),
+      granted: { ...granted, ...Object.fromEntries(shrunk) },
+      started: started.length > 0 ? started : undefined,
+      shortSince: short.length > overdue.length ? shortSince : undefined,
+      idleSince: idle,
+      avoid: avoiding(status, failedNodes),
+    },
+    podsToDelete: podSets.flatMap(({ podsToDelete }) => podsToDelete),
+    deadline: Math.min(shortUntil, idleUntil, ...podSets.map(({ deadline }) => deadline)),
+  };
+}
+
+/** In their stored order. The members of a pod set that has left the spec stay until their pods have stopped. */
+function remainingMembers(status: ClaimStatus, podSets: readonly SyncedPodSet[], gangPods: GangPods): ClaimMember[] {
+  const names = new Set(podSets.map(({ group }) => group.name));
+  const synced = new Map(podSets.flatMap(({ members }) => members).map((member) => [member.id, member]));
+  return (status.members ?? []).flatMap((member) => {
+    if (names.has(member.group)) return synced.get(member.id) ?? [];
+    return gangPods.occupantOf(member) ? member : [];
+  });
+}
+
+function noPods(timeoutMs: number): EvictionCause {
+  const message = `the gang was rolled back: none of its pods was made as booked within ${timeoutMs / 1000} s`;
+  return { reason: "StartFailed", message, failedNodes: [] };
+}
+
+function belowMinimum(group: ClaimGroup): EvictionCause {
+  const message = `the gang was queued again: it no longer has places for ${minimumOf(group)} of ${group.name}`;
+  return { reason: "BelowMinimum", message };
+}

@@ -1,0 +1,32 @@
+import { type ClaimStatus, record } from "@remuda/core/resources";
+import { phaseOf } from "../ledger/claim-status.ts";
+import { type Explanation, TEMPORARY_REASONS } from "../scheduler/reasons.ts";
+
+/** How long one temporary reason must hold before it replaces another in a status. */
+export const STEADY_MS = 30_000;
+
+export interface WaitReason extends Explanation {
+  /** Since when the scheduling cycles have given this reason. */
+  since: number;
+}
+
+/** The status with the latest reason for waiting. If that is too new to be written, `askAt` is when it no longer is. */
+export function withWaitReason(
+  status: ClaimStatus | undefined,
+  latest: WaitReason | undefined,
+  now: Date,
+): { status: ClaimStatus | undefined; askAt?: number } {
+  const before = status?.lifecycle;
+  const phase = phaseOf(status);
+  if (phase === "Evicting" || phase === "Released" || (phase === "Queued" && !latest)) return { status };
+  const { reason, message, since = 0 } = latest ?? {};
+  const { queue, gpus } = (phase === "Queued" ? latest : before) ?? {};
+  const isMinor =
+    TEMPORARY_REASONS.has(before?.reason ?? "") &&
+    TEMPORARY_REASONS.has(reason ?? "") &&
+    before?.queue === queue &&
+    (before?.gpus ?? 0) === (gpus ?? 0);
+  if (isMinor && before?.message === message) return { status };
+  if (isMinor && since + STEADY_MS > now.getTime()) return { status, askAt: since + STEADY_MS };
+  return { status: { ...status, lifecycle: record(before, { phase, reason, message, queue, gpus }, [], now) } };
+}

@@ -1,0 +1,144 @@
+import { type Child, type ChildSet, createOnly, kept } from "@remuda/core/apply";
+import {
+  type Controller,
+  changed,
+  type Factory,
+  registerGeneratingHandler,
+  registerStatusHandler,
+} from "@remuda/core/controller";
+import {
+  containsJson,
+  controllerOf,
+  controllerReference,
+  GpuDevice,
+  type Manifest,
+  type Node,
+  type Pod,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { DeviceWriter } from "../ledger/device-writer.ts";
+import { deviceLabels, nodeLabel } from "../ledger/labels.ts";
+import { NodeCache, nodeOf } from "../ledger/node-cache.ts";
+
+/** Pods come and go in bursts, and the ledger does not wait for their names to show on the devices. */
+const USAGE_DELAY_MS = 250;
+const DUPLICATE_RECHECK_MS = 10_000;
+
+/** Keeps a GPUDevice for each card of each node, with a status that shows the card and who uses it. */
+@injectable()
+export class DeviceReconciler {
+  private readonly nodes: Controller<Node>;
+  private readonly devices: Controller<GpuDevice>;
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(NodeCache) private readonly nodeCache: NodeCache,
+    @inject(DeviceWriter) private readonly writer: DeviceWriter,
+  ) {
+    this.nodes = factory.core.node;
+    this.devices = factory.gpu.gpuDevice;
+  }
+
+  register(): void {
+    const { nodes, devices, nodeCache } = this;
+    const childSet: ChildSet = {
+      set: "gpudevices",
+      kinds: [GpuDevice],
+      adoptUnlabelled: true,
+      blockOwnerDeletion: false,
+      // A hold that has just been written must not go with its device.
+      deletion: ({ metadata }) => ({ ifVersion: metadata.resourceVersion }),
+    };
+    registerGeneratingHandler(nodes, childSet, async (node) => ({ children: await this.devicesOf(node) }));
+    nodes.filterChildUpdates(devices, changed(controllerOf));
+    // A device that no node owns yet names its node in its status.
+    nodes.watches(devices, (device) => (nodeOf(device) ? [{ name: nodeOf(device) }] : []), changed(controllerOf));
+    nodes.onChange((node, { name }) => (node ? this.label(node) : this.removeDevices(name)));
+
+    registerStatusHandler(devices, { when: changed(controllerOf) }, (device) => this.writer.statusOf(device));
+    devices.watches(nodes, ({ metadata }) => nodeCache.devicesOn(metadata.name).map((device) => device.metadata));
+    nodeCache.onCardsChanged((name) => {
+      nodes.enqueueAfter({ name }, USAGE_DELAY_MS);
+      for (const { metadata } of nodeCache.devicesOn(name)) devices.enqueueAfter(metadata, USAGE_DELAY_MS);
+    });
+  }
+
+  /** A device stays while it has holds, and while its node's report cannot be read. */
+  private async devicesOf(node: Node): Promise<Child[]> {
+    const { cards, problem } = this.nodeCache.inventoryOf(node);
+    if (problem) this.factory.recorder.warning(node, problem.reason, problem.message);
+    const reported = (cards ?? []).map(({ name }) => name);
+    const duplicates = await this.adopt(node, reported);
+
+    const staying = this.devices.cache.ownedBy(node).filter(({ status }) => !cards || status?.holds?.length);
+    const manifest = (name: string): Manifest => ({ metadata: { name, labels: nodeLabel(node) }, spec: {} });
+    return [
+      ...staying.map((device) => kept(GpuDevice, device)),
+      ...reported
+        .filter((name) => !duplicates.has(name))
+        .map((name) => createOnly(GpuDevice, { name }, () => manifest(name))),
+    ];
+  }
+
+  /**
+   * Takes over, with their holds, the devices that llmos-gpu-stack or an earlier node of this name left. It returns
+   * the reported cards that another node has.
+   */
+  private async adopt(node: Node, reported: readonly string[]): Promise<Set<string>> {
+    const { name, uid } = node.metadata;
+    const named = reported.flatMap((card) => this.devices.cache.get({ name: card }) ?? []);
+    const duplicates = new Set<string>();
+    for (const device of new Set([...named, ...this.nodeCache.devicesOn(name)])) {
+      const { metadata } = device;
+      const holder = nodeOf(device);
+      if (holder && holder !== name) {
+        duplicates.add(metadata.name);
+        this.factory.recorder.warning(
+          node,
+          "DuplicateCard",
+          `node ${holder} also reports ${metadata.name}, and keeps it`,
+        );
+        this.nodes.enqueueAfter(node.metadata, DUPLICATE_RECHECK_MS);
+      } else if (controllerOf(device)?.uid !== uid) {
+        const ownerReferences = [{ ...controllerReference(node), blockOwnerDeletion: undefined }];
+        const patch = { metadata: { labels: nodeLabel(node), ownerReferences } };
+        await this.devices.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+      }
+    }
+    return duplicates;
+  }
+
+  /** Kubernetes would collect only those that the node owned. */
+  private async removeDevices(node: string): Promise<void> {
+    const devices = this.nodeCache.devicesOn(node);
+    if (devices.length === 0 || (await this.nodes.client.get({ name: node }))) return;
+    for (const { metadata } of devices)
+      await this.devices.client.delete(metadata, { ifVersion: metadata.resourceVersion });
+  }
+
+  /** Gives the node, and the unbooked pods on it, the labels that llmos-gpu-stack gives them. */
+  private async label(node: Node): Promise<void> {
+    const { cards } = this.nodeCache.inventoryOf(node);
+    if (!cards) return;
+    const present = node.metadata.labels?.["nvidia.com/gpu.present"] === "true";
+    const labels = {
+      "llmos.ai/gpu-node": String(cards.length > 0),
+      "gpustack.llmos.ai/gpu-node": String(cards.length > 0 || present),
+    };
+    if (!containsJson(node.metadata.labels, labels))
+      await this.nodes.client.patch(
+        node.metadata,
+        { metadata: { labels } },
+        { ifVersion: node.metadata.resourceVersion },
+      );
+
+    const pods = this.factory.core.pod;
+    const used = new Map<Pod, string[]>();
+    for (const { name, unbooked } of cards)
+      for (const { pod } of unbooked) if (pod) used.set(pod, [...(used.get(pod) ?? []), name]);
+    for (const [{ metadata }, names] of used) {
+      if (containsJson(pods.cache.get(metadata)?.metadata.labels, deviceLabels(names))) continue;
+      await pods.client.patch(metadata, { metadata: { labels: deviceLabels(names) } });
+    }
+  }
+}

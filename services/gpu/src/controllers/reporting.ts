@@ -1,0 +1,52 @@
+import type { Factory } from "@remuda/core/controller";
+import { answer, type Bus, gpuWhy } from "@remuda/core/events";
+import { type GpuQueue, keyOf } from "@remuda/core/resources";
+import { Gauge, inject, injectable, type Registry, tokens } from "@remuda/core/service";
+import { why } from "../scheduler/why.ts";
+import { Scheduler } from "./scheduler.ts";
+
+const QUEUE_GAUGES: [name: string, help: string, read: (queue: GpuQueue) => number | undefined][] = [
+  ["booked_cards", "Cards held by a queue's workloads.", ({ status }) => status?.used ?? 0],
+  ["guaranteed_cards", "Cards guaranteed to a queue.", ({ spec }) => spec.guaranteed ?? 0],
+  ["limit_cards", "The most cards that a queue may hold.", ({ spec }) => spec.limit],
+  ["waiting_cards", "Cards that a queue's waiting workloads ask for.", ({ status }) => status?.waitingGpus ?? 0],
+  ["waiting_claims", "Workloads that wait in a queue.", ({ status }) => status?.waiting ?? 0],
+];
+
+/** What the service tells people and monitoring. Only the leader speaks, so that sums over replicas are right. */
+@injectable()
+export class Reporting {
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.eventsBus) private readonly bus: Bus,
+    @inject(tokens.metrics) private readonly registry: Registry,
+    @inject(Scheduler) private readonly scheduler: Scheduler,
+  ) {}
+
+  register(): void {
+    const { factory, scheduler } = this;
+    factory.whileActive("answering why", (signal) =>
+      answer(this.bus, gpuWhy, signal, (ref) => {
+        const claim = factory.gpu.gpuClaim.cache.get(ref);
+        if (!claim) throw new Error(`there is no GpuClaim ${keyOf(ref)}`);
+        return why(claim, scheduler.snapshot(), scheduler.waitReason(claim));
+      }),
+    );
+
+    for (const [name, help, read] of QUEUE_GAUGES) {
+      new Gauge({
+        name: `remuda_gpu_queue_${name}`,
+        help,
+        labelNames: ["queue"],
+        registers: [this.registry],
+        collect() {
+          this.reset();
+          for (const queue of factory.active ? factory.gpu.gpuQueue.cache.list() : []) {
+            const value = read(queue);
+            if (value !== undefined) this.set({ queue: queue.metadata.name }, value);
+          }
+        },
+      });
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import type { Factory } from "@remuda/core/controller";
+import { isAlreadyExists } from "@remuda/core/kube";
+import { controllerReference, GANG, GANG_SHAPE, isDeleting, type Pod, readPodTemplate } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { claimRefOf, gpuRequestsOf, shapeDigest, shapeOf } from "@remuda/core/workload";
+import { digestOf, groupOf, isGated } from "../../ledger/pods.ts";
+import { BARE_POD_GROUP } from "./review.ts";
+
+function awaitsClaim(pod: Pod): boolean {
+  return groupOf(pod) === BARE_POD_GROUP && isGated(pod) && !isDeleting(pod);
+}
+
+/** Gives each pod that the webhook has gated a claim of its own. */
+@injectable()
+export class BarePods {
+  constructor(@inject(tokens.factory) private readonly factory: Factory) {}
+
+  register(): void {
+    const { core, gpu } = this.factory;
+    core.pod.onChange(
+      (pod) => (pod && awaitsClaim(pod) && !gpu.gpuClaim.cache.get(claimRefOf(pod)) ? this.claimFor(pod) : undefined),
+      { create: awaitsClaim, update: (_, after) => awaitsClaim(after), delete: () => false, generic: awaitsClaim },
+    );
+    core.pod.owns(gpu.gpuClaim, { update: () => false });
+  }
+
+  /** The shape is taken from the pod as it was stored, since other webhooks may have added to it. */
+  private async claimFor({ metadata }: Pod): Promise<void> {
+    const { core, gpu } = this.factory;
+    const pod = await core.pod.client.get(metadata);
+    if (pod?.metadata.uid !== metadata.uid || !awaitsClaim(pod)) return;
+    const shape = { ...shapeOf(readPodTemplate(pod, ""), ""), gpus: gpuRequestsOf(pod) };
+    if (digestOf(pod) !== shapeDigest(shape))
+      await core.pod.client.patch(metadata, { metadata: { annotations: { [GANG_SHAPE]: shapeDigest(shape) } } });
+
+    const ownerReferences = [{ ...controllerReference(pod), blockOwnerDeletion: undefined }];
+    const spec = { gang: metadata.labels?.[GANG], groups: [{ name: BARE_POD_GROUP, count: 1, shape }] };
+    await gpu.gpuClaim.client
+      .create({ metadata: { ...claimRefOf(pod), ownerReferences }, spec })
+      .catch((error: unknown) => {
+        if (!isAlreadyExists(error)) throw error;
+      });
+  }
+}

@@ -1,0 +1,102 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { createServer } from "node:https";
+import type { Factory } from "@remuda/core/controller";
+import { keepRunning, type Log, pause, untilAborted } from "@remuda/core/kube";
+import { containsJson, type Ref, Secret } from "@remuda/core/resources";
+import { type CommonSettings, inject, injectable, type Readiness, tokens } from "@remuda/core/service";
+import { type Settings, settingsToken } from "../../settings.ts";
+import { isGood, issue } from "./certificate.ts";
+import { WebhookConfiguration, webhooksFor } from "./registration.ts";
+import { admissionReview, review } from "./review.ts";
+
+const RECHECK_MS = 30_000;
+const AWAIT_MS = 250;
+const LINGER_MS = 1000;
+/** Twice what the API server accepts for one object. */
+const LARGEST_BODY = 6 * 2 ** 20;
+
+const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
+const encode = (text: string): string => Buffer.from(text).toString("base64");
+
+/** Gates the GPU pods that no workload has booked. Every replica answers; the leader keeps the certificate and registration. */
+@injectable()
+export class Webhook {
+  private serving: string | undefined;
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.log) private readonly log: Log,
+    @inject(tokens.readiness) private readonly readiness: Readiness,
+    @inject(tokens.signal) private readonly stopping: AbortSignal,
+    @inject(tokens.settings) private readonly common: CommonSettings,
+    @inject(settingsToken) private readonly settings: Settings,
+  ) {}
+
+  register(name: string): void {
+    const ref = { namespace: this.common.POD_NAMESPACE, name };
+    const server = createServer((request, response) => void this.respond(request, response));
+    server.listen({ port: this.settings.GPU_WEBHOOK_PORT, host: this.common.HTTP_HOST });
+    // It goes on answering while the service stops, since the API server may not yet know to ask another replica.
+    void untilAborted(this.stopping).then(() => setTimeout(() => server.close(), LINGER_MS).unref());
+    this.readiness.add(() => (this.serving ? [] : [`the certificate in Secret ${name}`]));
+
+    void keepRunning("loading the webhook's certificate", this.log, this.stopping, async (signal) => {
+      const { data } = (await this.factory.kube.client(Secret).get(ref)) ?? {};
+      const cert = decode(data?.["tls.crt"]);
+      if (cert && cert !== this.serving) {
+        server.setSecureContext({ cert, key: decode(data?.["tls.key"]) });
+        this.serving = cert;
+      }
+      await pause(isGood(cert, this.hostOf(ref), new Date()) ? RECHECK_MS : AWAIT_MS, signal);
+    });
+    this.factory.whileActive("registering the webhook", async (signal) => {
+      for (; !signal.aborted; await pause(RECHECK_MS, signal)) await this.announce(ref, await this.provide(ref));
+    });
+  }
+
+  private hostOf({ namespace, name }: Ref): string {
+    const url = this.settings.GPU_WEBHOOK_URL;
+    return url ? new URL(url).hostname.replace(/^\[|\]$/g, "") : `${name}.${namespace}.svc`;
+  }
+
+  /** Gives the certificates to trust: the present one, and the one before it, which a replica may still be serving. */
+  private async provide(ref: Ref): Promise<string> {
+    const secrets = this.factory.kube.client(Secret);
+    const secret = await secrets.get(ref);
+    if (!secret) throw new Error(`Secret ${ref.name} does not exist in ${ref.namespace}; create it empty`);
+    const present = decode(secret.data?.["tls.crt"]);
+    if (isGood(present, this.hostOf(ref), new Date())) return secret.data?.["ca.crt"] ?? encode(present);
+    const { cert, key } = await issue(this.hostOf(ref), new Date());
+    const data = { "tls.crt": encode(cert), "tls.key": encode(key), "ca.crt": encode(cert + present) };
+    await secrets.patch(secret.metadata, { data }, { ifVersion: secret.metadata.resourceVersion });
+    return data["ca.crt"];
+  }
+
+  /** The configuration is never created here, so that it goes when the chart that made it is uninstalled. */
+  private async announce({ namespace = "", name }: Ref, caBundle: string): Promise<void> {
+    const configurations = this.factory.kube.client(WebhookConfiguration);
+    const existing = await configurations.get({ name });
+    if (!existing) throw new Error(`MutatingWebhookConfiguration ${name} does not exist; create it empty`);
+    const url = this.settings.GPU_WEBHOOK_URL;
+    const wanted = {
+      webhooks: webhooksFor(url ? { url } : { service: { namespace, name } }, caBundle, this.common.NAMESPACES),
+    };
+    if (!containsJson(existing, wanted))
+      await configurations.patch(existing.metadata, wanted, { ifVersion: existing.metadata.resourceVersion });
+  }
+
+  private async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    try {
+      let body = "";
+      for await (const chunk of request.setEncoding("utf8")) {
+        body += String(chunk);
+        if (body.length > LARGEST_BODY) throw new Error("the request is too large");
+      }
+      const answer = review(admissionReview.parse(JSON.parse(body)).request);
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
+    } catch (error) {
+      this.log.warn({ err: error }, "could not answer an admission review");
+      response.writeHead(400).end();
+    }
+  }
+}

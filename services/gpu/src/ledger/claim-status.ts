@@ -1,0 +1,121 @@
+import {
+  type ClaimMember,
+  type ClaimPhase,
+  type ClaimStatus,
+  type GpuClaim,
+  type PodShape,
+  record,
+  timestamp,
+} from "@remuda/core/resources";
+import { grantOf, roundGpus } from "@remuda/core/workload";
+
+// Every change of a claim's status is made by one of these functions, so its events always match what it holds.
+
+export function phaseOf(status: ClaimStatus | undefined): ClaimPhase {
+  const phase = status?.lifecycle?.phase;
+  return phase === "Admitted" || phase === "Evicting" || phase === "Released" ? phase : "Queued";
+}
+
+export function membersOf(status: ClaimStatus | undefined, group: string): ClaimMember[] {
+  return status?.members?.filter((member) => member.group === group) ?? [];
+}
+
+export function heldBy(members: readonly ClaimMember[] = []): number {
+  return roundGpus(members.reduce((sum, { gpus = 0 }) => sum + gpus, 0));
+}
+
+/** The status with other members. `remuda usage` relies on one event for each change of the amount held. */
+export function withMembers(status: ClaimStatus, members: readonly ClaimMember[], now: Date): ClaimStatus {
+  const gpus = heldBy(members);
+  const events = gpus === heldBy(status.members) ? [] : [gpus > 0 ? "admitted" : "released"];
+  const shapes = Object.entries(status.shapes ?? {}).filter(([digest]) =>
+    members.some(({ shape }) => shape === digest),
+  );
+  return {
+    ...status,
+    members: members.length > 0 ? [...members] : undefined,
+    shapes: shapes.length > 0 ? Object.fromEntries(shapes) : undefined,
+    lifecycle: record(status.lifecycle, { ...status.lifecycle, phase: phaseOf(status), gpus }, events, now),
+  };
+}
+
+/** A group keeps its grant while a lost member is replaced, so that its owner stops no pod over it. */
+export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMember[]): Record<string, number> {
+  const filled = (name: string): number => members.filter(({ group }) => group === name).length;
+  return Object.fromEntries(
+    spec.groups.map(({ name, count }) => [name, Math.min(count, Math.max(grantOf(status, name), filled(name)))]),
+  );
+}
+
+/** Undefined once any member has had a pod, so that a group of a later stage may take as long as it likes. */
+export function idleSince(status: ClaimStatus, members: readonly ClaimMember[], now: Date): string | undefined {
+  const idle = members.length > 0 && !members.some(({ pod }) => pod);
+  return idle ? (status.idleSince ?? timestamp(now)) : undefined;
+}
+
+export interface Joining {
+  members: readonly ClaimMember[];
+  shapes: Record<string, PodShape>;
+  queue: string | undefined;
+}
+
+export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, now: Date): ClaimStatus {
+  const { spec, status = {} } = claim;
+  const all = [...(status.members ?? []), ...members];
+  // A group that joins a running gang from nothing is no part of the gang's start, and so can never roll it back.
+  const joining =
+    phaseOf(status) === "Admitted" ? spec.groups.filter(({ name, step }) => step && !grantOf(status, name)) : [];
+  const started = [...new Set([...(status.started ?? []), ...joining.map(({ name }) => name)])];
+  const next = {
+    ...status,
+    lifecycle: record(status.lifecycle, { phase: "Admitted", queue }, [], now),
+    shapes: { ...status.shapes, ...shapes },
+    granted: grantsOf(claim, all),
+    started: started.length > 0 ? started : undefined,
+    idleSince: idleSince(status, all, now),
+  };
+  return withMembers(next, all, now);
+}
+
+export interface EvictionCause {
+  reason: string;
+  message: string;
+  for?: string;
+  /** Nodes that let its pods down. A claim that names any waits a while before it is tried again. */
+  failedNodes?: readonly string[];
+}
+
+const MOST_AVOIDED = 32;
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 300_000;
+
+export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]): string[] | undefined {
+  const all = [...avoid.filter((node) => !nodes.includes(node)), ...new Set(nodes)].slice(-MOST_AVOIDED);
+  return all.length > 0 ? all : undefined;
+}
+
+export function evicting(status: ClaimStatus, { failedNodes, ...cause }: EvictionCause, now: Date): ClaimStatus {
+  const count = (status.eviction?.count ?? 0) + 1;
+  const wait = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
+  const update = {
+    ...status.lifecycle,
+    since: undefined,
+    phase: "Evicting",
+    reason: cause.reason,
+    message: cause.message,
+  };
+  return {
+    ...status,
+    lifecycle: record(status.lifecycle, update, cause.reason === "Preempted" ? ["preempted"] : [], now),
+    eviction: { ...cause, count, retryAt: failedNodes && timestamp(new Date(now.getTime() + wait)) },
+    avoid: avoiding(status, failedNodes ?? []),
+    granted: undefined,
+    started: undefined,
+    shortSince: undefined,
+    idleSince: undefined,
+  };
+}
+
+export function inPhase(status: ClaimStatus, phase: ClaimPhase, now: Date): ClaimStatus {
+  return { ...status, lifecycle: record(status.lifecycle, { ...status.lifecycle, since: undefined, phase }, [], now) };
+}

@@ -1,0 +1,119 @@
+import {
+  type DeviceStatus,
+  type DeviceUser,
+  type Hold,
+  keyOf,
+  type Node,
+  record,
+  timestamp,
+} from "@remuda/core/resources";
+import { roundGpus } from "@remuda/core/workload";
+import type { InventoryCard } from "../devices/backend.ts";
+import type { Inventory } from "../devices/inventory.ts";
+import type { Portion } from "../devices/report.ts";
+
+/** No inventory reports CUDA cores. These models have the same number in every variant. */
+const CUDA_CORES: Record<string, number> = {
+  P100: 3584,
+  V100: 5120,
+  T4: 2560,
+  A10: 9216,
+  A30: 3584,
+  A40: 10_752,
+  A100: 6912,
+  L4: 7424,
+  L40: 18_176,
+  L40S: 18_176,
+};
+
+const MOST_NAMED = 10;
+
+/** llmos-gpu-stack cuts the type at its first hyphen. Newer sources leave the vendor out. */
+export function splitType(type: string): { vendor: string; devName: string } {
+  return { vendor: "NVIDIA", devName: type.replace(/^NVIDIA-/, "") };
+}
+
+function factsOf(card: InventoryCard): DeviceStatus {
+  const { vendor, devName } = splitType(card.type);
+  const parts = devName.includes("MIG") ? [] : devName.split(/[ -]/);
+  return {
+    uuid: card.uuid,
+    index: card.index,
+    vendor,
+    devName: devName || undefined,
+    maxCount: card.slots || undefined,
+    vram: card.memoryMiB || undefined,
+    cudaCores: Object.entries(CUDA_CORES).find(([model]) => parts.includes(model))?.[1],
+    devCores: card.cores || undefined,
+    numa: card.numa || undefined,
+  };
+}
+
+export interface DeviceFacts {
+  node: Node;
+  inventory: Inventory;
+  /** Undefined if the node's report lacks it, or cannot be read. */
+  card: InventoryCard | undefined;
+  holds: readonly Hold[];
+}
+
+export function deviceStatus(before: DeviceStatus | undefined, facts: DeviceFacts, now: Date): DeviceStatus {
+  const { node, inventory, card, holds } = facts;
+  const updating = !inventory.cards && !inventory.problem;
+  const healthy = card?.healthy ?? (updating && before?.health === true);
+  const state = !inventory.ready ? "Offline" : healthy ? "Healthy" : "Unhealthy";
+  const wasHealthy = (before?.state ?? "Healthy") === "Healthy";
+  const events = wasHealthy === (state === "Healthy") ? [] : [wasHealthy ? "unhealthy" : "healthy"];
+  const described = { ...before, ...(card && factsOf(card)) };
+  const since = timestamp(now);
+  return {
+    ...described,
+    ...(!updating && usageOf(facts, described.vram ?? 0)),
+    nodeName: node.metadata.name,
+    internalIP: node.status?.addresses?.find(({ type }) => type === "InternalIP")?.address,
+    source: card ? inventory.source : before?.source,
+    health: healthy,
+    state,
+    holds: holds.length > 0 ? [...holds] : undefined,
+    conditions: before?.conditions ?? [
+      { type: "Initialized", status: "True", lastUpdateTime: since, lastTransitionTime: since },
+    ],
+    lifecycle: record(before?.lifecycle, { phase: state, gpus: 1, ...deviceProblem(facts, healthy) }, events, now),
+  };
+}
+
+function deviceProblem({ node, inventory, card }: DeviceFacts, healthy: boolean): Inventory["problem"] {
+  if (!inventory.ready) return { reason: "NodeNotReady", message: `node ${node.metadata.name} is not Ready` };
+  if (inventory.problem || healthy) return inventory.problem;
+  return card
+    ? { reason: "Unhealthy", message: `the device plugin on ${node.metadata.name} reports a card that does not work` }
+    : { reason: "Missing", message: `node ${node.metadata.name} no longer reports this card` };
+}
+
+function usageOf({ inventory, card, holds }: DeviceFacts, vram: number): DeviceStatus {
+  const unbooked = card?.unbooked ?? [];
+  const users = new Map<string, DeviceUser>();
+  const add = (name: string, portion: Portion, unbooked?: true): void => {
+    const memory = (users.get(name)?.memReq ?? 0) + portion.memoryMiB;
+    const cores = (users.get(name)?.coresReq ?? 0) + portion.cores;
+    const percent = vram && Math.round((100 * memory) / vram);
+    const asked = { memReq: memory || undefined, memPercentageReq: percent || undefined, coresReq: cores || undefined };
+    users.set(name, { name, ...asked, unbooked });
+  };
+  for (const hold of holds) {
+    const pod = inventory.members.get(hold.member);
+    if (pod) add(keyOf(pod.metadata), hold);
+  }
+  for (const foreignPod of unbooked) add(foreignPod.name, foreignPod, true);
+
+  const total = (part: keyof Portion): number => [...holds, ...unbooked].reduce((sum, each) => sum + each[part], 0);
+  const used = Math.min(1, Math.max(vram && total("memoryMiB") / vram, total("cores") / 100));
+  const holders = holds.map(({ claim, workload }) => `${claim.namespace}/${workload.replace(/^.*\//, "")}`);
+  const names = [...new Set([...holders, ...unbooked.map(({ name }) => name)])];
+  return {
+    vramUsed: Math.min(total("memoryMiB"), 2 ** 31 - 1) || undefined,
+    used: roundGpus(used) || undefined,
+    usedBy: names.slice(0, MOST_NAMED).join(",") + (names.length > MOST_NAMED ? ",..." : "") || undefined,
+    pods: users.size > 0 ? [...users.values()] : undefined,
+  };
+}

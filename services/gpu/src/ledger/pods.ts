@@ -1,0 +1,29 @@
+import { GANG_GROUP, GANG_SHAPE, GPU_GATE, type Pod } from "@remuda/core/resources";
+
+/** When the gate was lifted. It is set by the write that lifts it. */
+export const UNGATED_AT = "remuda.dev/ungated-at";
+
+export function isGated({ spec }: Pod): boolean {
+  return spec.schedulingGates?.some(({ name }) => name === GPU_GATE) ?? false;
+}
+
+/** Whether the kubelet turned it away, as when another pod took the CPU first. */
+export function isRejected({ status }: Pod): boolean {
+  return (
+    status?.phase === "Failed" && /^(OutOf|UnexpectedAdmissionError|NodeAffinity|NodePorts)/.test(status.reason ?? "")
+  );
+}
+
+/** Whether a kubelet has accepted it, and so has given it its cards. */
+export function isAccepted(pod: Pod): boolean {
+  return Boolean(pod.status?.startTime ?? pod.status?.containerStatuses) && !isRejected(pod);
+}
+
+export function groupOf({ metadata }: Pod): string | undefined {
+  return metadata.annotations?.[GANG_GROUP];
+}
+
+/** The digest of the shape that it was made with. */
+export function digestOf({ metadata }: Pod): string | undefined {
+  return metadata.annotations?.[GANG_SHAPE];
+}

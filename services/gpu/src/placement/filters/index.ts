@@ -1,0 +1,8 @@
+import { cardChoice } from "./card-choice.ts";
+import type { NodeFilter } from "./filter.ts";
+import { nodeAffinity } from "./node-affinity.ts";
+import { schedulable } from "./schedulable.ts";
+import { taintToleration } from "./taint-toleration.ts";
+
+/** A pod may use a node that passes all of these. The first that leaves no node explains why the pod never fits. */
+export const NODE_FILTERS: readonly NodeFilter[] = [nodeAffinity, schedulable, taintToleration, cardChoice];

@@ -1,0 +1,70 @@
+import type { Admitter } from "../admitter.ts";
+import { type Grant, totalOf } from "../grant.ts";
+import { type Quota, withinLimit } from "../quota.ts";
+import type { WorkloadInfo } from "../workload-info.ts";
+import { BackfillReservations } from "./reservations.ts";
+
+const MOST_PROTECTED = 32;
+
+/**
+ * Lets later claims fill the gaps that a blocked one cannot use, until they have been given as many cards as it asks
+ * for or it has waited too long. From then on, what comes free for it is held.
+ */
+export class Backfill {
+  /** The counts to hand to the next cycle. */
+  readonly overtaken = new Map<string, number>();
+  private readonly nodeClasses = new Map<Quota, Set<string>>();
+  private readonly overtakable = new Set<WorkloadInfo>();
+  private reservations: BackfillReservations | undefined;
+
+  constructor(
+    private readonly admitter: Admitter,
+    private readonly before: ReadonlyMap<string, number>,
+    /** Claims that have waited since before this are overtaken no more. */
+    private readonly oldestOvertakable: number,
+  ) {}
+
+  /** Only the first blocked claim of each queue is protected, for each set of cards that claims may use. */
+  blocked(workload: WorkloadInfo): void {
+    const { claim, quota, nodeClass, waitId } = workload;
+    const nodeClasses = this.nodeClasses.get(quota) ?? new Set();
+    if (nodeClasses.has(nodeClass) || this.overtaken.size >= MOST_PROTECTED) return;
+    this.nodeClasses.set(quota, nodeClasses.add(nodeClass));
+    this.overtaken.set(waitId, this.before.get(waitId) ?? 0);
+    const since = Date.parse(claim.status?.lifecycle?.since ?? claim.metadata.creationTimestamp);
+    if (since > this.oldestOvertakable && !this.isOvertakenEnough(workload)) this.overtakable.add(workload);
+    else if (!this.reserveFor(workload)) nodeClasses.delete(nodeClass);
+  }
+
+  admitted({ quota }: WorkloadInfo, grants: readonly Grant[]): void {
+    for (const waiting of this.overtakable) {
+      const competes = ({ assignment }: Grant): boolean =>
+        (quota === waiting.quota && !withinLimit(quota, this.admitter.gpusFor(waiting))) ||
+        waiting.needs.some(
+          ({ demand }) =>
+            assignment &&
+            demand.cardRequests.length > 0 &&
+            demand.mayUse(assignment.node) &&
+            assignment.portions.some(({ card }) => demand.accepts(card)),
+        );
+      this.overtaken.set(waiting.waitId, (this.overtaken.get(waiting.waitId) ?? 0) + totalOf(grants.filter(competes)));
+      if (this.isOvertakenEnough(waiting) && this.overtakable.delete(waiting)) this.reserveFor(waiting);
+    }
+  }
+
+  private isOvertakenEnough(workload: WorkloadInfo): boolean {
+    return (this.overtaken.get(workload.waitId) ?? 0) >= this.admitter.gpusFor(workload);
+  }
+
+  private reserveFor(workload: WorkloadInfo): boolean {
+    const { admitter } = this;
+    const { quota, needs } = workload;
+    const gpus = admitter.gpusFor(workload);
+    const waitsForRoom = quota.places && withinLimit(quota, gpus) && admitter.withRoom.length > 0;
+    const assignments = waitsForRoom
+      ? (this.reservations ??= new BackfillReservations(admitter.nodes)).take(needs)
+      : [];
+    if (assignments) admitter.reserve(workload, assignments, gpus);
+    return assignments !== undefined;
+  }
+}

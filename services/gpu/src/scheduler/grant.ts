@@ -1,0 +1,51 @@
+import { gpusIn, roundGpus, shareOf } from "@remuda/core/workload";
+import { type Assignment, forget, type NodeInfo } from "../ledger/node-info.ts";
+import type { Demand } from "../placement/demand.ts";
+import type { Score } from "../placement/fit.ts";
+import { giveBack, type PodSetRequest, placeGang } from "../placement/gang.ts";
+import { type Quota, withinLimit } from "./quota.ts";
+
+/** One new member. It has no assignment where kube-scheduler chooses. */
+export interface Grant {
+  podSet: PodSetRequest;
+  assignment: Assignment | undefined;
+  gpus: number;
+}
+
+export type NoFit = { by: "quota" } | { by: "room"; unplaced: PodSetRequest };
+
+export function cardShares(demand: Demand, assignment: Assignment): number[] {
+  return demand.cardRequests.map((request, i) => shareOf(request, assignment.portions[i]?.card.memoryMiB));
+}
+
+export function totalOf(grants: readonly { gpus: number }[]): number {
+  return roundGpus(grants.reduce((sum, { gpus }) => sum + gpus, 0));
+}
+
+/** Assumes assignments for all of the pods if they fit both the nodes and the limit. The quota is left for the caller to charge. */
+export function tryGrant(
+  podSets: readonly PodSetRequest[],
+  quota: Quota,
+  nodesFor: ((demand: Demand) => readonly NodeInfo[]) | undefined,
+  score: Score,
+): Grant[] | NoFit {
+  if (!nodesFor) {
+    const grants = podSets.flatMap((podSet) => {
+      const grant = { podSet, assignment: undefined, gpus: gpusIn(podSet.demand.shape.gpus) };
+      return Array.from({ length: podSet.count }, () => grant);
+    });
+    return withinLimit(quota, totalOf(grants)) ? grants : { by: "quota" };
+  }
+  const { placed, unplaced } = placeGang(nodesFor, podSets, score);
+  if (!placed) return { by: "room", unplaced };
+  const grants = placed.map(({ podSet, assignment }) => {
+    return { podSet, assignment, gpus: totalOf(cardShares(podSet.demand, assignment).map((gpus) => ({ gpus }))) };
+  });
+  if (withinLimit(quota, totalOf(grants))) return grants;
+  giveBack(placed);
+  return { by: "quota" };
+}
+
+export function revoke(grants: readonly Grant[]): void {
+  for (const { assignment } of grants) if (assignment) forget(assignment);
+}

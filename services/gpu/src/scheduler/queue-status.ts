@@ -1,0 +1,37 @@
+import { type GpuQueue, type QueueStatus, queueFor, type Reservation, setCondition } from "@remuda/core/resources";
+import { roundGpus } from "@remuda/core/workload";
+import type { CycleResult } from "./cycle.ts";
+
+/** A queue's figures, from a cycle that admitted nothing. */
+export function queueStatus(
+  queue: GpuQueue,
+  queues: readonly GpuQueue[],
+  { quotas, workloads, explanations }: CycleResult,
+  reservations: Reservation[],
+  now: Date,
+): QueueStatus {
+  const quota = quotas.get(queue.metadata.name);
+  const own = workloads.filter((workload) => workload.quota === quota);
+  const waiting = own.filter(({ state }) => state === "waiting");
+  const used = quota?.used ?? 0;
+  const wanted = waiting.map(({ uid, claim }) => (explanations.get(uid) ?? claim.status?.lifecycle)?.gpus ?? 0);
+
+  const lost = queue.spec.namespaces.find((namespace) => queueFor(namespace, queues) !== queue);
+  const conflict = lost && {
+    reason: "NamespaceTaken",
+    message: `spec.namespaces: "${lost}" is also named by the older queue ${queueFor(lost, queues)?.metadata.name}, which has it`,
+  };
+  return {
+    used,
+    borrowed: roundGpus(Math.max(used - (queue.spec.guaranteed ?? 0), 0)),
+    admitted: own.filter(({ state }) => state === "admitted").length,
+    waiting: waiting.length,
+    waitingGpus: roundGpus(wanted.reduce((sum, gpus) => sum + gpus, 0)),
+    reservations: reservations.length > 0 ? reservations : undefined,
+    conditions: setCondition(
+      queue.status?.conditions,
+      { type: "Ready", status: !conflict, reason: "Ready", ...conflict },
+      now,
+    ),
+  };
+}

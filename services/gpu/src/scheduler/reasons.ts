@@ -1,0 +1,117 @@
+import type { Problem } from "@remuda/core/controller";
+import type { NodeInfo } from "../ledger/node-info.ts";
+import type { Demand } from "../placement/demand.ts";
+import { NODE_FILTERS } from "../placement/filters/index.ts";
+import { anywhere, chooseCards } from "../placement/fit.ts";
+import { giveBack, type PodSetRequest, placeSome } from "../placement/gang.ts";
+import type { Quota } from "./quota.ts";
+
+// Why a claim waits. The messages hold no live figure, so they stay the same from one scheduling cycle to the next.
+
+export interface Explanation extends Problem {
+  queue: string | undefined;
+  gpus: number;
+}
+
+/** Reasons that end as other work does, and among which a waiting claim may move back and forth. */
+export const TEMPORARY_REASONS = new Set(["NoRoom", "QuotaInUse", "HeldForAnother"]);
+
+export const HELD: Problem = {
+  reason: "HeldForAnother",
+  message: "the GPUs that are free are held for a workload ahead of it",
+};
+export const PREEMPTING: Problem = {
+  reason: "Preempting",
+  message: "its GPUs are held for it while the pods that use them stop",
+};
+
+function counted(count: number, thing: string): string {
+  return `${count} ${thing}${count === 1 ? "" : "s"}`;
+}
+
+export function missingClass(name: string): Problem {
+  return { reason: "PriorityClassNotFound", message: `PriorityClass ${name} does not exist` };
+}
+
+export function aboveLimit({ name, limit }: Quota, gpus: number): Problem {
+  return {
+    reason: "AboveLimit",
+    message: `it needs ${counted(gpus, "GPU")}, and queue ${name} has a limit of ${limit}`,
+  };
+}
+
+export function quotaInUse({ name, limit }: Quota): Problem {
+  return { reason: "QuotaInUse", message: `too little is left of queue ${name}'s limit of ${counted(limit, "GPU")}` };
+}
+
+export function needsPlacement({ name }: Quota): Problem {
+  const message = `queue ${name} leaves placement to kube-scheduler, which cannot give a share or a chosen model or card`;
+  return { reason: "NeverFits", message };
+}
+
+/** `8 free A100`, or `1 GPU with 3000 MiB and 30% of its compute free`. */
+function cardsOf({ cardRequests, shape, whole }: Demand, free: boolean): string {
+  const model = shape.cards?.models?.join(" or ") ?? shape.nodeSelector?.["nvidia.com/gpu.product"];
+  const noun = model ?? (cardRequests.length === 1 ? "GPU" : "GPUs");
+  const which = shape.cards?.uuids || shape.cards?.notUuids || shape.cards?.notModels ? " of those selected" : "";
+  const near = shape.cards?.sameNuma ? " on one NUMA node" : "";
+  const [request] = cardRequests;
+  if (whole || !request) return `${cardRequests.length} ${free ? "free " : ""}${noun}${which}${near}`;
+  const memory = request.memoryMiB ? `${request.memoryMiB} MiB` : `${request.memoryPercent}% of its memory`;
+  const cores = request.cores ? ` and ${request.cores}% of its compute` : "";
+  return `${cardRequests.length} ${noun}${which}${near} with ${memory}${cores}${free ? " free" : ""}`;
+}
+
+export const MIB = 2 ** 20;
+
+function amountOf([name, amount]: Demand["requests"][number]): string {
+  if (name === "cpu") return `${amount / 1000} CPU`;
+  if (name === "pods") return "a pod slot";
+  return /memory|storage|hugepages/.test(name) ? `${Math.ceil(amount / MIB)} MiB of ${name}` : `${amount} ${name}`;
+}
+
+/** What the nodes lack for a group's pods, or undefined if one of them would fit. */
+function lack(nodes: readonly NodeInfo[], { demand, group }: PodSetRequest, free: boolean): string | undefined {
+  const suited = nodes.filter((node) => demand.mayUse(node) && chooseCards(node, demand));
+  const hasCards = demand.cardRequests.length > 0;
+  if (suited.length === 0 && hasCards) return `no node has ${cardsOf(demand, free)}`;
+  const lacks = (node: NodeInfo, [name, amount]: Demand["requests"][number]): boolean =>
+    (node.free[name] ?? 0) < amount;
+  if (!suited.every((node) => demand.requests.some((request) => lacks(node, request)))) return undefined;
+  const scarce = demand.requests.filter((request) => suited.some((node) => lacks(node, request)));
+  const amounts = `${scarce.map(amountOf).join(" and ") || "room"}${free ? " free" : ""}`;
+  return hasCards ? `no node with ${cardsOf(demand, free)} has ${amounts}` : `no node has ${amounts} for ${group}`;
+}
+
+export function noRoom(nodes: readonly NodeInfo[], unplaced: PodSetRequest): Problem {
+  const { demand, count, group } = unplaced;
+  const each = demand.cardRequests.length > 0 ? `; each pod needs ${cardsOf(demand, true)}` : "";
+  const together = `there is no room for the whole gang, with its ${counted(count, "pod")} of ${group}${each}`;
+  const message = lack(nodes, unplaced, true) ?? together;
+  return { reason: "NoRoom", message };
+}
+
+/** For a group that does not fit the nodes although they are empty. */
+export function neverFits(nodes: readonly NodeInfo[], unplaced: PodSetRequest): Problem {
+  return { reason: "NeverFits", message: `it would not fit even if nothing else ran: ${whyNot(nodes, unplaced)}` };
+}
+
+function whyNot(nodes: readonly NodeInfo[], unplaced: PodSetRequest): string {
+  const { demand, group, count } = unplaced;
+  const needsCards = demand.cardRequests.length > 0;
+  let left = nodes.filter(({ cards }) => !needsCards || cards.length > 0);
+  if (left.length === 0) return needsCards ? "no node has GPUs" : "there is no node";
+  for (const filter of NODE_FILTERS) {
+    left = left.filter((node) => filter.passes(node, demand));
+    if (left.length === 0) return filter.rejection(group, needsCards ? "node with GPUs" : "node");
+  }
+  left = left.filter(({ cards }) => !needsCards || cards.some(({ usable }) => usable));
+  if (left.length === 0) return "the cards are unhealthy or cannot be booked";
+
+  const placed = placeSome(left, unplaced, anywhere);
+  giveBack(placed);
+  const short = `the nodes have room for ${placed.length} of the ${count} pods of ${group}`;
+  return (
+    lack(left, unplaced, false) ?? (placed.length < count ? short : `${group} does not fit beside the other groups`)
+  );
+}

@@ -1,0 +1,52 @@
+import type { Problem } from "@remuda/core/controller";
+import type { GpuWhy } from "@remuda/core/events";
+import type { GpuClaim } from "@remuda/core/resources";
+import { gpusIn, grantOf } from "@remuda/core/workload";
+import { phaseOf } from "../ledger/claim-status.ts";
+import { idleMilli, type NodeInfo } from "../ledger/node-info.ts";
+import { type Demand, demandOf } from "../placement/demand.ts";
+import { MIB } from "./reasons.ts";
+import { queueUsage, type Snapshot } from "./snapshot.ts";
+
+/** The live figures that a claim's status leaves out so as not to change with every cycle. */
+export function why(claim: GpuClaim, snapshot: Snapshot, problem: Problem | undefined): GpuWhy {
+  const { uid } = claim.metadata;
+  const { workloads, pending } = queueUsage(snapshot);
+  const quota = workloads.find((workload) => workload.uid === uid)?.quota;
+  const waiting = pending.filter((workload) => workload.quota === quota && workload.state === "waiting");
+  const { reason, message } = problem ?? claim.status?.lifecycle ?? {};
+  const limit = Number.isFinite(quota?.limit) ? quota?.limit : undefined;
+  return {
+    phase: phaseOf(claim.status),
+    reason,
+    message,
+    position: waiting.findIndex((workload) => workload.uid === uid) + 1 || undefined,
+    waiting: waiting.length,
+    queue: quota?.name ? { name: quota.name, used: quota.used, guaranteed: quota.guaranteed, limit } : undefined,
+    groups: claim.spec.groups.map(({ name, count, shape }) => ({
+      name,
+      count,
+      granted: grantOf(claim.status, name),
+      gpusPerPod: gpusIn(shape.gpus),
+      bestNode: bestNode(snapshot.nodes, demandOf(shape)),
+    })),
+  };
+}
+
+function bestNode(nodes: readonly NodeInfo[], demand: Demand): GpuWhy["groups"][number]["bestNode"] {
+  const offers = nodes
+    .filter(
+      (node) =>
+        demand.mayUse(node) && (demand.cardRequests.length === 0 || node.cards.some((card) => demand.accepts(card))),
+    )
+    .map(({ name, cards, free }) => {
+      const idle = cards.filter((card) => demand.accepts(card) && (!demand.whole || card.users === 0));
+      return {
+        name,
+        freeGpus: idle.reduce((sum, card) => sum + idleMilli(card), 0) / 1000,
+        freeCpu: Math.max(free.cpu ?? 0, 0) / 1000,
+        freeMemoryMiB: Math.floor(Math.max(free.memory ?? 0, 0) / MIB),
+      };
+    });
+  return offers.sort((a, b) => (demand.cardRequests.length > 0 && b.freeGpus - a.freeGpus) || b.freeCpu - a.freeCpu)[0];
+}

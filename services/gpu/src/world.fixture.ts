@@ -1,0 +1,298 @@
+import {
+  GANG,
+  GANG_MEMBER,
+  type GpuClaim,
+  type GpuDevice,
+  type GpuQueue,
+  type Node,
+  type Pod,
+  type PodTemplate,
+  type PriorityClass,
+  timestamp,
+} from "@remuda/core/resources";
+import { gated, shapeOf } from "@remuda/core/workload";
+import { GangPods } from "./claims/gang-pods.ts";
+import { syncClaim } from "./claims/sync-claim.ts";
+import { readInventory } from "./devices/inventory.ts";
+import { buildNode } from "./ledger/build-node.ts";
+import { evicting, phaseOf } from "./ledger/claim-status.ts";
+import { UNGATED_AT } from "./ledger/pods.ts";
+import { demandOf } from "./placement/demand.ts";
+import { entryOf } from "./scheduler/commit.ts";
+import { schedule } from "./scheduler/cycle.ts";
+import { SchedulerState } from "./scheduler/state.ts";
+
+export interface GroupOptions {
+  name?: string;
+  count?: number;
+  minCount?: number;
+  step?: number;
+  gpus?: number | Record<string, number>;
+  cpu?: number;
+  annotations?: Record<string, string>;
+  spec?: object;
+}
+
+export interface NodeOptions {
+  hami?: boolean;
+  model?: string;
+  cpu?: number;
+  pods?: number;
+  labels?: Record<string, string>;
+  spec?: Node["spec"];
+}
+
+export const TIMEOUT_MS = 120_000;
+
+export function template({ gpus = 1, cpu = 1, annotations, spec }: GroupOptions = {}): PodTemplate {
+  const limits = { cpu, ...(typeof gpus === "number" ? { "nvidia.com/gpu": gpus } : gpus) };
+  return { metadata: { annotations }, spec: { containers: [{ name: "main", resources: { limits } }], ...spec } };
+}
+
+/** A cluster in memory, on which the service's pure decisions are carried out at once. Nothing here can fail or race. */
+export class World {
+  now = Date.parse("2026-01-01T00:00:00Z");
+  private serial = 0;
+  memory = new SchedulerState();
+  nodes: Node[] = [];
+  pods: Pod[] = [];
+  readonly claims = new Map<string, GpuClaim>();
+  readonly queues = new Map<string, GpuQueue>();
+  holds: ReturnType<typeof entryOf>["holds"] = [];
+  private readonly templates = new Map<string, PodTemplate>();
+  private readonly classes: PriorityClass[] = [1, 2, 3].map((value) => ({ ...this.object(`p${value}`), value }));
+  private epoch = 0;
+
+  constructor() {
+    this.classes.push({ ...this.object("polite"), value: 9, preemptionPolicy: "Never" });
+  }
+
+  private object(name: string, namespace?: string) {
+    const version = String(++this.serial);
+    const creationTimestamp = timestamp(new Date((this.now += 1000)));
+    return {
+      apiVersion: "v1",
+      kind: "",
+      metadata: { name, namespace, uid: `${name}-${version}`, resourceVersion: version, creationTimestamp },
+    };
+  }
+
+  node(name: string, gpus: number, { hami, model = "A100", cpu = 64, pods = 110, labels, spec }: NodeOptions = {}) {
+    const base = this.object(name);
+    const cards = Array.from({ length: gpus }, (_, i) => `${name}-${i},10,16000,100,${model},${i % 2},true:`);
+    const stock = { "nvidia.com/gpu.product": model, "nvidia.com/gpu.memory": "16000" };
+    const annotations = hami ? { "hami.io/node-nvidia-register": cards.join("") } : undefined;
+    const allocatable = { cpu: String(cpu), pods: String(pods), "nvidia.com/gpu": String(hami ? 10 * gpus : gpus) };
+    const status = { allocatable, conditions: [{ type: "Ready", status: "True" }] };
+    this.nodes.push({
+      ...base,
+      metadata: { ...base.metadata, labels: { ...stock, ...labels }, annotations },
+      spec,
+      status,
+    });
+    this.epoch++;
+    return this;
+  }
+
+  loseNode(name: string) {
+    this.nodes = this.nodes.filter(({ metadata }) => metadata.name !== name);
+    this.pods = this.pods.filter(({ spec }) => spec.nodeName !== name);
+    this.holds = this.holds.filter(({ device }) => !device.startsWith(`${name}-`));
+    this.epoch++;
+  }
+
+  /** A queue for the namespace of the same name. */
+  queue(name: string, spec: Partial<GpuQueue["spec"]> = {}) {
+    this.queues.set(name, { ...this.object(name), spec: { namespaces: [name], ...spec } });
+    return this;
+  }
+
+  /** `key` is `<queue>/<name>`, or a name in queue `q`. */
+  submit(key: string, groups: GroupOptions | GroupOptions[] = {}, priorityClassName?: string) {
+    const [name = "", namespace = "q"] = key.split("/").reverse();
+    const specs = [groups].flat().map(({ name: group = "w", count = 1, minCount, step, ...pod }) => {
+      const made = template({ ...pod, spec: { ...pod.spec, priorityClassName } });
+      this.templates.set(`${name}/${group}`, made);
+      return { name: group, count, minCount, step, shape: shapeOf(made, "") };
+    });
+    const before = this.claims.get(name) ?? this.object(name, namespace);
+    this.claims.set(name, { ...before, spec: { ...this.claims.get(name)?.spec, gang: name, groups: specs } });
+    if (!("spec" in before)) for (const { shape, count } of specs) this.memory.packing.observe(demandOf(shape), count);
+    return this;
+  }
+
+  /** Submits and admits. */
+  run(key: string, groups?: GroupOptions | GroupOptions[], priorityClassName?: string) {
+    this.submit(key, groups, priorityClassName).cycle();
+    if (this.phase(key.split("/").at(-1)!) !== "Admitted") throw new Error(`${key} was not admitted`);
+    return this;
+  }
+
+  /** A pod that Remuda did not book. */
+  foreignPod(node: string, options: GroupOptions) {
+    const base = this.object(`foreignPod${this.serial}`, "other");
+    const { spec } = template(options) as unknown as Pod;
+    this.pods.push({
+      ...base,
+      metadata: { ...base.metadata, annotations: options.annotations },
+      spec: { ...spec, nodeName: node },
+    });
+    return this;
+  }
+
+  finish(name: string) {
+    this.claims.delete(name);
+    this.pods = this.pods.filter((pod) => pod.metadata.labels?.[GANG] !== name);
+    this.sweep();
+    return this;
+  }
+
+  status(name: string) {
+    return this.claims.get(name)?.status;
+  }
+
+  phase(name: string) {
+    return phaseOf(this.status(name));
+  }
+
+  podsOf(name: string) {
+    return this.pods.filter((pod) => pod.metadata.labels?.[GANG] === name);
+  }
+
+  nodesOf(name: string) {
+    return this.status(name)?.members?.map(({ node }) => node);
+  }
+
+  nodeInfos() {
+    const members = [...this.claims.values()].flatMap((claim) =>
+      (claim.status?.members ?? []).map((member) => ({ claim, member })),
+    );
+    return this.nodes.map((node) => {
+      const { name } = node.metadata;
+      const own = this.holds.filter(({ device }) => device.startsWith(`${name}-`));
+      const devices = [...new Set(own.map(({ device }) => device))].map((device): GpuDevice => {
+        const holds = own.filter((each) => each.device === device).map(({ hold }) => hold);
+        return { ...node, metadata: { ...node.metadata, name: device }, spec: {}, status: { holds } };
+      });
+      const pods = this.pods.filter(({ spec }) => spec.nodeName === name);
+      return buildNode({
+        node,
+        pods,
+        inventory: readInventory({ node, devices, pods, slices: [], claimsAt: () => [] }),
+        members: members.filter(({ member }) => member.node === name),
+        isListed: () => true,
+        hasClaim: ({ claim }) => this.claims.has(claim.name),
+        gangHasClaim: () => true,
+      });
+    });
+  }
+
+  snapshot() {
+    const { classes, epoch, now } = this;
+    return {
+      nodes: this.nodeInfos(),
+      claims: [...this.claims.values()],
+      queues: [...this.queues.values()],
+      classes,
+      epoch,
+      now,
+    };
+  }
+
+  /** One cycle, and its writes. */
+  cycle(snapshot = this.snapshot()) {
+    const outcome = schedule(snapshot, this.memory, { backfillMs: 600_000, mostAdmissions: 128 });
+    const now = new Date(this.now);
+    for (const admission of outcome.admissions) {
+      const { claim, holds, status } = entryOf(admission, `m${this.serial++}`, now);
+      this.holds.push(...holds);
+      this.claims.set(claim.metadata.name, { ...claim, status });
+    }
+    for (const { victim, preemptor } of outcome.evictions) {
+      const status = evicting(victim.claim.status!, { reason: "Preempted", message: "", for: preemptor.waitId }, now);
+      this.claims.set(victim.claim.metadata.name, { ...victim.claim, status });
+    }
+    const waitReason = (name: string) => outcome.explanations.get(this.claims.get(name)!.metadata.uid);
+    return {
+      admitted: outcome.admissions.map(({ workload }) => workload.claim.metadata.name),
+      evicted: outcome.evictions.map(({ victim }) => victim.claim.metadata.name).sort(),
+      reason: (name: string) => waitReason(name)?.reason,
+      message: (name: string) => waitReason(name)?.message,
+    };
+  }
+
+  /** The service's reconcile for one claim. */
+  sync(name: string) {
+    const claim = this.claims.get(name)!;
+    const exists = (node: string | undefined) => !node || this.nodes.some(({ metadata }) => metadata.name === node);
+    const step = syncClaim(claim, {
+      gangPods: new GangPods(claim, this.podsOf(name)),
+      isIntact: ({ node }) => exists(node),
+      isReachable: exists,
+      ownerless: false,
+      timeoutMs: TIMEOUT_MS,
+      now: new Date(this.now),
+    });
+    this.claims.set(name, { ...claim, status: step.status });
+    this.pods = this.pods.filter((pod) => !step.podsToDelete?.includes(pod));
+    this.sweep();
+    return step;
+  }
+
+  /** The owner's reconcile: it has as many pods as it is granted, and notices an eviction once they are gone. */
+  obey(name: string) {
+    const claim = this.claims.get(name)!;
+    for (const { name: group, count, shape } of claim.spec.groups) {
+      const own = this.podsOf(name).filter((pod) => pod.metadata.name.startsWith(`${name}-${group}-`));
+      const granted = Math.min(count, claim.status?.granted?.[group] ?? 0);
+      this.pods = this.pods.filter((pod) => !own.slice(granted).includes(pod));
+      for (let i = own.length; i < granted; i++) {
+        const { metadata, spec } = gated(this.templates.get(`${name}/${group}`)!, name, group, shape);
+        const base = this.object(`${name}-${group}-${this.serial}`, claim.metadata.namespace);
+        this.pods.push({ ...base, metadata: { ...metadata, ...base.metadata }, spec } as unknown as Pod);
+      }
+    }
+    this.claims.set(name, { ...claim, spec: { ...claim.spec, evictionsSeen: claim.status?.eviction?.count } });
+    return this;
+  }
+
+  /** Lifts the gates of a claim's assigned pods. Those for which `accepts` holds reach their nodes. */
+  deliver(name: string, accepts: (node: string | undefined) => boolean = () => true) {
+    for (const { id, node, pod: assigned } of this.phase(name) === "Admitted"
+      ? (this.status(name)?.members ?? [])
+      : []) {
+      this.pods = this.pods.map((pod) => {
+        if (
+          pod.metadata.uid !== assigned?.uid ||
+          pod.status ||
+          (node && !this.nodes.some(({ metadata }) => metadata.name === node))
+        )
+          return pod;
+        const marks = pod.spec.schedulingGates && { [GANG_MEMBER]: id, [UNGATED_AT]: timestamp(new Date(this.now)) };
+        const metadata = { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...marks } };
+        const status = accepts(node) ? { phase: "Running", startTime: timestamp(new Date(this.now)) } : undefined;
+        return {
+          ...pod,
+          metadata,
+          spec: { ...pod.spec, schedulingGates: undefined, nodeName: status && node },
+          status,
+        };
+      });
+    }
+    return this;
+  }
+
+  /** Lets a claim's owner, the service and the kubelets each do their part. */
+  settle(name: string, accepts?: (node: string | undefined) => boolean) {
+    this.obey(name).sync(name);
+    this.deliver(name, accepts).sync(name);
+    return this;
+  }
+
+  private sweep() {
+    const listed = new Set(
+      [...this.claims.values()].flatMap(({ status }) => status?.members?.map(({ id }) => id) ?? []),
+    );
+    this.holds = this.holds.filter(({ hold }) => listed.has(hold.member));
+  }
+}

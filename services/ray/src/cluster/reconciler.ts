@@ -1,0 +1,199 @@
+import { kept } from "@remuda/core/apply";
+import { type Controller, type Factory, type Problem, problemOf } from "@remuda/core/controller";
+import { ApiError } from "@remuda/core/kube";
+import {
+  Ingress,
+  InvalidSpec,
+  isDeleting,
+  isTrue,
+  keyOf,
+  type Lifecycle,
+  MULTIKUEUE,
+  Pod,
+  type RayCluster,
+  type RayClusterStatus,
+  Secret,
+  Service,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import {
+  type Booking,
+  earliest,
+  type Observed,
+  type Outcome,
+  type PodSet,
+  registerWorkload,
+  type StatusUpdate,
+  type WorkloadKind,
+} from "@remuda/core/workload";
+import { CLUSTER, headServiceName } from "../names.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { Adoption } from "./adoption.ts";
+import { SUSPENDING } from "./conditions.ts";
+import { type DesiredCluster, DesiredClusters } from "./desired.ts";
+import { Heads } from "./heads.ts";
+import {
+  type ClusterState,
+  incarnationsAfter,
+  isLastHead,
+  type PodPlans,
+  planPods,
+  podSetsOf,
+  ungranted,
+} from "./plan.ts";
+import { newPods } from "./pod/manifest.ts";
+import { isRayNode } from "./replicas.ts";
+import { clusterPhase, clusterStatus, type Findings, isOnlyProgress, isStopping } from "./status.ts";
+import { StatusThrottle } from "./status-throttle.ts";
+import { AUTOSCALER_KINDS, SupportingChildren } from "./supporting.ts";
+import { eventReason, writeFailure } from "./write-failures.ts";
+
+/** ServiceAccounts that the cluster does not own are not watched. */
+const ACCOUNT_RECHECK_MS = 1000;
+
+interface Seen extends Observed<RayCluster, DesiredCluster> {
+  /** Its head and workers, those being deleted included. */
+  pods: readonly Pod[];
+}
+
+/** Runs a RayCluster's head and workers as one gang, with their Services. */
+@injectable()
+export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredCluster, Seen> {
+  readonly childSet = {
+    set: "raycluster",
+    kinds: [Secret, ...AUTOSCALER_KINDS, Service, Ingress, Pod],
+    adoptUnlabelled: true,
+  };
+  readonly invalidSpecReason = "InvalidRayClusterSpec";
+  private readonly clusters: Controller<RayCluster>;
+  private readonly pods: Controller<Pod>;
+  private readonly throttle = new StatusThrottle();
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(raySettings) private readonly settings: RaySettings,
+    @inject(DesiredClusters) private readonly desired: DesiredClusters,
+    @inject(SupportingChildren) private readonly supporting: SupportingChildren,
+    @inject(Heads) private readonly heads: Heads,
+    @inject(Adoption) private readonly adoption: Adoption,
+  ) {
+    this.clusters = factory.ray.rayCluster;
+    this.pods = factory.core.pod;
+  }
+
+  register(): void {
+    registerWorkload(this.clusters, this);
+  }
+
+  async observe(cluster: RayCluster, now: Date): Promise<Seen | undefined> {
+    if (cluster.spec.managedBy === MULTIKUEUE) return undefined;
+    await this.adoption.orphans(cluster);
+    const spec = this.desired.of(cluster);
+    if (!(spec instanceof InvalidSpec) && !isStopping(cluster))
+      await this.adoption.restamp(this.heads.of(cluster), spec.hash);
+    const pods = this.podsOf(cluster);
+    return { workload: cluster, spec, pods, hasPods: pods.length > 0, now };
+  }
+
+  /** Suspends the cluster. That is stored before a pod goes, so that it is finished whatever happens next. */
+  decide({ workload: cluster, spec, hasPods }: Seen): Outcome<RayCluster> | undefined {
+    if (!isStopping(cluster)) return undefined;
+    const found = spec instanceof Error ? { problem: this.warn(cluster, problemOf(spec)) } : { demand: spec.demand };
+    if (hasPods && !isTrue(cluster.status?.conditions, SUSPENDING)) return { update: this.status(cluster, found) };
+    return {
+      children: spec instanceof Error ? this.supporting.asTheyAre(cluster) : this.supporting.of(cluster, spec),
+      update: (refused) => {
+        if (!refused) return this.status(cluster, found);
+        const problem = this.warn(cluster, hasPods ? { ...refused, reason: "FailedDeleteAllPods" } : refused);
+        return this.status(cluster, { ...found, problem });
+      },
+    };
+  }
+
+  podSets({ workload: cluster, pods }: Seen, desired: DesiredCluster): PodSet[] {
+    return podSetsOf({ cluster, desired, pods }, this.settings);
+  }
+
+  async run(seen: Seen, desired: DesiredCluster, booking: Booking): Promise<Outcome<RayCluster>> {
+    const { workload: cluster, pods, now } = seen;
+    const state = { cluster, desired, pods };
+    const plans = planPods(state, booking, this.settings, now);
+    await this.confirmBroken(state, plans);
+
+    const noAccount = this.supporting.missingAccount(cluster, desired);
+    const staying = [...plans.values()].flatMap(({ keep }) => keep);
+    const isTaken = (name: string): boolean => !!this.pods.cache.get({ namespace: cluster.metadata.namespace, name });
+    const added = noAccount ? [] : newPods(state, plans, booking, isTaken, this.settings);
+    return {
+      children: [...this.supporting.of(cluster, desired), ...staying.map((pod) => kept(Pod, pod)), ...added],
+      requeueAt: earliest(noAccount && now.getTime() + ACCOUNT_RECHECK_MS, ...[...plans.values()].map((p) => p.dueAt)),
+      update: (refused, error) => {
+        if (!refused && this.firstStatusCanWait(state)) return undefined;
+        const problem = refused ? writeFailure(cluster, error, this.undeleted(state, staying)) : noAccount;
+        return this.status(cluster, {
+          demand: desired.demand,
+          ungranted: ungranted(desired, booking),
+          incarnations: incarnationsAfter(cluster, plans, this.podsOf(cluster)),
+          problem: problem && this.warn(cluster, problem),
+        });
+      },
+    };
+  }
+
+  report(cluster: RayCluster, problem: Problem | undefined): StatusUpdate<RayCluster> {
+    if (!this.clusters.cache.schemaProblemOf(cluster)) return this.status(cluster, { problem });
+    return { phase: "Pending", problem, status: () => ({ ...cluster.status, reason: problem?.message }) };
+  }
+
+  private status(cluster: RayCluster, found: Omit<Findings, "pods" | "service">): StatusUpdate<RayCluster> {
+    const { metadata, status: before } = cluster;
+    const serviceRef = { namespace: metadata.namespace, name: headServiceName(cluster) };
+    const all = { ...found, pods: this.podsOf(cluster), service: this.factory.core.service.cache.get(serviceRef) };
+    const now = new Date();
+    const status = (lifecycle: Lifecycle): RayClusterStatus => {
+      const after = clusterStatus(cluster, all, lifecycle, now);
+      if (!before || after === before || !isOnlyProgress(before, after)) return after;
+      const wait = this.throttle.wait(before, performance.now());
+      if (wait > 0) this.clusters.enqueueAfter(metadata, wait);
+      return wait > 0 ? before : after;
+    };
+    return { ...clusterPhase(cluster, all), problem: found.problem, status };
+  }
+
+  /**
+   * A cluster's new pods enqueue it again, behind the clusters that wait now. By then it may be ready, which saves a
+   * write. A head that must be the only one is recorded at once.
+   */
+  private firstStatusCanWait({ cluster, pods }: ClusterState): boolean {
+    const justStarted = !cluster.status && pods.length === 0 && this.podsOf(cluster).length > 0;
+    return justStarted && this.clusters.queue.depth > 0 && !isLastHead(cluster, true);
+  }
+
+  /** A replica is deleted for a missing member only if the API server has no pod that the cache lacks. */
+  private async confirmBroken({ cluster, pods }: ClusterState, plans: PodPlans): Promise<void> {
+    if (![...plans.values()].some(({ broken }) => broken.length > 0)) return;
+    const { namespace, name, uid } = cluster.metadata;
+    const labelSelector = `${CLUSTER}=${name}`;
+    const { items } = await this.pods.client.list({ namespace, labelSelector, metadataOnly: true });
+    const known = new Set(pods.map(({ metadata }) => metadata.uid));
+    const isUnseen = (pod: Pod): boolean =>
+      !known.has(pod.metadata.uid) &&
+      isRayNode(pod) &&
+      pod.metadata.ownerReferences?.some((owner) => owner.uid === uid) === true;
+    if (items.some(isUnseen)) throw new ApiError(409, "Conflict", `the cache lacks pods of ${keyOf(cluster.metadata)}`);
+  }
+
+  private undeleted({ cluster, pods }: ClusterState, staying: readonly Pod[]): Pod | undefined {
+    const [spared, current] = [new Set(staying), new Set(this.podsOf(cluster))];
+    return pods.find((pod) => !spared.has(pod) && !isDeleting(pod) && current.has(pod));
+  }
+
+  private podsOf(cluster: RayCluster): Pod[] {
+    return this.pods.cache.ownedBy(cluster).filter(isRayNode);
+  }
+
+  private warn(cluster: RayCluster, problem: Problem): Problem {
+    this.factory.recorder.warning(cluster, eventReason(problem), problem.message);
+    return problem;
+  }
+}

@@ -1,0 +1,70 @@
+import { type Child, kept } from "@remuda/core/apply";
+import { type Factory, keptChildren, type Problem } from "@remuda/core/controller";
+import {
+  Ingress,
+  isDeleting,
+  Pod,
+  type RayCluster,
+  Role,
+  RoleBinding,
+  Service,
+  ServiceAccount,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { foreignChildren } from "../children.ts";
+import { serviceChild } from "../service-child.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { tokenSecret } from "./auth.ts";
+import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
+import type { DesiredCluster } from "./desired.ts";
+import { Heads } from "./heads.ts";
+import { isRayNode } from "./replicas.ts";
+import { furtherServices, headService, ingress } from "./services.ts";
+
+/** A head that was made with the autoscaler needs these for as long as it runs, whatever the spec says by then. */
+export const AUTOSCALER_KINDS = [ServiceAccount, Role, RoleBinding];
+
+/** Every child of a RayCluster but Ray's pods and the GpuClaim. */
+@injectable()
+export class SupportingChildren {
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(raySettings) private readonly settings: RaySettings,
+    @inject(Heads) private readonly heads: Heads,
+  ) {}
+
+  of(cluster: RayCluster, desired: DesiredCluster): Child[] {
+    const { pod, service } = this.factory.core;
+    const { namespace } = cluster.metadata;
+    const head = this.heads.of(cluster);
+    const services = [
+      headService(cluster, desired, head && !isDeleting(head) ? head : undefined, this.settings),
+      ...furtherServices(cluster, desired),
+    ];
+    const otherPods = pod.cache.ownedBy(cluster).filter((each) => !isRayNode(each));
+    return [
+      ...keptChildren(this.factory, cluster, AUTOSCALER_KINDS),
+      ...foreignChildren(this.factory, cluster, [Service, Ingress]),
+      ...otherPods.map((each) => kept(Pod, each)),
+      ...tokenSecret(cluster),
+      ...autoscalerAccess(cluster, desired.head),
+      ...services.flatMap((each) => serviceChild(each, service.cache.get({ namespace, name: each.metadata.name }))),
+      ...ingress(cluster, desired.head),
+    ];
+  }
+
+  /** Those that exist, for a cluster whose spec cannot say what they should be. */
+  asTheyAre(cluster: RayCluster): Child[] {
+    return keptChildren(this.factory, cluster, [...AUTOSCALER_KINDS, Service, Ingress]);
+  }
+
+  /** The autoscaler's ServiceAccount is the user's to create if the head's template names one. */
+  missingAccount({ metadata: { namespace }, spec }: RayCluster, { head }: DesiredCluster): Problem | undefined {
+    const name = spec.enableInTreeAutoscaling && namedAccount(head);
+    if (!name || this.factory.core.serviceAccount.cache.get({ namespace, name })) return undefined;
+    return {
+      reason: "AutoscalerServiceAccountNotFound",
+      message: `${head.field}.template.spec.serviceAccountName: there is no ServiceAccount ${name}`,
+    };
+  }
+}

@@ -1,0 +1,32 @@
+import { type DependencyContainer, type ServiceDefinition, tokens } from "@remuda/core/service";
+import { DesiredClusters } from "./cluster/desired.ts";
+import { Heads } from "./cluster/heads.ts";
+import { RayClusterReconciler } from "./cluster/reconciler.ts";
+import { RedisCleanup } from "./cluster/redis-cleanup.ts";
+import { Dashboards } from "./dashboard/dashboards.ts";
+import { RayJobReconciler } from "./job/reconciler.ts";
+import { messaging } from "./messaging.ts";
+import { registerMetrics } from "./metrics.ts";
+import { RayServiceReconciler } from "./serve/reconciler.ts";
+import { raySettings, settings } from "./settings.ts";
+
+export { RayClusterReconciler, RayJobReconciler, RayServiceReconciler };
+
+export const service: ServiceDefinition<typeof settings> = {
+  messaging,
+  settings,
+  compose(container, values) {
+    container.registerInstance(raySettings, values);
+    registerControllers(container);
+    registerMetrics(container.resolve(tokens.factory), container.resolve(tokens.metrics));
+  },
+};
+
+export function registerControllers(container: DependencyContainer): void {
+  container.registerSingleton(DesiredClusters).registerSingleton(Heads).registerSingleton(Dashboards);
+  // Its finalizer must be on a cluster before any pod is.
+  container.resolve(RedisCleanup).register();
+  container.resolve(RayClusterReconciler).register();
+  container.resolve(RayJobReconciler).register();
+  container.resolve(RayServiceReconciler).register();
+}

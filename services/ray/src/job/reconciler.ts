@@ -1,0 +1,227 @@
+import { type Child, createOnly, isChildError, kept, patched } from "@remuda/core/apply";
+import { type Controller, type Factory, keptChildren, type Problem, problemOf } from "@remuda/core/controller";
+import type { Recorder } from "@remuda/core/kube";
+import {
+  type DeletionPolicy,
+  type InvalidSpec,
+  isDeleting,
+  Job,
+  MULTIKUEUE,
+  messageOf,
+  orInvalid,
+  RayCluster,
+  type RayJob,
+  type RayJobStatus,
+  Service,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import {
+  jobResult,
+  type Observed,
+  type Outcome,
+  registerWorkload,
+  type StatusUpdate,
+  type WorkloadKind,
+} from "@remuda/core/workload";
+import { foreignChildren } from "../children.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { StableServices } from "../stable-services.ts";
+import { type Attempt, hasEnded, modeOf, type Transition } from "./attempt.ts";
+import { attemptCluster, withoutWorkers } from "./cluster.ts";
+import { dueDeletion } from "./deletion.ts";
+import { JobObserver } from "./observer.ts";
+import { SUBMITS_TO, submitterJob } from "./submitter.ts";
+import { nextStatus, updateOf } from "./transitions.ts";
+import { type JobInput, readJob, selectedCluster } from "./validate.ts";
+
+const FINALIZER = "ray.io/rayjob-finalizer";
+
+interface Seen extends Observed<RayJob, JobInput> {
+  attempt: Attempt;
+  next: Transition;
+}
+
+/** Runs each attempt of a RayJob on a RayCluster, which is what books the GPUs. */
+@injectable()
+export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
+  readonly childSet = { set: "rayjob", kinds: [RayCluster, Job, Service], adoptUnlabelled: true };
+  readonly invalidSpecReason = "InvalidRayJobSpec";
+  private readonly jobs: Controller<RayJob>;
+  private readonly inputs = new WeakMap<RayJob, JobInput | InvalidSpec>();
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(raySettings) private readonly settings: RaySettings,
+    @inject(JobObserver) private readonly observer: JobObserver,
+    @inject(StableServices) private readonly services: StableServices,
+  ) {
+    this.jobs = factory.ray.rayJob;
+  }
+
+  register(): void {
+    this.jobs.onRemove(
+      FINALIZER,
+      (job) => this.stopInRay(job),
+      ({ spec }) => spec.managedBy !== MULTIKUEUE,
+    );
+    registerWorkload(this.jobs, this);
+  }
+
+  async observe(job: RayJob): Promise<Seen | undefined> {
+    if (job.spec.managedBy === MULTIKUEUE) return undefined;
+    const spec = this.inputs.get(job) ?? orInvalid(() => readJob(job));
+    this.inputs.set(job, spec);
+    const attempt = await this.observer.observe(job, spec);
+    const { RAY_JOB_STATUS_TIMEOUT: statusSeconds, RAY_SUBMITTER_TIMEOUT: submitterSeconds } = this.settings;
+    const timeouts = { statusMs: statusSeconds * 1000, submitterMs: submitterSeconds * 1000 };
+    const now = new Date();
+    return { workload: job, spec, attempt, next: nextStatus(job, attempt, timeouts, now), now };
+  }
+
+  async decide({ workload: job, next, now }: Seen): Promise<Outcome<RayJob> | undefined> {
+    return job.status && hasEnded(job.status) ? this.cleanUp(job, job.status, next, now) : undefined;
+  }
+
+  run(seen: Seen, input: JobInput | undefined): Outcome<RayJob> {
+    const { workload: job, attempt, next } = seen;
+    return {
+      children: this.children(job, input, attempt, next.status),
+      requeueAt: next.requeueAt,
+      update: (refused, error) => {
+        if (refused) this.recorder.warning(job, "FailedToCreateChild", refused.message);
+        const problem = this.startProblem(seen, error);
+        return problem ? this.report(job, problem) : updateOf(next);
+      },
+    };
+  }
+
+  /** An attempt that has begun is followed to its end, and nothing new is made for it. */
+  hold(seen: Seen): Outcome<RayJob> {
+    return this.run(seen, undefined);
+  }
+
+  report({ status = { succeeded: 0, failed: 0 } }: RayJob, problem: Problem | undefined): StatusUpdate<RayJob> {
+    // Once Ray has the job, `message` is Ray's.
+    const keepsMessage = hasEnded(status) || status.jobStatus;
+    return {
+      ...(status.lifecycle?.phase === "Queued" && { phase: "Queued" }),
+      problem,
+      status: ({ message }) => (keepsMessage ? status : { ...status, message }),
+    };
+  }
+
+  private async stopInRay(job: RayJob): Promise<boolean> {
+    await this.observer.stop(job).catch((error: unknown) => {
+      this.recorder.warning(job, "FailedToStopRayJob", `the job may still run in Ray: ${messageOf(error)}`);
+    });
+    return true;
+  }
+
+  /** An attempt can start without its stable Service, but not without its cluster or a submitter of its own. */
+  private startProblem({ workload: job, attempt, next }: Seen, error: unknown): Problem | undefined {
+    const state = next.status.jobDeploymentStatus;
+    const isStarting =
+      job.status?.jobDeploymentStatus === "Initializing" && (state === "Initializing" || state === "Running");
+    if (!isStarting) return undefined;
+    if (error !== undefined && !(isChildError(error) && error.kind === Service)) return problemOf(error);
+
+    const needsSubmitter = state === "Running" && modeOf(job, attempt) === "K8sJobMode";
+    if (!needsSubmitter || this.submittersFor(job, next.status).length > 0) return undefined;
+    return { reason: "NameTaken", message: `waiting for an earlier Job ${job.metadata.name} to go` };
+  }
+
+  /** A predecessor's late write may have left the submitter of an earlier attempt, which is not among these. */
+  private submittersFor(job: RayJob, { rayClusterName }: RayJobStatus): Job[] {
+    return this.factory.batch.job.cache
+      .ownedBy(job)
+      .filter(
+        (each) => !isDeleting(each) && (each.metadata.annotations?.[SUBMITS_TO] ?? rayClusterName) === rayClusterName,
+      );
+  }
+
+  /** They follow the stored state, so that nothing is created or deleted for a decision that a crash could forget. */
+  private children(job: RayJob, valid: JobInput | undefined, seen: Attempt, next: RayJobStatus): Child[] | undefined {
+    const foreign = foreignChildren(this.factory, job, [Service]);
+
+    switch (job.status?.jobDeploymentStatus) {
+      case "Initializing":
+        return valid && ["Initializing", "Waiting", "Running"].includes(next.jobDeploymentStatus ?? "")
+          ? [
+              ...foreign,
+              ...this.cluster(job, valid, next),
+              ...this.submitter(job, valid, seen, next),
+              ...this.service(job, seen, next),
+            ]
+          : undefined;
+      case "Waiting":
+      case "Running":
+        return [...foreign, ...keptChildren(this.factory, job, [RayCluster, Job]), ...this.service(job, seen, next)];
+      case "Suspending":
+      case "Retrying":
+        return [...foreign, ...keptChildren(this.factory, job, [Service])];
+      default:
+        return undefined;
+    }
+  }
+
+  private cluster(job: RayJob, { work }: JobInput, status: RayJobStatus): Child[] {
+    const { rayClusterSpec } = job.spec;
+    const name = status.rayClusterName;
+    if (!rayClusterSpec || !name || selectedCluster(job.spec)) return [];
+    return [
+      createOnly(RayCluster, { name }, () =>
+        attemptCluster(job, rayClusterSpec, work, status, this.settings.ENABLE_LOGIN_SHELL),
+      ),
+    ];
+  }
+
+  private submitter(job: RayJob, input: JobInput, seen: Attempt, next: RayJobStatus): Child[] {
+    const { cluster } = seen;
+    const existing = this.submittersFor(job, next);
+    const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
+    if (hasStale || !cluster || next.jobDeploymentStatus !== "Running" || modeOf(job, seen) !== "K8sJobMode") {
+      return existing.map((each) => kept(Job, each));
+    }
+    return [
+      createOnly(Job, { name: job.metadata.name }, () =>
+        submitterJob(job, input, next, cluster, this.settings.ENABLE_LOGIN_SHELL),
+      ),
+    ];
+  }
+
+  private service(job: RayJob, { cluster, own }: Attempt, next: RayJobStatus): Child[] {
+    const current =
+      cluster && own && next.jobDeploymentStatus === "Running" ? this.services.head(job, cluster) : undefined;
+    return current ?? keptChildren(this.factory, job, [Service]);
+  }
+
+  private async cleanUp(job: RayJob, stored: RayJobStatus, next: Transition, now: Date): Promise<Outcome<RayJob>> {
+    const onShutdown: DeletionPolicy = this.settings.DELETE_RAYJOB_CR_AFTER_JOB_FINISHES
+      ? "DeleteSelf"
+      : "DeleteCluster";
+    const { policy, nextAt } = dueDeletion(job.spec, stored, onShutdown, now);
+    if (policy === "DeleteSelf") {
+      await this.jobs.client.delete(job.metadata, { ifVersion: job.metadata.resourceVersion });
+      return {};
+    }
+
+    const clusters = this.factory.ray.rayCluster.cache.ownedBy(job).filter((cluster) => !isDeleting(cluster));
+    const trim = (cluster: RayCluster): Child =>
+      policy === "DeleteWorkers" && !cluster.spec.enableInTreeAutoscaling
+        ? patched(RayCluster, { metadata: cluster.metadata }, withoutWorkers)
+        : kept(RayCluster, cluster);
+    // A submitter stays for its log, unless it could yet submit a job that has been given up.
+    const couldSubmit = !stored.jobStatus || stored.lifecycle?.reason === "JobLost";
+    const submitters = this.factory.batch.job.cache.ownedBy(job).filter((each) => !couldSubmit || jobResult(each));
+    return {
+      children: [
+        ...foreignChildren(this.factory, job, [Service]),
+        ...submitters.map((each) => kept(Job, each)),
+        ...(policy === "DeleteCluster" ? [] : [...clusters.map(trim), ...keptChildren(this.factory, job, [Service])]),
+      ],
+      update: () => updateOf(next),
+      requeueAt: nextAt,
+    };
+  }
+}

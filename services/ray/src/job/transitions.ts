@@ -1,0 +1,258 @@
+import type { Problem } from "@remuda/core/controller";
+import type { Pod, RayJob, RayJobStatus } from "@remuda/core/resources";
+import type { StatusUpdate } from "@remuda/core/workload";
+import { copyOfStatus } from "../cluster/status.ts";
+import { headline } from "../dashboard/answers.ts";
+import { SUBMITTER } from "../names.ts";
+import { clusterProblem, countOf, isQueued, queuePlaceOf } from "../owned-cluster.ts";
+import {
+  type Attempt,
+  begin,
+  fail,
+  finalLifecycle,
+  hasEnded,
+  modeOf,
+  PROVISIONING,
+  startOver,
+  suspend,
+  type Transition,
+  withoutAttempt,
+} from "./attempt.ts";
+import { isMadeFromOlderSpec } from "./cluster.ts";
+import { conclude, follow, fromRay, isHeadLost, type Timeouts, withReport } from "./follow.ts";
+import { isFinal } from "./tracking.ts";
+import { selectedCluster } from "./validate.ts";
+
+/** The next status of a RayJob, and when to look again if nothing else happens. */
+export function nextStatus(job: RayJob, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
+  const before = job.status ?? { succeeded: 0, failed: 0 };
+  const { status, lifecycle, requeueAt } = transition(job, before, seen, timeouts, now);
+  const cluster = status.rayClusterName === before.rayClusterName && !hasEnded(before) ? seen.cluster : undefined;
+  // The GPUs of a cluster that the job only selects are not the job's.
+  const place =
+    seen.own && cluster
+      ? queuePlaceOf(cluster, before.rayClusterStatus)
+      : { queue: before.lifecycle?.queue, gpus: undefined };
+  return {
+    requeueAt,
+    lifecycle: { ...place, ...lifecycle, message: headline(lifecycle.message ?? "") },
+    status: {
+      ...status,
+      rayClusterStatus: cluster ? copyOfStatus(cluster) : status.rayClusterStatus,
+      observedGeneration: job.metadata.generation,
+    },
+  };
+}
+
+function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
+  switch (status.jobDeploymentStatus) {
+    case "Initializing":
+    case "Waiting":
+      return prepare(job, status, seen, now);
+    case "Running":
+      return run(job, withReport(status, seen, now), seen, timeouts, now);
+    case "Complete":
+    case "Failed": {
+      const end = seen.report?.is === "known" && isFinal(seen.report.info.status) ? fromRay(seen.report.info, now) : {};
+      return { status: { ...status, ...end, message: status.message }, lifecycle: finalLifecycle(status) };
+    }
+    case "Suspending":
+      return seen.hasLeftovers ? suspend(status) : suspended(status);
+    case "Retrying":
+      if (!seen.hasLeftovers) return between(job, status, seen, now);
+      return {
+        status,
+        lifecycle: { phase: "Pending", reason: status.lifecycle?.reason, message: status.lifecycle?.message },
+      };
+    default:
+      // KubeRay gives up on an attempt after a bad edit. One that had started counts, even if its cluster is gone.
+      if (status.jobDeploymentStatus === "ValidationFailed" && (hadStarted(status) || seen.cluster)) {
+        const jobDeploymentStatus = hadStarted(status) ? "Running" : "Initializing";
+        return { status: { ...status, jobDeploymentStatus, reason: undefined }, lifecycle: { phase: "Pending" } };
+      }
+      return between(job, status, seen, now);
+  }
+}
+
+function hadStarted({ dashboardURL, jobStatus }: RayJobStatus): boolean {
+  return Boolean(dashboardURL || jobStatus);
+}
+
+/** There is no attempt. */
+function between(job: RayJob, status: RayJobStatus, { invalid }: Attempt, now: Date): Transition {
+  if (!invalid) return job.spec.suspend ? suspended(status) : begin(job, status, now);
+  const why = { reason: "ValidationFailed", message: invalid.message };
+  return {
+    status: { ...withoutAttempt(status), jobDeploymentStatus: "ValidationFailed", ...why },
+    lifecycle: { phase: "Pending", ...why },
+  };
+}
+
+function suspended(status: RayJobStatus): Transition {
+  return { status: { ...withoutAttempt(status), jobDeploymentStatus: "Suspended" }, lifecycle: { phase: "Suspended" } };
+}
+
+/** A `suspend` that validation refuses is a bad edit like any other, and stops nothing. */
+function wantsSuspension({ spec }: RayJob): boolean {
+  return spec.suspend === true && spec.shutdownAfterJobFinishes === true && !selectedCluster(spec);
+}
+
+function deadlineOf(
+  { spec }: RayJob,
+  { startTime = "", jobDeploymentStatus }: RayJobStatus,
+): (Problem & { at: number }) | undefined {
+  const limits = [
+    { reason: "DeadlineExceeded", field: "activeDeadlineSeconds", seconds: spec.activeDeadlineSeconds },
+    {
+      reason: "PreRunningDeadlineExceeded",
+      field: "preRunningDeadlineSeconds",
+      seconds: jobDeploymentStatus === "Running" ? undefined : spec.preRunningDeadlineSeconds,
+    },
+  ];
+  return limits
+    .flatMap(({ reason, field, seconds = 0 }) =>
+      seconds > 0
+        ? [
+            {
+              reason,
+              message: `the ${seconds} s of spec.${field} have passed`,
+              at: Date.parse(startTime) + seconds * 1000,
+            },
+          ]
+        : [],
+    )
+    .sort((a, b) => a.at - b.at)[0];
+}
+
+function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
+  if (wantsSuspension(job)) return suspend(status);
+  const deadline = deadlineOf(job, status);
+  if (deadline && deadline.at <= now.getTime()) {
+    const message = [deadline.message, status.message].filter(Boolean).join("; ");
+    return fail(job, status, { reason: deadline.reason, message }, now);
+  }
+  const step =
+    status.jobDeploymentStatus === "Waiting" ? awaitUser(job, status, seen, now) : awaitCluster(job, status, seen, now);
+  return { ...step, requeueAt: deadline?.at };
+}
+
+function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
+  const { cluster, invalid, report } = seen;
+  const mode = modeOf(job, seen);
+  const selected = selectedCluster(job.spec);
+  const waiting = (problem: Problem | undefined): Transition => ({
+    status: { ...status, message: problem?.message },
+    lifecycle: { phase: seen.own && isQueued(cluster) ? "Queued" : "Pending", ...(problem ?? PROVISIONING) },
+  });
+
+  if (mode === "SidecarMode" && cluster) {
+    if (wasEvicted(seen, 1)) return evicted(seen, status);
+    // The sidecar does not wait for the workers, so the job may be over before the cluster is ever ready.
+    if (seen.submitterEnd || isHeadLost(seen)) return started(status, seen);
+  }
+  if (invalid) return waiting({ reason: "ValidationFailed", message: invalid.message });
+  if (selected && selected !== status.rayClusterName)
+    return startOver(status, { reason: "SpecChanged", message: `moving to RayCluster ${selected}` });
+  if (!cluster) {
+    if (selected)
+      return waiting({
+        reason: "ClusterNotFound",
+        message: `spec.clusterSelector: there is no RayCluster ${selected}`,
+      });
+    if (mode !== "SidecarMode" || !status.rayClusterStatus) return waiting(undefined);
+    const message = `RayCluster ${status.rayClusterName} was deleted, and its head may have run the job`;
+    return fail(job, status, { reason: "AppFailed", cause: "JobLost", message }, now);
+  }
+
+  if (cluster.status?.state !== "ready") {
+    const problem = clusterProblem(cluster);
+    const mayHaveRun = mode === "SidecarMode" && seen.head !== undefined && maySubmit(seen.head);
+    if (problem && seen.own && !mayHaveRun && isMadeFromOlderSpec(job, cluster)) {
+      return startOver(status, { reason: "SpecChanged", message: "replacing a cluster that could not start" });
+    }
+    return waiting(problem);
+  }
+  if (mode === "InteractiveMode") {
+    return awaitUser(job, { ...status, jobDeploymentStatus: "Waiting", dashboardURL: seen.dashboardURL }, seen, now);
+  }
+  if (mode === "SidecarMode") return started(status, seen);
+  if (report?.is !== "session") return waiting(clusterProblem(cluster));
+  return started({ ...status, raySession: report.name }, seen);
+}
+
+/** A head is Pending while any of its containers waits, even if the submitter is not that one. */
+function maySubmit({ status }: Pod): boolean {
+  const submitter = status?.containerStatuses?.find(({ name }) => name === SUBMITTER);
+  return status?.phase !== "Pending" || (submitter !== undefined && !submitter.state?.waiting);
+}
+
+function started(status: RayJobStatus, { dashboardURL }: Attempt): Transition {
+  return {
+    status: { ...status, jobDeploymentStatus: "Running", dashboardURL, message: undefined },
+    lifecycle: { phase: "Running" },
+  };
+}
+
+function awaitUser(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
+  if (!seen.cluster) {
+    const message = `RayCluster ${status.rayClusterName} was deleted`;
+    return fail(job, status, { reason: "AppFailed", cause: "JobLost", message }, now);
+  }
+  if (seen.own && isQueued(seen.cluster)) {
+    return {
+      status: { ...status, jobDeploymentStatus: "Initializing" },
+      lifecycle: { phase: "Queued", ...clusterProblem(seen.cluster) },
+    };
+  }
+  if (seen.invalid) {
+    const why = { reason: "ValidationFailed", message: seen.invalid.message };
+    return { status: { ...status, message: why.message }, lifecycle: { phase: "Pending", ...why } };
+  }
+  if (job.spec.jobId) return started({ ...status, jobId: job.spec.jobId }, seen);
+  return {
+    status: { ...status, message: undefined },
+    lifecycle: {
+      phase: "Pending",
+      reason: "WaitingForJob",
+      message: "submit a job to the cluster, and set spec.jobId to its id",
+    },
+  };
+}
+
+function run(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
+  const deadline = deadlineOf(job, status);
+  const overdue = deadline && deadline.at <= now.getTime() ? deadline : undefined;
+  const isEvicted = wasEvicted(seen, countOf(status.rayClusterStatus?.lifecycle, "admitted"));
+  const by = (step: Transition): Transition => ({
+    ...step,
+    requeueAt: Math.min(step.requeueAt ?? Infinity, overdue ? Infinity : (deadline?.at ?? Infinity)),
+  });
+
+  // A job that has ended is never suspended, timed out or run again for what happens around it afterwards.
+  if (isFinal(status.jobStatus)) {
+    return by(conclude(job, status, seen, Boolean(overdue) || isEvicted || wantsSuspension(job), timeouts, now));
+  }
+  if (wantsSuspension(job)) return suspend(status);
+  if (isEvicted) {
+    if (modeOf(job, seen) !== "InteractiveMode") return evicted(seen, status);
+    const message = "its cluster lost its GPUs, and only its user can submit the job again";
+    return fail(job, { ...status, jobStatus: "FAILED" }, { reason: "AppFailed", cause: "Preempted", message }, now);
+  }
+  // Ray is asked first: the job may have ended in time while nobody was looking.
+  if (overdue && seen.report) return fail(job, status, overdue, now);
+  return by(follow(job, status, seen, timeouts, now));
+}
+
+/** Whether the job's own cluster has lost its pods to the GPU service since it was admitted for the `nth` time. */
+function wasEvicted({ cluster, own }: Attempt, nth: number): boolean {
+  const admissions = countOf(cluster?.status?.lifecycle, "admitted");
+  return own && admissions > 0 && (isQueued(cluster) || admissions > Math.max(nth, 1));
+}
+
+function evicted({ cluster }: Attempt, status: RayJobStatus): Transition {
+  return startOver(status, clusterProblem(cluster) ?? { reason: "Preempted", message: "its cluster lost its GPUs" });
+}
+
+export function updateOf({ status, lifecycle }: Transition): StatusUpdate<RayJob> {
+  return { ...lifecycle, status: () => status };
+}

@@ -1,0 +1,220 @@
+import { type Child, createOnly, kept, patched } from "@remuda/core/apply";
+import { type Controller, type Factory, keptChildren, type Problem } from "@remuda/core/controller";
+import type { Recorder } from "@remuda/core/kube";
+import {
+  controllerOf,
+  type InvalidSpec,
+  isDeleting,
+  isTrue,
+  MULTIKUEUE,
+  orInvalid,
+  RayCluster,
+  type RayService,
+  Service,
+} from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import { type Observed, type Outcome, registerWorkload, type WorkloadKind } from "@remuda/core/workload";
+import { foreignChildren } from "../children.ts";
+import { type RaySettings, raySettings } from "../settings.ts";
+import { StableServices } from "../stable-services.ts";
+import { isServing } from "./applications.ts";
+import { ServeObserver } from "./observer.ts";
+import { serveService } from "./services.ts";
+import {
+  hasTimedOut,
+  isSuspending,
+  type ServeCluster,
+  SUSPENDING,
+  serviceStatus,
+  suspendedStatus,
+  timedOutStatus,
+  timeoutOf,
+} from "./status.ts";
+import { inPlace, type Roles, rolesFor, serviceCluster, storedRoles } from "./upgrade.ts";
+import { readService, type ServiceInput } from "./validate.ts";
+
+const FINALIZER = "ray.io/rayservice-finalizer";
+/** On a cluster that has been replaced. It is there, and not in memory, so that a restart keeps the time. */
+const DELETE_AT = "remuda.dev/delete-at";
+const IGNORED = ["serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold"] as const;
+const KINDS = [Service, RayCluster];
+
+type Seen = Observed<RayService, ServiceInput>;
+
+/** Keeps a RayService on one RayCluster, or on two during an upgrade. They are what books the GPUs. */
+@injectable()
+export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInput> {
+  readonly childSet = { set: "rayservice", kinds: KINDS, adoptUnlabelled: true };
+  readonly invalidSpecReason = "InvalidRayServiceSpec";
+  private readonly services: Controller<RayService>;
+  private readonly clusters: Controller<RayCluster>;
+  private readonly inputs = new WeakMap<RayService, ServiceInput | InvalidSpec>();
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(raySettings) private readonly settings: RaySettings,
+    @inject(ServeObserver) private readonly observer: ServeObserver,
+    @inject(StableServices) private readonly stable: StableServices,
+  ) {
+    this.services = factory.ray.rayService;
+    this.clusters = factory.ray.rayCluster;
+  }
+
+  register(): void {
+    this.services.onRemove(
+      FINALIZER,
+      (service) => this.removeClusters(service),
+      ({ spec }) => spec.managedBy !== MULTIKUEUE,
+    );
+    registerWorkload(this.services, this);
+  }
+
+  private async removeClusters(service: RayService): Promise<boolean> {
+    if (service.metadata.finalizers?.includes("orphan")) return true;
+    for (const cluster of this.clusters.cache.ownedBy(service)) {
+      // The version keeps this from a cluster that has just been orphaned.
+      if (!isDeleting(cluster))
+        await this.clusters.client.delete(cluster.metadata, { ifVersion: cluster.metadata.resourceVersion });
+    }
+    return this.clusters.cache.ownedBy(service).length === 0;
+  }
+
+  observe(service: RayService, now: Date): Seen | undefined {
+    if (service.spec.managedBy === MULTIKUEUE) return undefined;
+    const spec = this.inputs.get(service) ?? orInvalid(() => readService(service));
+    this.inputs.set(service, spec);
+    return { workload: service, spec, now };
+  }
+
+  /** Carries out a suspension or a timeout. Each is stored before anything is deleted for it. */
+  async decide({ workload: service, now }: Seen): Promise<Outcome<RayService> | undefined> {
+    if (!hasTimedOut(service) && !isSuspending(service)) return undefined;
+    await this.observer.follow(service, []);
+    const children = foreignChildren(this.factory, service, KINDS);
+    if (hasTimedOut(service)) return { children, update: () => timedOutStatus(service, now) };
+    const hasChildren = (): boolean => keptChildren(this.factory, service, KINDS).length > children.length;
+    const isStored = isTrue(service.status?.conditions, SUSPENDING) || !hasChildren();
+    return { children: isStored ? children : undefined, update: () => suspendedStatus(service, hasChildren(), now) };
+  }
+
+  async run({ workload: service, now }: Seen, input: ServiceInput): Promise<Outcome<RayService>> {
+    for (const field of IGNORED) {
+      if (service.spec[field] !== undefined)
+        this.recorder.warning(service, "FieldIgnored", `spec.${field} has no effect`);
+    }
+    const timeout = this.observer.endpoints(service) > 0 ? undefined : timeoutOf(service, input.initializingSeconds);
+    if (timeout !== undefined && timeout <= now.getTime()) return { update: timedOutStatus(service, now) };
+    return { ...(await this.serve(service, input)), requeueAt: timeout };
+  }
+
+  /** With an invalid spec, what runs is left running and is still reported. */
+  async hold({ workload: service, now }: Seen, { message }: Problem): Promise<Outcome<RayService>> {
+    const roles = storedRoles(service);
+    const names = [roles.active, roles.pending];
+    const clusters = await Promise.all(names.map((name) => this.existing(service, name)));
+    const reports = await this.observer.follow(
+      service,
+      clusters.map((cluster) => ({ cluster, config: undefined })),
+    );
+    const [active, pending] = names.map((name, index) =>
+      name ? { name, cluster: clusters[index], report: reports[index] } : undefined,
+    );
+    const problem = { reason: "ValidationFailed", message };
+    const endpoints = this.observer.endpoints(service);
+    return { update: serviceStatus(service, { active, pending, endpoints, problem }, now) };
+  }
+
+  private async serve(service: RayService, input: ServiceInput): Promise<Outcome<RayService>> {
+    const stored = this.promoted(service, storedRoles(service));
+    const [active, pending] = await Promise.all([
+      this.existing(service, stored.active),
+      this.existing(service, stored.pending),
+    ]);
+    const pendingIsGoing =
+      !pending && this.clusters.cache.ownedBy(service).some(({ metadata }) => metadata.name === stored.pending);
+    const upgrades =
+      (service.spec.upgradeStrategy?.type || (this.settings.ENABLE_ZERO_DOWNTIME ? "NewCluster" : "None")) !== "None";
+    const roles = rolesFor(service, stored.pending, { active, pending, pendingIsGoing }, upgrades);
+    const next = roles.pending === stored.pending ? pending : undefined;
+
+    // The new config may need the new cluster, so during an upgrade the active one keeps the old.
+    const [activeReport, nextReport] = await this.observer.follow(service, [
+      { cluster: active, config: roles.pending ? undefined : input.config },
+      { cluster: next, config: input.config },
+    ]);
+    const takesOver = next && isServing(nextReport, input.config) && (!active || this.observer.hasEndpoint(next));
+    const target = takesOver ? next : active;
+    const sides: ServeCluster[] = [
+      ...(roles.active ? [{ name: roles.active, cluster: active, report: activeReport }] : []),
+      ...(roles.pending ? [{ name: roles.pending, cluster: next, report: nextReport }] : []),
+    ];
+    return {
+      children: [
+        ...foreignChildren(this.factory, service, KINDS),
+        ...(target ? this.frontOf(service, input, target) : keptChildren(this.factory, service, [Service])),
+        ...this.clusterChildren(service, stored, roles, upgrades),
+      ],
+      update: (problem) => {
+        if (problem) this.recorder.warning(service, "FailedToCreateChild", problem.message);
+        const after = this.promoted(service, roles);
+        const side = (name: string | undefined): ServeCluster | undefined => sides.find((each) => each.name === name);
+        const endpoints = this.observer.endpoints(service);
+        return serviceStatus(
+          service,
+          { active: side(after.active), pending: side(after.pending), endpoints, problem },
+          new Date(),
+        );
+      },
+    };
+  }
+
+  /** The pending cluster is the active one from the moment that requests go to it, whether or not status says so yet. */
+  private promoted(service: RayService, roles: Roles): Roles {
+    return roles.pending && this.observer.selected(service) === roles.pending ? { active: roles.pending } : roles;
+  }
+
+  private async existing({ metadata }: RayService, name: string | undefined): Promise<RayCluster | undefined> {
+    if (!name) return undefined;
+    const ref = { namespace: metadata.namespace, name };
+    const cluster = this.clusters.cache.get(ref) ?? (await this.clusters.client.get(ref));
+    return cluster && controllerOf(cluster)?.uid === metadata.uid && !isDeleting(cluster) ? cluster : undefined;
+  }
+
+  /** The serve Service comes last: its selector is what records a promotion. */
+  private frontOf(service: RayService, input: ServiceInput, cluster: RayCluster): Child[] {
+    const head = this.stable.head(service, cluster);
+    if (!head) return keptChildren(this.factory, service, [Service]);
+    return [...head, ...this.stable.child(service, serveService(service, input.serveService, cluster))];
+  }
+
+  private clusterChildren(service: RayService, stored: Roles, roles: Roles, upgrades: boolean): Child[] {
+    const owned = this.clusters.cache.ownedBy(service);
+    const children = owned.flatMap((cluster): Child[] => {
+      const { metadata } = cluster;
+      if (metadata.name === roles.active || metadata.name === roles.pending) {
+        return [patched(RayCluster, { metadata }, (existing) => inPlace(service, existing, !upgrades))];
+      }
+      // A pending cluster that is no longer wanted has never had a request, so there is none to wait for.
+      return metadata.name === stored.pending ? [] : this.retiring(service, cluster);
+    });
+    const name = roles.pending;
+    const isDue = name && name === stored.pending && !owned.some(({ metadata }) => metadata.name === name);
+    return isDue ? [...children, createOnly(RayCluster, { name }, () => serviceCluster(service, name))] : children;
+  }
+
+  private retiring(service: RayService, cluster: RayCluster): Child[] {
+    const { metadata } = cluster;
+    if (this.observer.selected(service) === metadata.name) return [kept(RayCluster, cluster)];
+    const left = Date.parse(metadata.annotations?.[DELETE_AT] ?? "") - Date.now();
+    if (Number.isNaN(left)) {
+      const at = new Date(Date.now() + (service.spec.rayClusterDeletionDelaySeconds ?? 60) * 1000);
+      return [
+        patched(RayCluster, { metadata }, () => ({ metadata: { annotations: { [DELETE_AT]: at.toISOString() } } })),
+      ];
+    }
+    if (left <= 0) return [];
+    this.services.enqueueAfter(service.metadata, left);
+    return [kept(RayCluster, cluster)];
+  }
+}

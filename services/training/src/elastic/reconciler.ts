@@ -1,0 +1,177 @@
+import type { Controller, Factory, Problem } from "@remuda/core/controller";
+import { type AITrainingJob, InvalidSpec, orInvalid, Pod, Service } from "@remuda/core/resources";
+import { inject, injectable, tokens } from "@remuda/core/service";
+import {
+  type Booking,
+  earliest,
+  mayRun,
+  type Observed,
+  type Outcome,
+  type PodSet,
+  registerWorkload,
+  type StatusUpdate,
+  unmanaged,
+  type WorkloadKind,
+} from "@remuda/core/workload";
+import { ineffectiveFields } from "./advice.ts";
+import { podsOf, servicesOf } from "./children.ts";
+import { decideOnPods, decideOnSizes, endAttempts, type RoleChange } from "./decisions.ts";
+import { deadlineOf, inheritedEnding, requestedEnding, timeoutOf } from "./endings.ts";
+import { Nodes } from "./nodes.ts";
+import { byRole, nextAttempt, recordOf } from "./record.ts";
+import { isDone, type Replica, replicaAt } from "./replicas.ts";
+import { backoffEnds } from "./restarts.ts";
+import { type ElasticSettings, elasticSettingsToken } from "./settings.ts";
+import { growsAt, podSetOf } from "./sizes.ts";
+import { slotsOf } from "./slots.ts";
+import { readSpec, type Spec } from "./spec.ts";
+import { liveStatus, outcomes, replicaStatuses, unchangedStatus } from "./status.ts";
+import { Termination } from "./termination.ts";
+
+interface Seen extends Observed<AITrainingJob, Spec> {
+  /** Empty while the spec is invalid. */
+  replicas: Replica[];
+  /** Pods that a restart replaces. */
+  outdated: Pod[];
+}
+
+/** A reconcile either stores a decision in status and touches no child, or makes the children match what is stored. */
+@injectable()
+export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec, Seen> {
+  readonly childSet = { set: "aitrainingjob", kinds: [Service, Pod], adoptUnlabelled: true };
+  private readonly jobs: Controller<AITrainingJob>;
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(elasticSettingsToken) private readonly settings: ElasticSettings,
+    @inject(Nodes) private readonly nodes: Nodes,
+    @inject(Termination) private readonly termination: Termination,
+  ) {
+    this.jobs = factory.elastic.aiTrainingJob;
+  }
+
+  register(): void {
+    registerWorkload(this.jobs, this);
+    this.jobs.onChange((job) => job && this.termination.annotate(job));
+  }
+
+  async observe(job: AITrainingJob, now: Date): Promise<Seen> {
+    const spec = orInvalid(() => readSpec(job));
+    const pods = this.factory.core.pod.cache.ownedBy(job);
+    const seen = { workload: job, spec, hasPods: pods.length > 0, now, replicas: [], outdated: [] };
+    if (job.status?.ending) return seen;
+    this.requeue(job, [deadlineOf(job)], now);
+    if (spec instanceof InvalidSpec) return seen;
+
+    await this.nodes.confirm(pods, now);
+    const { replicas, outdated } = this.replicasOf(job, spec, now);
+    this.requeue(
+      job,
+      replicas.map(({ upcoming }) => upcoming?.due ?? Infinity),
+      now,
+    );
+    return { ...seen, replicas, outdated };
+  }
+
+  async decide(seen: Seen): Promise<Outcome<AITrainingJob> | undefined> {
+    const { workload: job, spec, replicas, now } = seen;
+    if (job.status?.ending) return this.termination.finish(job, job.status.ending, now);
+    // A bad edit is no way around the time limit.
+    const timeout = spec instanceof Error ? timeoutOf(job, now) : undefined;
+    const imposed = inheritedEnding(job) ?? requestedEnding(job) ?? timeout;
+    if (imposed) return { update: this.termination.begin(job, imposed, now) };
+    if (spec instanceof Error) return undefined;
+
+    for (const advice of ineffectiveFields(job, spec)) this.factory.recorder.warning(job, "IneffectiveField", advice);
+    const change = decideOnPods(job, spec, replicas, now);
+    if (change) return { update: this.store(change, job, spec, now) };
+    // Where every pod has ended and no policy is met, the job stays as it is and gives its cards back.
+    const isIdle = replicas.length > 0 && replicas.every(isDone);
+    return isIdle ? this.sync(seen, spec, unmanaged([]), { gpus: undefined }) : undefined;
+  }
+
+  podSets({ workload: job, replicas, now }: Seen, { roles }: Spec): PodSet[] {
+    const finishing = replicas.some(({ state }) => state.is === "succeeded");
+    const due = finishing ? Infinity : growsAt(job, this.settings);
+    if (roles.some(({ edlPolicy }) => edlPolicy === "Auto")) this.requeue(job, [due], now);
+    return roles.map((role) => podSetOf(job, role, due <= now.getTime()));
+  }
+
+  stop({ workload: job, spec, replicas, now }: Seen, { standing }: Booking): StatusUpdate<AITrainingJob> | undefined {
+    if (spec instanceof Error) {
+      const isStored = job.status?.lifecycle?.phase === "Queued";
+      return isStored ? undefined : unchangedStatus({ ...job.status, roles: endAttempts(job) }, undefined, now);
+    }
+    if (!replicas.some(({ pod }) => pod)) return undefined;
+    const restart = { reason: standing.reason ?? "Evicted", message: standing.message ?? "" };
+    const next = byRole(spec.roles, (role) => nextAttempt(recordOf(job, role)));
+    return this.store({ decision: { roles: next, restart } }, job, spec, now);
+  }
+
+  async run(seen: Seen, spec: Spec, booking: Booking): Promise<Outcome<AITrainingJob>> {
+    const { workload: job, replicas, now } = seen;
+    const resize = mayRun(booking) && decideOnSizes(job, spec, replicas, booking, now);
+    return resize ? { update: this.store(resize, job, spec, now) } : this.sync(seen, spec, booking);
+  }
+
+  report({ status }: AITrainingJob, problem: Problem | undefined, now: Date): StatusUpdate<AITrainingJob> {
+    return unchangedStatus(status, problem, now);
+  }
+
+  /** Makes the pods and Services match the stored attempt and sizes. */
+  private async sync(
+    { workload: job, replicas, outdated, now }: Seen,
+    spec: Spec,
+    booking: Booking,
+    extra?: StatusUpdate<AITrainingJob>,
+  ): Promise<Outcome<AITrainingJob>> {
+    const ending = await this.nodes.evacuate(job, spec.roles, outdated, now);
+    if (ending) return { update: this.termination.begin(job, ending, now) };
+
+    this.requeue(job, [backoffEnds(job)], now);
+    const mayCreate = outdated.length === 0 && backoffEnds(job) <= now.getTime();
+    const services = this.factory.core.service.cache.ownedBy(job);
+    const children = mayRun(booking)
+      ? [
+          ...spec.roles.flatMap((role) => servicesOf(job, role, services)),
+          ...podsOf(job, spec.roles, replicas, booking, mayCreate),
+        ]
+      : [];
+    const update = (problem: Problem | undefined): StatusUpdate<AITrainingJob> => {
+      if (problem) this.factory.recorder.warning(job, problem.reason, problem.message);
+      // A job that has never been admitted has no sizes to remember.
+      const roles = job.status?.roles && outcomes(job, spec.roles, replicas);
+      const after = this.replicasOf(job, spec, now);
+      const restartOver = after.outdated.length === 0 && { restart: undefined, RestartReplicaName: undefined };
+      const updated = { ...job, status: { ...job.status, roles, ...restartOver } };
+      return { ...liveStatus(updated, spec.roles, after.replicas, now), problem, ...extra };
+    };
+    return { children, update };
+  }
+
+  /** The status that stores a decision. */
+  private store(
+    { decision, restarted }: RoleChange,
+    job: AITrainingJob,
+    spec: Spec,
+    now: Date,
+  ): StatusUpdate<AITrainingJob> {
+    const decided = { ...job, status: { ...job.status, ...decision } };
+    const { replicas } = this.replicasOf(decided, spec, now);
+    if (!decision.ending)
+      return { ...liveStatus(decided, spec.roles, replicas, now), happened: restarted ? "restarted" : undefined };
+    const counted = { ...job.status, replicaStatuses: replicaStatuses(job, spec.roles, replicas) };
+    return this.termination.begin({ ...job, status: counted }, decision.ending, now);
+  }
+
+  private replicasOf(job: AITrainingJob, spec: Spec, now: Date): Pick<Seen, "replicas" | "outdated"> {
+    const { slots, outdated } = slotsOf(job, spec.roles, this.factory.core.pod.cache.ownedBy(job));
+    const context = { job, spec, now, settings: this.settings, healthOf: this.nodes.healthOf };
+    return { replicas: slots.map((slot) => replicaAt(slot, context)), outdated };
+  }
+
+  /** A time that has come is dealt with by this very reconcile. */
+  private requeue({ metadata }: AITrainingJob, times: readonly number[], now: Date): void {
+    this.jobs.enqueueAt(metadata, earliest(...times.filter((time) => time > now.getTime())));
+  }
+}

@@ -1,0 +1,37 @@
+import type { DependencyContainer, ServiceDefinition } from "@remuda/core/service";
+import { Nodes } from "./elastic/nodes.ts";
+import { AITrainingJobReconciler } from "./elastic/reconciler.ts";
+import { elasticSettingsToken } from "./elastic/settings.ts";
+import { Plans } from "./job/plans.ts";
+import { TrainJobReconciler } from "./job/reconciler.ts";
+import { Support } from "./job/support.ts";
+import { messaging } from "./messaging.ts";
+import { ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler } from "./runtime/reconciler.ts";
+import { RuntimeRegistry } from "./runtime/registry.ts";
+import { settings } from "./settings.ts";
+
+export { replicaLabels, replicaName } from "./elastic/names.ts";
+export { filterByRole, slicesByIndex } from "./elastic/slots.ts";
+export type { TrainJobWatcher } from "./runtime/watcher.ts";
+export { AITrainingJobReconciler, ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler, TrainJobReconciler };
+
+export const service: ServiceDefinition<typeof settings> = {
+  messaging,
+  settings,
+  compose(container, values) {
+    setupControllers(container);
+    container.registerInstance(elasticSettingsToken, values).registerSingleton(Nodes);
+    container.resolve(AITrainingJobReconciler).register();
+  },
+};
+
+/** Registers the TrainJob reconciler, with the reconciler of each kind of runtime as its watchers. */
+export function setupControllers(container: DependencyContainer): void {
+  container.registerSingleton(RuntimeRegistry).registerSingleton(Plans).registerSingleton(Support);
+  const runtimes = [container.resolve(TrainingRuntimeReconciler), container.resolve(ClusterTrainingRuntimeReconciler)];
+  for (const reconciler of runtimes) reconciler.register();
+  container
+    .resolve(TrainJobReconciler)
+    .withWatchers(...runtimes)
+    .register();
+}
