@@ -70,19 +70,14 @@ describeOnRealNode("real Ray", () => {
       for (const { metadata, status } of await cluster.list(RayJob)) console.log(metadata.name, status?.lifecycle);
       for (const { metadata } of await cluster.list(RayCluster))
         console.log(await cluster.warnings(metadata.namespace!));
-      for (const { metadata, spec } of await cluster.pods("")) {
-        for (const { name } of spec.containers) {
-          const log = await cluster.sandbox.podLog(metadata, name).catch(String);
-          console.log(`--- ${metadata.name} ${name}\n${log.slice(-2000)}`);
-        }
-      }
+      await cluster.printContainers();
     }
     for (const { metadata } of await cluster.list(RayService)) await cluster.kube.client(RayService).delete(metadata);
     for (const { metadata } of await cluster.list(RayJob)) await cluster.kube.client(RayJob).delete(metadata);
     for (const { metadata } of await cluster.list(RayCluster)) await cluster.kube.client(RayCluster).delete(metadata);
   });
 
-  test("a cluster with a token turns strangers away, runs jobs of two modes, and grows and shrinks with its load", async () => {
+  test("a cluster with a token refuses requests without it, runs jobs of two modes, and grows and shrinks with its load", async () => {
     const tiny = { requests: { cpu: "10m" } };
     const ref = await steps.ready(
       rayCluster()

@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { EVENTS_PREFIX, EVENTS_STREAM, history } from "@remuda/core/events";
 import {
+  customKinds,
   GpuClaim,
   GpuDevice,
   Job,
@@ -11,6 +12,8 @@ import {
   Pod,
   RayCluster,
   Service,
+  sameJson,
+  toCrd,
   workloadKinds,
 } from "@remuda/core/resources";
 import { installCrds, readManifests, SERVICES, waitFor } from "@remuda/sandbox";
@@ -25,6 +28,7 @@ import { checkOut, describeEachRelease } from "./releases.ts";
 
 describeEachRelease("an upgrade from release", (commit) => {
   let cluster: TestCluster;
+  let changedKinds: string[];
   const pools: Pool[] = [];
   const named = (role: string, { kind }: Kind) => `${role}-${kind.toLowerCase()}`;
 
@@ -54,7 +58,10 @@ describeEachRelease("an upgrade from release", (commit) => {
 
   async function storedEvents() {
     const ids = [];
-    for await (const { id } of history(cluster.bus, {})) ids.push(id);
+    for await (const { id, data } of history(cluster.bus, {})) {
+      // The API server expires the watches of a CRD that changes, and the watcher must say so. No event may go missing for it.
+      if (data.type !== "gap" || !changedKinds.includes(data.kind)) ids.push(id);
+    }
     return ids;
   }
 
@@ -86,7 +93,10 @@ describeEachRelease("an upgrade from release", (commit) => {
 
   beforeAll(async () => {
     const release = await checkOut(commit);
-    cluster = new TestCluster({ nodes: [], crds: readManifests(join(release, "deploy/crds")) });
+    const crds = readManifests(join(release, "deploy/crds"));
+    const isUnchanged = (kind: Kind) => crds.some(({ spec }) => sameJson(spec, toCrd(kind).spec));
+    changedKinds = customKinds.filter((kind) => !isUnchanged(kind)).map(({ kind }) => kind);
+    cluster = new TestCluster({ nodes: [], crds });
     await cluster.open();
     new StandInRay(cluster.sandbox);
     for (const name of SERVICES) {

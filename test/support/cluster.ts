@@ -141,6 +141,19 @@ export class TestCluster {
     await waitFor("the services to stop writing", quiet, { timeoutMs: 30_000, everyMs: 0 });
   }
 
+  /** The state and the last log lines of every container on a real node, and of its last run if it was restarted. */
+  async printContainers() {
+    for (const { metadata, status } of await this.list(Pod)) {
+      const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+      for (const { name, restartCount, ...state } of containers) {
+        const path = `${this.kube.client(Pod).path(metadata)}/log`;
+        const query = { container: name, tailLines: 30, previous: restartCount > 0 };
+        const log = await this.kube.transport.text({ method: "GET", path, query }).catch(String);
+        console.log(`--- ${metadata.name} ${name}, ${restartCount} restarts: ${JSON.stringify(state)}\n${log}`);
+      }
+    }
+  }
+
   /** Log lines that show a crash, or a verb or subject missing from a role. */
   complaints() {
     const lines = this.processes.flatMap(({ daemon }) => daemon.log().split("\n"));
@@ -155,7 +168,8 @@ export function useCluster(options: ClusterOptions = {}): TestCluster {
   beforeAll(() => cluster.open());
   beforeEach(({ onTestFailed }) => {
     const lengths = new Map(cluster.processes.map(({ daemon }) => [daemon, daemon.log().length]));
-    onTestFailed(() => {
+    onTestFailed(async () => {
+      if (options.nodes && "real" in options.nodes) await cluster.printContainers();
       for (const { daemon } of cluster.processes) {
         const tail = daemon.log().slice(lengths.get(daemon)).slice(-3000);
         if (tail) console.log(`--- ${daemon.name}\n${tail}`);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { Bus } from "@remuda/core/events";
-import { isNotFound, Kube, type ListOptions } from "@remuda/core/kube";
+import { ignore, isNotFound, Kube, type ListOptions } from "@remuda/core/kube";
 import { type Kind, type KubeObject, messageOf } from "@remuda/core/resources";
 import { readNatsUrl } from "./nats-url.ts";
 
@@ -53,12 +53,7 @@ export class Session {
 
   /** A kind whose CRD is absent has no objects. */
   async list<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
-    try {
-      return (await this.kube.client(kind).list(options)).items;
-    } catch (error) {
-      if (isNotFound(error)) return [];
-      throw error;
-    }
+    return (await this.kube.client(kind).list(options).catch(ignore(isNotFound)))?.items ?? [];
   }
 
   async bus(): Promise<Bus> {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { inParallel, type Kube } from "@remuda/core/kube";
-import { bareKind, type Manifest, Namespace, ServiceAccount } from "@remuda/core/resources";
+import { type Kind, type Manifest, Namespace, ServiceAccount } from "@remuda/core/resources";
 import { parse } from "yaml";
 import { z } from "zod";
 import { projectFile, readManifests, SERVICES } from "./project.ts";
@@ -8,29 +8,18 @@ import { waitFor } from "./wait.ts";
 
 export const SYSTEM_NAMESPACE = "remuda-system";
 
-const resourceList = z.object({
-  resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })),
-});
-
 /** Applies objects of any kind in order, as `kubectl apply --server-side --force-conflicts` does. */
 export async function applyManifests(kube: Kube, manifests: readonly Manifest[], namespace = "default"): Promise<void> {
   for (const manifest of manifests) {
-    const [apiVersion, kind] = [String(manifest.apiVersion), String(manifest.kind)];
-    const { name, namespaced } = await discover(kube, apiVersion, kind);
-    const metadata = {
-      ...manifest.metadata,
-      namespace: namespaced ? (manifest.metadata.namespace ?? namespace) : undefined,
-    };
-    await kube.client({ ...bareKind(apiVersion, kind, name, "none"), namespaced }).apply({ ...manifest, metadata });
+    const kind = await servedKind(kube, String(manifest.apiVersion), String(manifest.kind));
+    const place = kind.namespaced ? (manifest.metadata.namespace ?? namespace) : undefined;
+    await kube.client(kind).apply({ ...manifest, metadata: { ...manifest.metadata, namespace: place } });
   }
 }
 
-async function discover(kube: Kube, apiVersion: string, kind: string): Promise<{ name: string; namespaced: boolean }> {
-  const path = `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}`;
-  const find = async (): Promise<{ name: string; namespaced: boolean } | undefined> => {
-    const { resources } = resourceList.parse(await kube.transport.json({ method: "GET", path }));
-    return resources.find((resource) => resource.kind === kind && !resource.name.includes("/"));
-  };
+function servedKind(kube: Kube, apiVersion: string, kind: string): Promise<Kind> {
+  const find = async (): Promise<Kind | undefined> =>
+    (await kube.discover(apiVersion)).find((each) => each.kind === kind);
   return waitFor(`the API server to serve ${kind} in ${apiVersion}`, find, { timeoutMs: 15_000 });
 }
 
@@ -47,7 +36,7 @@ export async function installCrds(
   await inParallel(crds, 4, async (crd) => {
     await applyManifests(kube, [crd]);
     const { group, names, versions } = served.parse(crd.spec);
-    await discover(kube, `${group}/${versions.find(({ storage }) => storage)?.name}`, names.kind);
+    await servedKind(kube, `${group}/${versions.find(({ storage }) => storage)?.name}`, names.kind);
   });
 }
 

@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import type { Daemon } from "./daemon.ts";
 import { freePort } from "./ports.ts";
 import { projectFile, type ServiceName } from "./project.ts";
@@ -46,6 +47,6 @@ export class ServiceProcess {
     const lines = (await (await fetch(`${this.url}/metrics`)).text()).split("\n");
     const series = lines.filter((line) => /^[\w:]+/.exec(line)?.[0] === name);
     const wanted = series.filter((line) => (typeof labels === "string" ? line.includes(labels) : labels.test(line)));
-    return wanted.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(" "))), 0);
+    return sumBy(wanted, (line) => Number(line.slice(line.lastIndexOf(" "))));
   }
 }

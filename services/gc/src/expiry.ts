@@ -41,7 +41,7 @@ export interface ExpirySearch {
 
 /** Finished workloads past their time to live. */
 export function findExpired({ cached, live, settings, now }: ExpirySearch): Findings {
-  const findings: Required<Findings> = { candidates: [], warnings: [], due: Number.POSITIVE_INFINITY };
+  const findings: Required<Findings> = { candidates: [], warnings: [], due: Infinity };
 
   async function confirm(kind: Kind, { metadata }: KubeObject): Promise<Garbage | undefined> {
     const object = await live.get(kind, metadata);

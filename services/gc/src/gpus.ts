@@ -1,4 +1,4 @@
-import { GpuClaim, isKind, type KubeObject, lifecycleOf, Pod } from "@remuda/core/resources";
+import { GpuClaim, isKind, type KubeObject, lifecycleOf, Pod, sumBy } from "@remuda/core/resources";
 import { gpusOf, isPodFinished, roundGpus } from "@remuda/core/workload";
 import { descendantsOf } from "./candidate.ts";
 import type { Cached } from "./views.ts";
@@ -12,5 +12,5 @@ export function gpusHeldBy(object: KubeObject, cached: Cached): number {
   const holders = [object, ...descendantsOf(object, cached)]
     .filter((each): each is Pod => isKind(Pod, each))
     .filter((pod) => pod.spec.nodeName && !isPodFinished(pod));
-  return roundGpus(holders.reduce((sum, pod) => sum + gpusOf(pod), 0));
+  return roundGpus(sumBy(holders, (pod) => gpusOf(pod)));
 }

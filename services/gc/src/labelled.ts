@@ -1,10 +1,5 @@
 import type { Kube } from "@remuda/core/kube";
-import { bareKind, type Kind, type KubeObject, OWNER_UID } from "@remuda/core/resources";
-import { z } from "zod";
-
-const discovery = z.object({
-  resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })),
-});
+import { type Kind, type KubeObject, OWNER_UID } from "@remuda/core/resources";
 
 /** The objects with an owner-UID label, of a kind that is given as `<apiVersion>/<plural>` and has no cache. */
 export async function listLabelled(
@@ -23,9 +18,7 @@ export async function listLabelled(
 async function discover(kube: Kube, path: string): Promise<Kind> {
   const cut = path.lastIndexOf("/");
   const [apiVersion, plural] = [path.slice(0, cut), path.slice(cut + 1)];
-  const root = apiVersion.includes("/") ? "apis" : "api";
-  const { resources } = discovery.parse(await kube.transport.json({ method: "GET", path: `/${root}/${apiVersion}` }));
-  const found = resources.find(({ name }) => name === plural);
-  if (!found) throw new Error(`GC_LABELLED_KINDS: ${apiVersion} serves no ${plural}`);
-  return { ...bareKind(apiVersion, found.kind, plural, "none"), namespaced: found.namespaced };
+  const kind = (await kube.discover(apiVersion)).find((each) => each.plural === plural);
+  if (!kind) throw new Error(`GC_LABELLED_KINDS: ${apiVersion} serves no ${plural}`);
+  return kind;
 }

@@ -2,14 +2,14 @@ import { remoteOwnerOf } from "@remuda/core/apply";
 import { type Bus, publish, type RemudaEvent, toEvent } from "@remuda/core/events";
 import type { Log, Recorder } from "@remuda/core/kube";
 import { controllerOf, type KubeObject, keyOf, lifecycleOf, messageOf, timestamp } from "@remuda/core/resources";
-import { Counter, Gauge, inject, injectable, type Registry, tokens } from "@remuda/core/service";
+import { inject, injectable, Metrics, type Registry, tokens } from "@remuda/core/service";
 import type { Garbage } from "./candidate.ts";
 import type { Reporter } from "./sweeper.ts";
 
 /** Tells of the collector's work in events, metrics and the log. */
 @injectable()
 export class Reports implements Reporter {
-  private readonly metrics: Metrics;
+  private readonly metrics: GcMetrics;
 
   constructor(
     @inject(tokens.eventsBus) private readonly bus: Bus,
@@ -17,7 +17,7 @@ export class Reports implements Reporter {
     @inject(tokens.log) private readonly log: Log,
     @inject(tokens.metrics) registry: Registry,
   ) {
-    this.metrics = gcMetrics([registry]);
+    this.metrics = new GcMetrics(registry);
   }
 
   async collected(garbage: Garbage, gpus: number): Promise<void> {
@@ -72,22 +72,17 @@ function collectedEvent({ object, reason, message, force }: Garbage, gpus: numbe
   });
 }
 
-interface Metrics extends Record<"collected" | "gpus" | "reported" | "failures" | "sweeps", Counter> {
-  deferred: Gauge;
-  stuck: Gauge;
-}
-
-function gcMetrics(registers: Registry[]): Metrics {
-  const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
-    new Counter({ name, help, labelNames, registers });
-  const gauge = (name: string, help: string): Gauge => new Gauge({ name, help, registers });
-  return {
-    collected: counter("remuda_gc_collected_total", "Objects that the collector deleted.", "kind", "reason"),
-    gpus: counter("remuda_gc_gpus_freed_total", "Cards that those objects held.", "kind"),
-    reported: counter("remuda_gc_dry_run_total", "Objects that a dry run spared.", "kind", "reason"),
-    failures: counter("remuda_gc_failures_total", "Removals that the API server refused.", "kind"),
-    sweeps: counter("remuda_gc_sweeps_total", "Sweeps that ran to their end."),
-    deferred: gauge("remuda_gc_deferred", "Objects that the cap on deletions left for a later sweep."),
-    stuck: gauge("remuda_gc_stuck_pods", "Pods left Terminating on unreachable nodes."),
-  };
+class GcMetrics extends Metrics {
+  readonly collected = this.counter(
+    "remuda_gc_collected_total",
+    "Objects that the collector deleted.",
+    "kind",
+    "reason",
+  );
+  readonly gpus = this.counter("remuda_gc_gpus_freed_total", "Cards that those objects held.", "kind");
+  readonly reported = this.counter("remuda_gc_dry_run_total", "Objects that a dry run spared.", "kind", "reason");
+  readonly failures = this.counter("remuda_gc_failures_total", "Removals that the API server refused.", "kind");
+  readonly sweeps = this.counter("remuda_gc_sweeps_total", "Sweeps that ran to their end.");
+  readonly deferred = this.gauge("remuda_gc_deferred", "Objects that the cap on deletions left for a later sweep.");
+  readonly stuck = this.gauge("remuda_gc_stuck_pods", "Pods left Terminating on unreachable nodes.");
 }

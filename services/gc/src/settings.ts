@@ -2,6 +2,7 @@ import {
   booleanSetting,
   durationSetting,
   integerSetting,
+  listSetting,
   numberSetting,
   type SettingsOf,
   token,
@@ -32,12 +33,9 @@ export const settings = {
   GC_FORCE_UNREACHABLE: booleanSetting
     .default(false)
     .describe("Also force stuck pods off nodes that are only unreachable, where their processes may still run."),
-  GC_LABELLED_KINDS: z
-    .string()
-    .transform((list) => list.split(",").map((path) => path.trim()))
-    .pipe(z.array(resourcePath))
-    .default([])
-    .describe("More kinds to search for the owner-UID label, comma-separated, each like `v1/configmaps`."),
+  GC_LABELLED_KINDS: listSetting(z.array(resourcePath)).describe(
+    "More kinds to search for the owner-UID label, comma-separated, each like `v1/configmaps`.",
+  ),
 };
 
 export type GcSettings = SettingsOf<typeof settings>;

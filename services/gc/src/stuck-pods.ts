@@ -15,7 +15,7 @@ export interface StuckSearch {
 /** Our pods that stay Terminating because no kubelet is left to confirm their end. */
 export function findStuckPods(search: StuckSearch): Required<Findings> {
   const { cached, live, now } = search;
-  const findings: Required<Findings> = { candidates: [], warnings: [], due: Number.POSITIVE_INFINITY };
+  const findings: Required<Findings> = { candidates: [], warnings: [], due: Infinity };
 
   async function confirm({ metadata }: Pod, name: string): Promise<Garbage | undefined> {
     const pod = await live.get(Pod, metadata);
@@ -44,8 +44,7 @@ export function findStuckPods(search: StuckSearch): Required<Findings> {
 function stuckAt(pod: Pod, health: NodeHealth, { settings }: StuckSearch): number {
   const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
   // With no grace period left, only a finalizer holds the pod, and that is its owner's to remove.
-  if (!deletionTimestamp || !deletionGracePeriodSeconds || health.is === "ready" || isKept(pod))
-    return Number.POSITIVE_INFINITY;
+  if (!deletionTimestamp || !deletionGracePeriodSeconds || health.is === "ready" || isKept(pod)) return Infinity;
   // A deletion's timestamp is the end of its grace period.
   const since = Math.max(Date.parse(deletionTimestamp), health.is === "unreachable" ? health.since.getTime() : 0);
   return since + settings.GC_STUCK_SECONDS * 1000;

@@ -22,7 +22,7 @@ export type Leads = Pick<OrphanSearch, "labelled" | "deletedUids">;
 const AT_ONCE = 8;
 const RETRY_MS = 1000;
 
-/** One sweep: candidate from the caches, confirm from live reads, and delete the very version that was confirmed. */
+/** One sweep: it finds candidates in the caches, confirms each by live reads, and deletes the version that it confirmed. */
 export class Sweeper {
   private allowance = 0;
   /** In a dry run, the UIDs of the candidates that have been reported. */
@@ -54,7 +54,7 @@ export class Sweeper {
       candidates.map(({ object }) => object.metadata.uid).filter((uid) => this.reported.has(uid)),
     );
 
-    let due = Math.min(...findings.map((found) => found.due ?? Number.POSITIVE_INFINITY));
+    let due = Math.min(...findings.map((found) => found.due ?? Infinity));
     const deferred: Candidate[] = [];
     const attempt = async (candidate: Candidate): Promise<void> => {
       if (signal.aborted || this.reported.has(candidate.object.metadata.uid)) return;
@@ -69,7 +69,7 @@ export class Sweeper {
       else if (candidate.kind === Job) due = Math.min(due, now + RETRY_MS);
     };
     await inParallel(candidates, AT_ONCE, attempt);
-    // Suspects that proved innocent have given their share back, and must not starve those behind them.
+    // Candidates that were not confirmed have given their part of the allowance back, so the deferred ones may fit now.
     for (const candidate of deferred.splice(0)) await attempt(candidate);
     reporter.swept({ deferred: deferred.length, stuck: stuck.warnings.length });
     return due;

@@ -4,7 +4,7 @@ import type { Kind, KubeObject, Ref } from "@remuda/core/resources";
 import { departedJobs } from "./departed-jobs.ts";
 import { childKinds } from "./kinds.ts";
 
-/** What the caches hold. It may be behind, differently for each kind, so it only ever raises suspicion. */
+/** What the caches hold. It may be behind, differently for each kind, so nothing is deleted on its word alone. */
 export interface Cached {
   list<T extends KubeObject>(kind: Kind<T>): T[];
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref): T | undefined;

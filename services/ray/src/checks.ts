@@ -1,8 +1,4 @@
-import { InvalidSpec, isRecord, type KubeObject } from "@remuda/core/resources";
-
-export function refuseIf(wrong: unknown, field: string, problem: string): void {
-  if (wrong) throw new InvalidSpec(field, problem);
-}
+import { isRecord, type KubeObject, refuseIf } from "@remuda/core/resources";
 
 /** The name becomes part of Service names, which is where the limits come from. */
 export function checkName({ metadata: { name } }: KubeObject, longest: number): void {

@@ -1,4 +1,5 @@
 import { InvalidSpec, isRecord, messageOf, orInvalid } from "@remuda/core/resources";
+import { LRUCache } from "lru-cache";
 import { CST, Lexer, LineCounter, parseDocument, type Tags } from "yaml";
 
 const LONGEST = 256 * 1024;
@@ -19,19 +20,15 @@ function asKubernetesReads(tags: Tags): Tags {
 type Mapping = Readonly<Record<string, unknown>> | undefined;
 
 /** A spec is read at every reconcile, and a long text holds up all other objects for as long as it is parsed. */
-const remembered = new Map<string, Mapping | InvalidSpec>();
+const remembered = new LRUCache<string, { result: Mapping | InvalidSpec }>({ max: 32 });
 const WORTH_REMEMBERING = 4096;
-const MOST_REMEMBERED = 32;
 
 /** Reads a mapping from YAML text inside a field, as YAML 1.1 like the manifest around it. Undefined if it is empty. */
 export function readEmbeddedYaml(text: string | undefined, field: string): Mapping {
   if (!text) return undefined;
   if (text.length < WORTH_REMEMBERING || text.length > LONGEST) return parse(text, field);
-  const result = remembered.has(text) ? remembered.get(text) : orInvalid(() => parse(text, field));
-  remembered.delete(text);
-  remembered.set(text, result);
-  const [oldest = ""] = remembered.keys();
-  if (remembered.size > MOST_REMEMBERED) remembered.delete(oldest);
+  const { result } = remembered.get(text) ?? { result: orInvalid(() => parse(text, field)) };
+  remembered.set(text, { result });
   if (result instanceof InvalidSpec) throw new InvalidSpec(field, result.problem);
   return result;
 }

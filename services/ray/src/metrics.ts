@@ -1,88 +1,81 @@
-import type { Factory } from "@remuda/core/controller";
-import { controllerOf, findCondition, isTrue, type KubeObject } from "@remuda/core/resources";
-import { Gauge, type Registry } from "@remuda/core/service";
+import { Controller, type Factory, registerGauge } from "@remuda/core/controller";
+import {
+  controllerOf,
+  findCondition,
+  isTrue,
+  type KubeObject,
+  type RayCluster,
+  type RayJob,
+  type RayService,
+} from "@remuda/core/resources";
+import { type Registry } from "prom-client";
 
-type Sample = [labels: Record<string, string>, value: number];
+interface Metric<T> {
+  help: string;
+  /** Beside the object's name, namespace and UID. */
+  labels?: Record<string, (object: T) => string>;
+  /** 1 unless given. Undefined leaves the object out. */
+  value?: (object: T) => number | undefined;
+}
+
+const PROVISIONED = "RayClusterProvisioned";
+
+function secondsBetween(from: string | undefined, to: string | undefined): number | undefined {
+  return from && to ? (Date.parse(to) - Date.parse(from)) / 1000 : undefined;
+}
+
+function conditionMetric(help: string, type: string): Metric<RayCluster | RayService> {
+  return { help, labels: { condition: ({ status }) => String(isTrue(status?.conditions, type)) } };
+}
+
+const CLUSTER_METRICS: Record<string, Metric<RayCluster>> = {
+  cluster_info: { help: "One for each RayCluster.", labels: { owner_kind: (c) => controllerOf(c)?.kind ?? "None" } },
+  cluster_condition_provisioned: conditionMetric("Whether its pods have all been ready.", PROVISIONED),
+  cluster_provisioned_duration_seconds: {
+    help: "From its creation until then.",
+    value: ({ metadata, status }) => {
+      const { status: is, lastTransitionTime } = findCondition(status?.conditions, PROVISIONED) ?? {};
+      return is === "True" ? secondsBetween(metadata.creationTimestamp, lastTransitionTime) : undefined;
+    },
+  },
+};
+
+const stateOf = ({ status }: RayJob): string => status?.jobDeploymentStatus ?? "";
+const retriesOf = (job: RayJob): string =>
+  String(Math.max((job.status?.failed ?? 0) - Number(stateOf(job) === "Failed"), 0));
+
+const JOB_METRICS: Record<string, Metric<RayJob>> = {
+  job_info: { help: "One for each RayJob." },
+  job_deployment_status: { help: "How far each RayJob has come.", labels: { deployment_status: stateOf } },
+  job_execution_duration_seconds: {
+    help: "How long its last attempt took.",
+    labels: { job_deployment_status: stateOf, retry_count: retriesOf },
+    value: ({ status }) => secondsBetween(status?.startTime, status?.endTime),
+  },
+};
+
+const SERVICE_METRICS: Record<string, Metric<RayService>> = {
+  service_info: { help: "One for each RayService." },
+  service_condition_ready: conditionMetric("Whether it takes requests.", "Ready"),
+  service_condition_upgrade_in_progress: conditionMetric("Whether it has two clusters.", "UpgradeInProgress"),
+};
 
 /** KubeRay's metrics under its names, so that dashboards and alerts go on working. They are read from the caches. */
 export function registerMetrics(factory: Factory, registry: Registry): void {
-  const gauge = <T extends KubeObject>(
-    cache: { list(): T[]; faultOf(object: T): unknown },
-    name: string,
-    help: string,
-    labelNames: string[],
-    sample: (object: T) => Sample | undefined,
-  ): void => {
-    registry.registerMetric(
-      new Gauge({
-        name: `kuberay_${name}`,
-        help,
-        labelNames: ["name", "namespace", "uid", ...labelNames],
-        registers: [],
-        collect() {
-          this.reset();
-          // A standby would make every sum twice as large.
-          for (const object of factory.active ? cache.list() : []) {
-            const { name, namespace, uid } = object.metadata;
-            const found = cache.faultOf(object) ? undefined : sample(object);
-            if (found) this.set({ name, namespace, uid, ...found[0] }, found[1]);
-          }
-        },
-      }),
-    );
-  };
-  const truth = (holds: boolean): Sample => [{ condition: String(holds) }, 1];
-  const seconds = (from = "", to = ""): number => (Date.parse(to) - Date.parse(from)) / 1000;
-
-  const clusters = factory.ray.rayCluster.cache;
-  gauge(clusters, "cluster_info", "One for each RayCluster.", ["owner_kind"], (cluster) => [
-    { owner_kind: controllerOf(cluster)?.kind ?? "None" },
-    1,
-  ]);
-  gauge(
-    clusters,
-    "cluster_condition_provisioned",
-    "Whether its pods have all been ready.",
-    ["condition"],
-    ({ status }) => truth(isTrue(status?.conditions, "RayClusterProvisioned")),
-  );
-  gauge(
-    clusters,
-    "cluster_provisioned_duration_seconds",
-    "From its creation until then.",
-    [],
-    ({ metadata, status }) => {
-      const provisioned = findCondition(status?.conditions, "RayClusterProvisioned");
-      return provisioned?.status === "True"
-        ? [{}, seconds(metadata.creationTimestamp, provisioned.lastTransitionTime)]
-        : undefined;
-    },
-  );
-
-  const jobs = factory.ray.rayJob.cache;
-  gauge(jobs, "job_info", "One for each RayJob.", [], () => [{}, 1]);
-  gauge(jobs, "job_deployment_status", "How far each RayJob has come.", ["deployment_status"], ({ status }) => [
-    { deployment_status: status?.jobDeploymentStatus ?? "" },
-    1,
-  ]);
-  const outcome = ["job_deployment_status", "retry_count"];
-  gauge(jobs, "job_execution_duration_seconds", "How long its last attempt took.", outcome, ({ status }) => {
-    if (!status?.startTime || !status.endTime) return undefined;
-    const { jobDeploymentStatus = "", failed, startTime, endTime } = status;
-    const retries = Math.max(failed - (jobDeploymentStatus === "Failed" ? 1 : 0), 0);
-    return [{ job_deployment_status: jobDeploymentStatus, retry_count: String(retries) }, seconds(startTime, endTime)];
-  });
-
-  const services = factory.ray.rayService.cache;
-  gauge(services, "service_info", "One for each RayService.", [], () => [{}, 1]);
-  gauge(services, "service_condition_ready", "Whether it takes requests.", ["condition"], ({ status }) =>
-    truth(isTrue(status?.conditions, "Ready")),
-  );
-  gauge(
-    services,
-    "service_condition_upgrade_in_progress",
-    "Whether it has two clusters.",
-    ["condition"],
-    ({ status }) => truth(isTrue(status?.conditions, "UpgradeInProgress")),
-  );
+  function register<T extends KubeObject>({ cache }: Controller<T>, metrics: Record<string, Metric<T>>): void {
+    for (const [metric, { help, labels = {}, value = () => 1 }] of Object.entries(metrics)) {
+      const labelNames = ["name", "namespace", "uid", ...Object.keys(labels)];
+      // A standby would make every sum twice as large.
+      registerGauge(registry, { name: `kuberay_${metric}`, help, labelNames }, () =>
+        (factory.active ? cache.listValid() : []).map((object) => {
+          const { name, namespace = "", uid } = object.metadata;
+          const own = Object.entries(labels).map(([label, read]) => [label, read(object)]);
+          return [{ name, namespace, uid, ...Object.fromEntries(own) }, value(object)];
+        }),
+      );
+    }
+  }
+  register(factory.ray.rayCluster, CLUSTER_METRICS);
+  register(factory.ray.rayJob, JOB_METRICS);
+  register(factory.ray.rayService, SERVICE_METRICS);
 }

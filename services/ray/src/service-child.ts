@@ -4,6 +4,7 @@ import {
   APPLY_SET,
   containsJson,
   hashJson,
+  parseJson,
   readField,
   Service,
   sameJson,
@@ -70,7 +71,7 @@ function follows({ metadata, spec }: Service, wanted: ServiceManifest): boolean 
 }
 
 function patchFor({ metadata, spec }: Service, wanted: ServiceManifest): object {
-  const [labels, annotations, fields] = writtenKeys(metadata.annotations?.[WRITTEN]);
+  const [labels, annotations, fields] = parseJson(written, metadata.annotations?.[WRITTEN]) ?? [[], [], []];
   const cleared = (keys: readonly string[]): object => Object.fromEntries(keys.map((key) => [key, null]));
   const { clusterIP: _, clusterIPs: __, ...changeable } = wanted.spec;
   return {
@@ -84,12 +85,4 @@ function patchFor({ metadata, spec }: Service, wanted: ServiceManifest): object 
       selector: { ...cleared(Object.keys(spec.selector ?? {})), ...wanted.spec.selector },
     },
   };
-}
-
-function writtenKeys(annotation: string | undefined): z.infer<typeof written> {
-  try {
-    return written.parse(JSON.parse(annotation ?? ""));
-  } catch {
-    return [[], [], []];
-  }
 }

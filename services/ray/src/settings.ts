@@ -1,4 +1,4 @@
-import { container, envVar, stringMap } from "@remuda/core/resources";
+import { container, envVar, parseJson, stringMap } from "@remuda/core/resources";
 import { booleanSetting, durationSetting, type SettingsOf, token } from "@remuda/core/service";
 import { z } from "zod";
 
@@ -15,14 +15,10 @@ const podDefaults = z.strictObject({
   workerSidecars: z.array(container).optional(),
 });
 
-const json = z.string().transform((text, context): unknown => {
-  try {
-    return JSON.parse(text);
-  } catch {
-    context.addIssue("must be JSON");
-    return z.NEVER;
-  }
-});
+const json = z
+  .string()
+  .transform((text) => parseJson(z.unknown(), text))
+  .refine((value) => value !== undefined, "must be JSON");
 
 /** Those without a `RAY_` prefix have the names and meanings that they have in KubeRay. */
 export const settings = {

@@ -1,7 +1,7 @@
 import type { Child } from "@remuda/core/apply";
-import type { Controller, Factory } from "@remuda/core/controller";
-import { InvalidSpec, type KubeObject, type RayCluster, type Service } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import type { Controller } from "@remuda/core/controller";
+import { InvalidSpec, type KubeObject, type RayCluster, Service } from "@remuda/core/resources";
+import { inject, injectable, injectController } from "@remuda/core/service";
 import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
 import { headService, stableHeadService } from "./cluster/services.ts";
@@ -11,16 +11,12 @@ import { type RaySettings, raySettings } from "./settings.ts";
 /** The Services of a RayJob or RayService, which keep their names and addresses from one cluster to the next. */
 @injectable()
 export class StableServices {
-  private readonly services: Controller<Service>;
-
   constructor(
-    @inject(tokens.factory) factory: Factory,
+    @injectController(Service) private readonly services: Controller<Service>,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(Heads) private readonly heads: Heads,
     @inject(raySettings) private readonly settings: RaySettings,
-  ) {
-    this.services = factory.core.service;
-  }
+  ) {}
 
   /** Undefined if the cluster's spec is invalid, in which case the Service should stay as it is. */
   head(owner: KubeObject, cluster: RayCluster): Child[] | undefined {

@@ -1,4 +1,4 @@
-import { refuseIf } from "./checks.ts";
+import { refuseIf } from "@remuda/core/resources";
 
 /** Whether `rayVersion` is this release or a later one. One that is absent or unreadable is not. */
 export function isAtLeast(rayVersion: string | undefined, major: number, minor: number): boolean {

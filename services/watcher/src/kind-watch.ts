@@ -7,7 +7,7 @@ import { Mirror } from "./mirror.ts";
 import { type Change, Relay } from "./relay.ts";
 import type { WatcherSettings } from "./settings.ts";
 
-export interface Surroundings {
+export interface WatchContext {
   kube: Kube;
   state: Bus;
   log: Log;
@@ -48,13 +48,13 @@ export class KindWatch {
 
   constructor(
     private readonly kind: Kind,
-    private readonly around: Surroundings,
+    private readonly context: WatchContext,
     private readonly past: Past,
     private readonly fail: (error: unknown) => void,
   ) {
-    this.mirror = new Mirror(around.state, kind);
-    this.relay = new Relay(kind, this.mirror, (event) => around.announce(event));
-    this.scopes = kind.namespaced && around.namespaces.length > 0 ? around.namespaces : [ALL];
+    this.mirror = new Mirror(context.state, kind);
+    this.relay = new Relay(kind, this.mirror, (event) => context.announce(event));
+    this.scopes = kind.namespaced && context.namespaces.length > 0 ? context.namespaces : [ALL];
     this.syncedAt = past.syncedAt;
   }
 
@@ -63,7 +63,7 @@ export class KindWatch {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { kube, log, settings } = this.around;
+    const { kube, log, settings } = this.context;
     const previous = await this.mirror.lastMarker();
     this.syncedAt = previous?.at ?? this.syncedAt;
     this.versions = Object.fromEntries(
@@ -162,7 +162,7 @@ export class KindWatch {
       ? { reason: "WatchExpired", mark: version ?? ABSENT }
       : { reason: "MirrorMissing", mark: this.past.streamCreated };
     const gap = { kind: this.kind.kind, namespace: scope === ALL ? undefined : scope, since: this.syncedAt, ...cause };
-    await this.serially(() => this.around.announce(gapEvent(gap, new Date())));
+    await this.serially(() => this.context.announce(gapEvent(gap, new Date())));
   }
 
   private async carry(changes: readonly Change[]): Promise<void> {
@@ -179,7 +179,7 @@ export class KindWatch {
   private async purge(signal: AbortSignal): Promise<void> {
     for (await pause(PURGE_EVERY_MS, signal); !signal.aborted; await pause(PURGE_EVERY_MS, signal)) {
       await this.serially(() =>
-        this.mirror.purgeTombstones(Date.now() - this.around.settings.TOMBSTONE_SECONDS * 1000, PURGE_AT_ONCE),
+        this.mirror.purgeTombstones(Date.now() - this.context.settings.TOMBSTONE_SECONDS * 1000, PURGE_AT_ONCE),
       );
     }
   }
@@ -194,7 +194,7 @@ export class KindWatch {
         epoch: this.epoch,
         versions: this.versions,
         at: this.syncedAt ?? now,
-        retentionSeconds: this.around.settings.TOMBSTONE_SECONDS,
+        retentionSeconds: this.context.settings.TOMBSTONE_SECONDS,
       });
     });
   }
@@ -202,7 +202,7 @@ export class KindWatch {
   /** Writes go one batch at a time. Once one has failed, what the mirror holds is unknown and no other follows. */
   private serially(write: () => Promise<void>): Promise<void> {
     const written = this.writing.then(() => {
-      this.around.fence();
+      this.context.fence();
       return write();
     });
     this.writing = written;

@@ -1,6 +1,6 @@
 import type { Identity, RemudaEvent } from "@remuda/core/events";
 import { inParallel } from "@remuda/core/kube";
-import { type Kind, type KubeObject, keyOf, slim } from "@remuda/core/resources";
+import { groupBy, type Kind, type KubeObject, keyOf, slim } from "@remuda/core/resources";
 import { eventsBetween, eventsOfKind, type Facts, factsOf, type KindEvents } from "./lifecycle.ts";
 import type { Mirror } from "./mirror.ts";
 
@@ -26,11 +26,7 @@ export class Relay {
 
   /** Every change of an object is announced in order, and only its last is mirrored. */
   carry(changes: readonly Change[]): Promise<void> {
-    const byObject = new Map<string, Change[]>();
-    for (const change of changes) {
-      const key = keyOf(change.identity);
-      byObject.set(key, [...(byObject.get(key) ?? []), change]);
-    }
+    const byObject = groupBy(changes, ({ identity }) => keyOf(identity));
     return inParallel(byObject.values(), IN_FLIGHT, async (history) => {
       const last = history.at(-1);
       if (!last) return;

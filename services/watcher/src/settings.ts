@@ -1,5 +1,5 @@
 import { bareKind, envelope, type Kind, lifecycle, mirroredKinds } from "@remuda/core/resources";
-import { durationSetting, integerSetting, type SettingsOf, token } from "@remuda/core/service";
+import { durationSetting, integerSetting, listSetting, type SettingsOf, token } from "@remuda/core/service";
 import { z } from "zod";
 
 const KIND = /^([a-z0-9][a-z0-9.-]*\/v\w+)\/([a-z0-9]+)\/([A-Z][A-Za-z0-9]*)$/;
@@ -22,17 +22,14 @@ function areDistinct(kinds: readonly Kind[]): boolean {
   return new Set(names).size === names.length;
 }
 
+const workloadKinds = z
+  .array(workloadKind)
+  .refine(areDistinct, "must not repeat the name of a kind, or use that of one of Remuda's");
+
 export const settings = {
-  WORKLOAD_KINDS: z
-    .string()
-    .transform((list) => list.split(",").map((kind) => kind.trim()))
-    .pipe(
-      z.array(workloadKind).refine(areDistinct, "must not repeat the name of a kind, or use that of one of Remuda's"),
-    )
-    .default([])
-    .describe(
-      "Namespaced [kinds of your own](writing-controllers.md#workloads) to publish events for, comma-separated.",
-    ),
+  WORKLOAD_KINDS: listSetting(workloadKinds).describe(
+    "Namespaced [kinds of your own](writing-controllers.md#workloads) to publish events for, comma-separated.",
+  ),
   EVENTS_MAX_AGE: durationSetting
     .prefault("30d")
     .describe("How long events are kept. 0 keeps them until the size limit."),

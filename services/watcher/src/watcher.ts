@@ -11,13 +11,13 @@ import {
   type Registry,
   tokens,
 } from "@remuda/core/service";
-import { KindWatch, type Surroundings } from "./kind-watch.ts";
+import { KindWatch, type WatchContext } from "./kind-watch.ts";
 import { type WatcherSettings, watcherSettings } from "./settings.ts";
 import { ensureStreams } from "./streams.ts";
 
 /** While it leads, keeps one watch running for every mirrored kind. */
 @injectable()
-export class Watcher implements Surroundings {
+export class Watcher implements WatchContext {
   readonly namespaces: readonly string[];
   private readonly watches = new Map<Kind, KindWatch>();
   private readonly published: Counter<"type">;

@@ -1,6 +1,14 @@
 // What the workload contract gives every kind: ours, and the example's, which no service knows.
-import { AITrainingJob, bareKind, GpuQueue, type Lifecycle, lifecycleOf } from "@remuda/core/resources";
-import { projectFile } from "@remuda/sandbox";
+
+import {
+  AITrainingJob,
+  bareKind,
+  CustomResourceDefinition,
+  GpuQueue,
+  type Lifecycle,
+  lifecycleOf,
+} from "@remuda/core/resources";
+import { projectFile, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, expect, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas } from "../../support/elastic.ts";
@@ -136,20 +144,14 @@ describe.concurrent.for([...BOOKING_KINDS, ...OWNING_KINDS, EXAMPLE])("a $kind.k
 });
 
 test("a workload that fails its kind's schema is preempted too", async () => {
-  const { pool, startRival, submit, until, runs } = await scene(BOOKING_KINDS[2]!);
+  const { pool, startRival, submit, until, runs, edit } = await scene(BOOKING_KINDS[2]!);
   await submit();
   await runs(1);
-  // The CRD takes any 64-bit integer, and JavaScript does not.
-  await cluster.sandbox.kubectl([
-    "patch",
-    "aitrainingjob",
-    "w",
-    "-n",
-    pool.namespace,
-    "--type=merge",
-    "-p",
-    '{"spec":{"timeLimit":9007199254740999}}',
-  ]);
+  // Another operator's CRD, or an older one, may have stored what ours would refuse.
+  const rule = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/timeLimit/minimum";
+  const crd = { name: `${AITrainingJob.plural}.${AITrainingJob.group}` };
+  await cluster.kube.client(CustomResourceDefinition).patch(crd, [{ op: "remove", path: rule }], { type: "json" });
+  await waitFor("the looser CRD to be served", () => edit({ timeLimit: -1 }));
   await until(({ message }) => message?.includes("spec.timeLimit"));
   await startRival();
   expect(await until(({ phase }) => phase === "Queued")).toMatchObject({ counts: { preempted: 1 } });

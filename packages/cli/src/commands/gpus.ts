@@ -1,4 +1,4 @@
-import { GpuDevice, GpuQueue } from "@remuda/core/resources";
+import { GpuDevice, GpuQueue, groupBy } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
 import { table } from "../output/table.ts";
 import { bar, colourOf, rounded } from "../output/text.ts";
@@ -30,13 +30,8 @@ interface Quota {
 
 export async function gpus(session: Session, options: Output): Promise<void> {
   const [devices, queues] = await Promise.all([session.list(GpuDevice), session.list(GpuQueue)]);
-  const byNode = new Map<string, Card[]>();
-  for (const device of devices) {
-    const node = device.status?.nodeName ?? "";
-    byNode.set(node, [...(byNode.get(node) ?? []), cardOf(device)]);
-  }
-  const nodes = [...byNode]
-    .map(([name, cards]) => ({ name, cards: cards.sort((a, b) => a.index - b.index) }))
+  const nodes = [...groupBy(devices, ({ status }) => status?.nodeName ?? "")]
+    .map(([name, own]) => ({ name, cards: own.map(cardOf).sort((a, b) => a.index - b.index) }))
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const quotas = queues.map(quotaOf);
 

@@ -1,34 +1,17 @@
-import { bareKind, customKinds, defineKind, envelope, keyOf } from "@remuda/core/resources";
+import { builtinKind, clusterScoped, customKinds, envelope, keyOf } from "@remuda/core/resources";
 import { z } from "zod";
 import type { Session } from "../session.ts";
 import { type CheckResult, failed, ok } from "./finding.ts";
 
-const Deployment = defineKind({
-  ...bareKind("apps/v1", "Deployment", "deployments", "none"),
-  schema: z.object({
-    ...envelope,
-    spec: z.object({
-      replicas: z.number(),
-      template: z.object({ spec: z.object({ containers: z.array(z.object({ image: z.string().optional() })) }) }),
-    }),
-  }),
-});
+const podSpec = z.object({ containers: z.array(z.object({ image: z.string().optional() })) });
+const spec = z.object({ replicas: z.number(), template: z.object({ spec: podSpec }) });
+const Deployment = builtinKind("apps/v1", "Deployment", "deployments", "none", z.object({ ...envelope, spec }));
 
 const rule = z.object({ apiGroups: z.array(z.string()).optional() });
-const webhookKinds = ["Validating", "Mutating"].map((type) =>
-  defineKind({
-    ...bareKind(
-      "admissionregistration.k8s.io/v1",
-      `${type}WebhookConfiguration`,
-      `${type.toLowerCase()}webhookconfigurations`,
-      "none",
-    ),
-    namespaced: false,
-    schema: z.object({
-      ...envelope,
-      webhooks: z.array(z.object({ name: z.string(), rules: z.array(rule).optional() })).optional(),
-    }),
-  }),
+const webhook = z.object({ name: z.string(), rules: z.array(rule).optional() });
+const configuration = z.object({ ...envelope, webhooks: z.array(webhook).optional() });
+const webhookKinds = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"].map((kind) =>
+  clusterScoped(builtinKind("admissionregistration.k8s.io/v1", kind, `${kind.toLowerCase()}s`, "none", configuration)),
 );
 
 /** The images of operators that would fight Remuda over the same objects. */

@@ -1,12 +1,11 @@
 import { styleText } from "node:util";
+import { escapeUnicode } from "@remuda/core/resources";
 
 /** Control characters, and those that reorder text or break lines. */
 const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
 
 export function escapeUnsafe(text: string, spare = ""): string {
-  return text.replace(UNSAFE, (odd) =>
-    spare.includes(odd) ? odd : `\\u${odd.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return text.replace(UNSAFE, (odd) => (spare.includes(odd) ? odd : escapeUnicode(odd, /./s)));
 }
 
 /** Someone else's text as one line that a terminal can only show. */

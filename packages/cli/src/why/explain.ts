@@ -24,8 +24,10 @@ export interface PodWithProblem {
 export interface Explanation extends Summary {
   children: (Summary & { live: GpuWhy | undefined })[];
   pods: { total: number; ready: number; succeeded: number; troubled: PodWithProblem[] };
-  warnings: { object: string; reason: string | undefined; message: string | undefined; time: string }[];
+  warnings: Warning[];
 }
+
+type Warning = { object: string; reason: string | undefined; message: string | undefined; time: string };
 
 export function explain(workload: KubeObject, { children, pods, warnings, logs, queues }: Evidence): Explanation {
   const troubled = pods.flatMap((pod) => {
@@ -79,13 +81,7 @@ function problemOfPod(pod: Pod): { reason: string; message: string } | undefined
   };
 }
 
-function toWarning({
-  involvedObject,
-  reason,
-  message,
-  lastTimestamp,
-  metadata,
-}: Event): Explanation["warnings"][number] {
+function toWarning({ involvedObject, reason, message, lastTimestamp, metadata }: Event): Warning {
   const object = label(involvedObject.kind ?? "", involvedObject.name);
   return { object, reason, message, time: lastTimestamp ?? metadata.creationTimestamp };
 }

@@ -50,7 +50,7 @@ export async function gather(session: Session, workload: KubeObject): Promise<Ev
     .flat()
     .filter((each) => isFamily(each) && each.metadata.uid !== workload.metadata.uid && !isKind(Job, each));
   const pods = allPods.filter(isFamily);
-  const [logs, queues] = await Promise.all([lastWords(session, pods), liveFigures(session, children)]);
+  const [logs, queues] = await Promise.all([logTails(session, pods), liveFigures(session, children)]);
   const warnings = allWarnings.filter(({ involvedObject }) => family.has(involvedObject.uid ?? ""));
   return { children, pods, warnings, logs, queues };
 }
@@ -64,7 +64,7 @@ function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string>
   return family;
 }
 
-async function lastWords({ kube }: Session, pods: readonly Pod[]): Promise<Evidence["logs"]> {
+async function logTails({ kube }: Session, pods: readonly Pod[]): Promise<Evidence["logs"]> {
   const failures = pods.filter(podProblem).flatMap((pod) => {
     const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
     const failed = containers.find(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode);
@@ -85,9 +85,7 @@ async function liveFigures(session: Session, children: readonly KubeObject[]): P
   if (claims.length === 0 || !session.natsUrl) return figures;
   try {
     const bus = await session.bus();
-    for (const {
-      metadata: { namespace = "", name },
-    } of claims)
+    for (const { namespace = "", name } of claims.map(({ metadata }) => metadata))
       figures.set(name, await ask(bus, gpuWhy, { namespace, name }));
   } catch (error) {
     note(`No live figures from the GPU service: ${messageOf(error)}`);

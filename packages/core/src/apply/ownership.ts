@@ -7,6 +7,7 @@ import {
   type Manifest,
   OWNER,
   OWNER_UID,
+  parseJson,
   type Ref,
   type RemoteOwner,
 } from "../resources/index.ts";
@@ -22,11 +23,8 @@ const remoteOwner = z.object({
 export function remoteOwnerOf({ metadata }: KubeObject): (RemoteOwner & { uid: string }) | undefined {
   const uid = metadata.labels?.[OWNER_UID];
   if (!uid) return undefined;
-  try {
-    return { ...remoteOwner.parse(JSON.parse(metadata.annotations?.[OWNER] ?? "")), uid };
-  } catch {
-    return undefined;
-  }
+  const owner = parseJson(remoteOwner, metadata.annotations?.[OWNER]);
+  return owner && { ...owner, uid };
 }
 
 export function ownerUidOf(object: KubeObject): string | undefined {
@@ -45,15 +43,9 @@ export function marked(
   const metadata = { ...manifest.metadata, name, namespace, labels: { ...manifest.metadata.labels, [APPLY_SET]: set } };
   const ownerReferences = [{ ...controllerReference(owner), blockOwnerDeletion: blockOwnerDeletion || undefined }];
   if (!remote) return { ...manifest, metadata: { ...metadata, ownerReferences } };
-  const where: RemoteOwner = {
-    apiVersion: owner.apiVersion,
-    kind: owner.kind,
-    namespace: owner.metadata.namespace,
-    name: owner.metadata.name,
-  };
-  const labels = { ...metadata.labels, [OWNER_UID]: owner.metadata.uid };
-  return {
-    ...manifest,
-    metadata: { ...metadata, labels, annotations: { ...metadata.annotations, [OWNER]: JSON.stringify(where) } },
-  };
+  const { namespace: ownerNamespace, name: ownerName, uid } = owner.metadata;
+  const where = { apiVersion: owner.apiVersion, kind: owner.kind, namespace: ownerNamespace, name: ownerName };
+  const labels = { ...metadata.labels, [OWNER_UID]: uid };
+  const annotations = { ...metadata.annotations, [OWNER]: JSON.stringify(where satisfies RemoteOwner) };
+  return { ...manifest, metadata: { ...metadata, labels, annotations } };
 }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { isAlreadyExists } from "../kube/index.ts";
 import {
   APPLIED_HASH,
@@ -37,7 +38,11 @@ export class Writer {
   /** Cached objects that are the very answer to an apply, which may differ from it by the server's normalising. */
   private readonly answers = new WeakSet<KubeObject>();
   /** For a kind with no cache, the children that were lately found to be right. */
-  private readonly confirmed = new Map<string, { digest: string; until: number }>();
+  private readonly confirmed = new LRUCache<string, string>({
+    maxSize: 100_000,
+    sizeCalculation: () => 1,
+    ttl: RECHECK_MS,
+  });
 
   constructor(
     private readonly kind: Kind,
@@ -69,7 +74,7 @@ export class Writer {
       return async () => {
         await placed.confirmOwner();
         const patch = { metadata: { ...marks, ownerReferences } };
-        await this.store.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+        await this.store.client.patchIfUnchanged(metadata, patch);
       };
     }
 
@@ -78,7 +83,7 @@ export class Writer {
         return undefined;
       case "patch": {
         const patch = child.patch(existing);
-        return patch && (() => this.store.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion }));
+        return patch && (() => this.store.client.patchIfUnchanged(metadata, patch));
       }
       case "apply": {
         const manifest = hashed(mark(child.build()));
@@ -120,19 +125,13 @@ export class Writer {
 
   private uncached(placed: Placed): Write | undefined {
     const { child, ref, owner } = placed;
-    const now = performance.now();
-    for (const [key, { until }] of this.confirmed) {
-      if (until > now) break;
-      this.confirmed.delete(key);
-    }
     const digest = owner.metadata.uid + (child.policy === "create-only" ? "" : hashJson(child.build()));
-    if (this.confirmed.get(keyOf(ref))?.digest === digest) return undefined;
+    if (this.confirmed.get(keyOf(ref)) === digest) return undefined;
     return async () => {
       const existing = await this.store.client.get(ref);
       if (existing && isDeleting(existing)) throw new Error("it is still being deleted");
       await this.against(existing, placed)?.();
-      this.confirmed.delete(keyOf(ref));
-      this.confirmed.set(keyOf(ref), { digest, until: now + RECHECK_MS });
+      this.confirmed.set(keyOf(ref), digest);
     };
   }
 }

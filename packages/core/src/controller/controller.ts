@@ -105,7 +105,7 @@ export class Controller<T extends KubeObject> {
     const held = metadata.finalizers ?? [];
     if (held.includes(finalizer) === wanted) return;
     const finalizers = wanted ? [...held, finalizer] : held.filter((other) => other !== finalizer);
-    await this.client.patch(metadata, { metadata: { finalizers } }, { ifVersion: metadata.resourceVersion });
+    await this.client.patchIfUnchanged(metadata, { metadata: { finalizers } });
   }
 
   /** A change to an object of `other` enqueues the objects that `affected` names, for its old and its new state. */

@@ -5,6 +5,7 @@ export * from "./factory.ts";
 export * from "./feed.ts";
 export * from "./generating-handler.ts";
 export * from "./loop-timer.ts";
+export { registerGauge } from "./metrics.ts";
 export * from "./mirror-feed.ts";
 export * from "./options.ts";
 export { changed, type Predicate, type Predicates, specOrMetadataChanged } from "./predicates.ts";

@@ -12,17 +12,25 @@ export interface ControllerMetrics {
   reconcileErrors: Counter<"kind">;
 }
 
+/** A gauge whose series are read anew at each scrape. A series with no value is left out. */
+export function registerGauge(
+  registry: Registry | undefined,
+  description: { name: string; help: string; labelNames: string[] },
+  read: () => [labels: Record<string, string>, value: number | undefined][],
+): void {
+  const collect = (): void => {
+    gauge.reset();
+    for (const [labels, value] of read()) if (value !== undefined) gauge.set(labels, value);
+  };
+  const gauge: Gauge = new Gauge({ ...description, registers: registry ? [registry] : [], collect });
+}
+
 export function controllerMetrics(registry: Registry | undefined, sample: () => Sample[]): ControllerMetrics {
   const byKind = { labelNames: ["kind"] as const, registers: registry ? [registry] : [] };
-  const gauge = (name: string, help: string, read: (sample: Sample) => number): Gauge<"kind"> =>
-    new Gauge({
-      name,
-      help,
-      ...byKind,
-      collect() {
-        for (const each of sample()) this.set({ kind: each.kind }, read(each));
-      },
-    });
+  const gauge = (name: string, help: string, read: (sample: Sample) => number): void =>
+    registerGauge(registry, { name, help, labelNames: ["kind"] }, () =>
+      sample().map((each) => [{ kind: each.kind }, read(each)]),
+    );
   gauge("remuda_queue_depth", "Keys waiting for a worker.", ({ depth }) => depth);
   gauge("remuda_cache_objects", "Objects in the cache.", ({ objects }) => objects);
   gauge("remuda_cache_synced", "Whether the cache is in sync.", ({ synced }) => Number(synced));

@@ -75,6 +75,11 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     return true;
   }
 
+  /** @deprecated Use `isNewer`. */
+  isNews(candidate: Identity): boolean {
+    return this.isNewer(candidate);
+  }
+
   /** Resolves once the cache is at least as new as the API server was at the call. */
   async verify(signal: AbortSignal): Promise<void> {
     const scopes = this.cache.kind.namespaced && this.namespaces.length > 0 ? this.namespaces : [ALL];
@@ -142,13 +147,10 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   }
 
   private markDeleted(last: Identity): void {
+    const { uid, resourceVersion } = last;
     const now = performance.now();
     this.tombstones.delete(keyOf(last));
-    this.tombstones.set(keyOf(last), {
-      uid: last.uid,
-      resourceVersion: last.resourceVersion,
-      until: now + TOMBSTONE_MS,
-    });
+    this.tombstones.set(keyOf(last), { uid, resourceVersion, until: now + TOMBSTONE_MS });
     for (const [key, tombstone] of this.tombstones) {
       if (tombstone.until > now) break;
       this.tombstones.delete(key);

@@ -1,4 +1,4 @@
-import { ApiError, isNotFound, isTransient, type StatusOf } from "../kube/index.ts";
+import { ApiError, ignore, isNotFound, isTransient, type StatusOf } from "../kube/index.ts";
 import {
   type Condition,
   InvalidSpec,
@@ -74,9 +74,7 @@ export async function reconcileStatus<T extends KubeObject>(
   let after = status ?? (problem && onError ? onError(object, before, problem) : before);
   if (condition && (status || problem)) after = withCondition(after, before, condition, problem);
   if (after !== undefined && !sameJson(before, after)) {
-    await controller.client.updateStatus(object, after).catch((cause: unknown) => {
-      if (!isNotFound(cause)) throw cause;
-    });
+    await controller.client.updateStatus(object, after).catch(ignore(isNotFound));
   }
   if (error !== undefined && !(error instanceof InvalidSpec)) throw error;
 }

@@ -29,7 +29,7 @@ export class WorkQueue {
   private readonly failures = new Map<string, number>();
   private free: number;
   private scheduled = false;
-  private lastEnded = Number.NEGATIVE_INFINITY;
+  private lastEnded = -Infinity;
 
   constructor(private readonly options: QueueOptions) {
     this.free = options.workers ?? WORKERS;

@@ -7,6 +7,7 @@ import {
   type JetStreamManager,
   type NatsConnection,
 } from "nats";
+import { SILENT } from "../kube/index.ts";
 import { type Log, scoped, untilAborted } from "../kube/retry.ts";
 
 export interface BusOptions {
@@ -24,9 +25,6 @@ export interface BusOptions {
   /** Told of each message that was dropped for failing its schema. */
   onMalformed?: (subject: string) => void;
 }
-
-const ignore = (): void => undefined;
-const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** The prefix under which one user's replies arrive. NATS lets that user subscribe to no other. */
 export function inboxPrefix(user: string | undefined): string {

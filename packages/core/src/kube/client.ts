@@ -198,6 +198,11 @@ export class Client<T extends KubeObject> {
     });
   }
 
+  /** A merge patch that fails with a conflict if the object has changed since `metadata` was read. */
+  patchIfUnchanged(metadata: ObjectMeta, patch: object): Promise<T> {
+    return this.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+  }
+
   /** Server-side apply, taking over any field that another manager set. Give `metadata.uid` to change and never create. */
   apply(manifest: Manifest): Promise<T> {
     return this.write(manifest.metadata, {
@@ -231,6 +236,10 @@ export class Client<T extends KubeObject> {
     }
     if (target.uid) this.observer?.absent(target, target.uid);
     return deleted;
+  }
+
+  deleteIfUnchanged(metadata: ObjectMeta): Promise<boolean> {
+    return this.delete(metadata, { ifVersion: metadata.resourceVersion });
   }
 
   path({ namespace, name }: Ref): string {

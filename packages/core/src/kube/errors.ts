@@ -56,3 +56,10 @@ export function isTransient(error: unknown): boolean {
 export class Unreachable extends Error {
   override readonly name = "Unreachable";
 }
+
+/** For `.catch(ignore(isNotFound))`: gives undefined for an error that one of `expected` recognises, and throws any other. */
+export function ignore(...expected: ((error: unknown) => boolean)[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!expected.some((recognises) => recognises(error))) throw error;
+  };
+}

@@ -72,7 +72,7 @@ export async function listWatch<T extends KubeObject>(
       interrupted = false;
       const resourceVersion = (version ??= await list(signal));
       const opened = performance.now();
-      let idleSince = Number.NEGATIVE_INFINITY;
+      let idleSince = -Infinity;
       for await (const events of client.watch({
         ...options,
         resourceVersion,

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { clip, Event, hashJson, type KubeObject, type Ref, timestamp } from "../resources/index.ts";
 import type { Kube } from "./api.ts";
 import type { Client } from "./client.ts";
@@ -24,7 +25,7 @@ type EventContent = Required<Pick<Event, "type" | "reason" | "message">>;
  */
 export class Recorder {
   private readonly client: Client<Event>;
-  private readonly recorded = new Map<string, Recorded>();
+  private readonly recorded = new LRUCache<string, Recorded>({ max: REMEMBERED });
   private sending = Promise.resolve();
   private backlog = 0;
 
@@ -52,7 +53,7 @@ export class Recorder {
     if (Date.now() < quietUntil || this.backlog >= BACKLOG) return;
 
     const repeats = content.type === "Warning";
-    this.remember(id, { count: count + 1, quietUntil: repeats ? Date.now() + REPEAT_MS : Infinity });
+    this.recorded.set(id, { count: count + 1, quietUntil: repeats ? Date.now() + REPEAT_MS : Infinity });
     // A timer may fire a little early.
     if (repeats) setTimeout(() => this.requeue?.(subject), REPEAT_MS + 1000).unref();
 
@@ -64,13 +65,6 @@ export class Recorder {
       });
       this.backlog--;
     });
-  }
-
-  private remember(id: string, recorded: Recorded): void {
-    this.recorded.delete(id);
-    this.recorded.set(id, recorded);
-    const [oldest = ""] = this.recorded.keys();
-    if (this.recorded.size > REMEMBERED) this.recorded.delete(oldest);
   }
 
   private async write(id: string, subject: EventSubject, content: EventContent, count: number): Promise<void> {

@@ -1,4 +1,4 @@
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Where library code reports what it retries or drops. A pino logger is one. */
@@ -9,16 +9,16 @@ export interface Log {
   error(fields: object, message: string): void;
 }
 
+const drop = (): void => undefined;
+export const SILENT: Log = { debug: drop, info: drop, warn: drop, error: drop };
+
 /** Waits, and returns early without an error if `signal` aborts. */
 export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
-export function untilAborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve();
-    else signal.addEventListener("abort", () => resolve(), { once: true });
-  });
+export async function untilAborted(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, "abort");
 }
 
 /** Runs `work` with a signal that aborts when `outer` does, when `stop` is called, or when the work ends. */

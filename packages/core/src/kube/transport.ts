@@ -2,7 +2,7 @@ import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { messageOf } from "../resources/index.ts";
+import { escapeUnicode, messageOf, parseJson } from "../resources/index.ts";
 import type { Credentials } from "./credentials.ts";
 import { ApiError, Unreachable } from "./errors.ts";
 
@@ -27,6 +27,8 @@ export interface TransportOptions {
 
 const TIMEOUT_MS = 30_000;
 const THROTTLED_TRIES = 4;
+/** The API server reads an apply patch as YAML, which folds or refuses these characters that JSON leaves bare. */
+const NOT_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 /** Plain JSON to and from the API server, over pooled connections. */
 export class Transport {
@@ -69,47 +71,26 @@ export class Transport {
   }
 
   /** The response, whatever its status. */
-  async send({
-    method,
-    path,
-    query,
-    headers,
-    body,
-    timeoutMs = TIMEOUT_MS,
-    signal,
-  }: Request): Promise<http.IncomingMessage> {
+  async send(request: Request): Promise<http.IncomingMessage> {
+    const { method, path, query, headers, body, timeoutMs = TIMEOUT_MS, signal } = request;
     const { server } = this.credentials;
     const connection = await this.credentials.connection();
     if (method !== "GET") this.options.fence?.();
-    const payload = body === undefined ? undefined : Buffer.from(toJson(body));
-
-    return new Promise((resolve, reject) => {
-      const request = (server.protocol === "http:" ? http : https).request({
-        method,
-        host: server.hostname.replace(/^\[|\]$/g, ""),
-        port: server.port,
-        path: server.pathname.replace(/\/$/, "") + path + queryString(query),
-        agent: connection.agent,
-        signal,
-        headers: {
-          accept: "application/json",
-          "user-agent": this.options.name,
-          ...(payload && { "content-type": "application/json", "content-length": payload.length }),
-          ...connection.headers,
-          ...headers,
-        },
-      });
-      const deadline = setTimeout(() => request.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-      request.on("close", () => clearTimeout(deadline));
-      request.on("error", (cause) =>
-        reject(new Unreachable(`${method} ${server.origin}${path}: ${cause.message}`, { cause })),
-      );
-      request.on("response", (response) => {
-        this.options.onResponse?.(method, response.statusCode ?? 0);
-        resolve(response);
-      });
-      request.end(payload);
+    const options = {
+      protocol: server.protocol,
+      method,
+      host: server.hostname.replace(/^\[|\]$/g, ""),
+      port: server.port,
+      path: server.pathname.replace(/\/$/, "") + path + queryString(query),
+      agent: connection.agent,
+      signal,
+      headers: { accept: "application/json", "user-agent": this.options.name, ...connection.headers, ...headers },
+    };
+    const response = await sendJson(options, body, timeoutMs).catch((cause: unknown) => {
+      throw new Unreachable(`${method} ${server.origin}${path}: ${messageOf(cause)}`, { cause });
     });
+    this.options.onResponse?.(method, response.statusCode ?? 0);
+    return response;
   }
 }
 
@@ -118,14 +99,34 @@ function queryString(query: Request["query"] = {}): string {
   return given.map(([key, value], i) => `${i ? "&" : "?"}${key}=${encodeURIComponent(String(value))}`).join("");
 }
 
-export function readAll(response: http.IncomingMessage): Promise<string> {
+/** One HTTP request. The time limit is on the whole exchange, reading the response's body included. */
+export function sendJson(
+  options: http.RequestOptions,
+  body: unknown,
+  timeoutMs: number,
+): Promise<http.IncomingMessage> {
+  const payload = body === undefined ? undefined : Buffer.from(escapeUnicode(JSON.stringify(body), NOT_IN_YAML));
+  const described = payload && { "content-type": "application/json", "content-length": payload.length };
+  return new Promise((resolve, reject) => {
+    const headers = { ...described, ...options.headers };
+    const request = (options.protocol === "https:" ? https : http).request({ ...options, headers });
+    const deadline = setTimeout(() => request.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+    request.on("close", () => clearTimeout(deadline));
+    request.on("error", reject).on("response", resolve).end(payload);
+  });
+}
+
+export function readAll(message: http.IncomingMessage, mostBytes = Infinity): Promise<string> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
-    response.on("data", (chunk: Buffer) => chunks.push(chunk));
-    response.on("end", () => resolve(Buffer.concat(chunks).toString()));
-    response.on("error", (cause) =>
-      reject(new Unreachable(`the answer was cut short: ${messageOf(cause)}`, { cause })),
-    );
+    let size = 0;
+    message.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > mostBytes) message.destroy(new Error(`it is longer than ${mostBytes} bytes`));
+      else chunks.push(chunk);
+    });
+    message.on("end", () => resolve(Buffer.concat(chunks).toString()));
+    message.on("error", (cause) => reject(new Unreachable(`the answer was cut short: ${cause.message}`, { cause })));
   });
 }
 
@@ -139,18 +140,7 @@ const failure = z.object({
 
 /** Reads a `Status` object; a proxy may answer with any text instead. */
 export function toApiError(text: string, code: number): ApiError {
-  try {
-    const status = failure.parse(JSON.parse(text));
-    return new ApiError(status.code, status.reason, status.message, status.details?.causes);
-  } catch {
-    return new ApiError(code, "", `HTTP ${code}: ${text.trim().slice(0, 500)}`);
-  }
-}
-
-/** The API server reads an apply patch as YAML, which folds or refuses some characters that JSON leaves bare. */
-function toJson(body: unknown): string {
-  return JSON.stringify(body).replace(
-    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  const status = parseJson(failure, text);
+  if (!status) return new ApiError(code, "", `HTTP ${code}: ${text.trim().slice(0, 500)}`);
+  return new ApiError(status.code, status.reason, status.message, status.details?.causes);
 }

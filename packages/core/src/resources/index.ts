@@ -1,5 +1,6 @@
 export * from "./builtin/index.ts";
 export * from "./catalog.ts";
+export * from "./collections.ts";
 export * from "./conditions.ts";
 export * from "./crd.ts";
 export * from "./deprecated.ts";

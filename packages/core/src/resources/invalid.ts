@@ -12,6 +12,10 @@ export class InvalidSpec extends Error {
   }
 }
 
+export function refuseIf(wrong: unknown, field: string, problem: string): void {
+  if (wrong) throw new InvalidSpec(field, problem);
+}
+
 /** What `read` returns, or the `InvalidSpec` that it throws, for a controller that has work to do either way. */
 export function orInvalid<T>(read: () => T): T | InvalidSpec {
   try {

@@ -58,6 +58,22 @@ export function defineKind<T extends KubeObject>(definition: KindDefinition<T>):
   return { namespaced: true, mirror: "whole", ...definition };
 }
 
+/** A namespaced kind that Kubernetes or another project defines. The schema need name only the fields that we read. */
+export function builtinKind<T extends KubeObject>(
+  apiVersion: string,
+  kind: string,
+  plural: string,
+  mirror: Mirroring,
+  schema: z.ZodType<T>,
+): Kind<T> {
+  const [version = "", group = ""] = apiVersion.split("/").reverse();
+  return defineKind({ group, version, kind, plural, mirror, schema });
+}
+
+export function clusterScoped<T extends KubeObject>(kind: Kind<T>): Kind<T> {
+  return { ...kind, namespaced: false };
+}
+
 export function apiVersionOf({ group, version }: Pick<Kind, "group" | "version">): string {
   return group ? `${group}/${version}` : version;
 }

@@ -1,3 +1,4 @@
+import { Bus } from "../events/index.ts";
 import "./tokens.ts";
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
@@ -5,7 +6,7 @@ import { container as root } from "tsyringe";
 import type { z } from "zod";
 import { createFactory, mirrorFeed } from "../controller/index.ts";
 import { answer, type Messaging, statusQuestion } from "../events/index.ts";
-import { Election, Kube, type Log, scoped } from "../kube/index.ts";
+import { Election, Kube, scoped } from "../kube/index.ts";
 import { messageOf } from "../resources/index.ts";
 import { type Buses, connectBuses } from "./buses.ts";
 import { Readiness, serveHealth } from "./health.ts";
@@ -45,53 +46,26 @@ export async function hostService<Shape extends z.ZodRawShape>(
   readiness.add(() => (buses && isConnected(buses) ? [] : ["NATS"]));
   const server = await serveHealth(settings, readiness, metrics.registry);
   log.info({ address: server.address() }, "started");
-  try {
-    buses = await connectBuses(settings, { name, log, onMalformed: () => metrics.malformed.inc() }, signal);
-    const parts = buses && { name, messaging, settings, log, metrics, readiness, kube, buses };
-    if (parts) await scoped(signal, (running) => serve(parts, running, (each) => definition.compose(each, own)));
-  } finally {
-    server.close().closeAllConnections();
-    kube.close();
-    await Promise.all([buses?.state.close(), buses?.events.close()]);
-  }
-}
 
-interface Parts {
-  name: string;
-  messaging: Messaging;
-  settings: CommonSettings;
-  log: Log;
-  metrics: ServiceMetrics;
-  readiness: Readiness;
-  /** It may write without leading, as the election must. */
-  kube: Kube;
-  buses: Buses;
-}
+  async function serve(buses: Buses, running: AbortSignal): Promise<void> {
+    const election = new Election(kube, {
+      lease: { namespace: settings.POD_NAMESPACE, name },
+      identity: `${hostname()}_${randomUUID()}`,
+      seconds: settings.LEASE_SECONDS,
+      fit: () => isConnected(buses),
+      log,
+    });
+    const factory = createFactory({
+      kube: kube.fenced(election.fence).observed((method) => method !== "GET" && metrics.writes.inc()),
+      feed: mirrorFeed(buses.state, ({ kind }, seconds) => metrics.lag.set({ kind }, seconds)),
+      kinds: messaging.consumesState ?? [],
+      namespaces: settings.NAMESPACES,
+      registry: metrics.registry,
+      log,
+    });
+    readiness.add(() => factory.unsynced.map((plural) => `the mirror of ${plural}`));
 
-async function serve(
-  { name, messaging, settings, log, metrics, readiness, kube, buses }: Parts,
-  signal: AbortSignal,
-  compose: (container: DependencyContainer) => void,
-): Promise<void> {
-  const election = new Election(kube, {
-    lease: { namespace: settings.POD_NAMESPACE, name },
-    identity: `${hostname()}_${randomUUID()}`,
-    seconds: settings.LEASE_SECONDS,
-    fit: () => isConnected(buses),
-    log,
-  });
-  const factory = createFactory({
-    kube: kube.fenced(election.fence).observed((method) => method !== "GET" && metrics.writes.inc()),
-    feed: mirrorFeed(buses.state, ({ kind }, seconds) => metrics.lag.set({ kind }, seconds)),
-    kinds: messaging.consumesState ?? [],
-    namespaces: settings.NAMESPACES,
-    registry: metrics.registry,
-    log,
-  });
-  readiness.add(() => factory.unsynced.map((plural) => `the mirror of ${plural}`));
-
-  compose(
-    root
+    const container = root
       .createChildContainer()
       .registerInstance(tokens.settings, settings)
       .registerInstance(tokens.log, log)
@@ -102,24 +76,36 @@ async function serve(
       .registerInstance(tokens.recorder, factory.recorder)
       .registerInstance(tokens.stateBus, buses.state)
       .registerInstance(tokens.eventsBus, buses.events)
-      .registerInstance(tokens.signal, signal)
-      .registerInstance(tokens.fence, election.fence),
-  );
+      .registerInstance(tokens.signal, running)
+      .registerInstance(tokens.fence, election.fence);
+    definition.compose(container, own);
 
-  const status = (): { ready: boolean; waitingFor: string[] } => {
-    const { waitingFor } = readiness;
-    return { ready: factory.active && waitingFor.length === 0, waitingFor };
-  };
-  const lead = async (term: AbortSignal): Promise<void> => {
-    metrics.leader.set(1);
-    await Promise.all([factory.lead(term), answer(buses.events, statusQuestion(messaging.service), term, status)]);
-    metrics.leader.set(0);
-  };
-  // The NATS client gives up only for what a restart may cure, such as revoked credentials.
-  const closed = [buses.state, buses.events].map(async ({ nats }) => {
-    throw (await nats.closed()) ?? new Error("NATS closed the connection");
-  });
-  await Promise.race([Promise.all([factory.fill(signal), election.run(signal, lead)]), ...closed]);
+    const status = (): { ready: boolean; waitingFor: string[] } => {
+      const { waitingFor } = readiness;
+      return { ready: factory.active && waitingFor.length === 0, waitingFor };
+    };
+    const lead = async (term: AbortSignal): Promise<void> => {
+      metrics.leader.set(1);
+      await Promise.all([factory.lead(term), answer(buses.events, statusQuestion(messaging.service), term, status)]);
+      metrics.leader.set(0);
+    };
+    const working = Promise.all([factory.fill(running), election.run(running, lead)]);
+    await Promise.race([working, failOnClose(buses.state), failOnClose(buses.events)]);
+  }
+
+  try {
+    buses = await connectBuses(settings, { name, log, onMalformed: () => metrics.malformed.inc() }, signal);
+    await scoped(signal, async (running) => buses && serve(buses, running));
+  } finally {
+    server.close().closeAllConnections();
+    kube.close();
+    await Promise.all([buses?.state.close(), buses?.events.close()]);
+  }
+}
+
+/** The NATS client gives up only for what a restart may cure, such as revoked credentials. */
+async function failOnClose({ nats }: Bus): Promise<never> {
+  throw (await nats.closed()) ?? new Error("NATS closed the connection");
 }
 
 function isConnected({ state, events }: Buses): boolean {
@@ -128,10 +114,8 @@ function isConnected({ state, events }: Buses): boolean {
 
 function connectKube({ KUBECONFIG }: CommonSettings, name: string, metrics: ServiceMetrics): Kube {
   try {
-    return Kube.connect(
-      { kubeconfig: KUBECONFIG },
-      { name, onResponse: (method, code) => metrics.requests.inc({ method, code }) },
-    );
+    const onResponse = (method: string, code: number): void => metrics.requests.inc({ method, code });
+    return Kube.connect({ kubeconfig: KUBECONFIG }, { name, onResponse });
   } catch (error) {
     throw new BadSettings(`KUBECONFIG: ${messageOf(error).replace(/^KUBECONFIG: /, "")}`);
   }

@@ -22,6 +22,12 @@ export const durationSetting = z.string().transform((text, context) => {
   return duration ?? z.NEVER;
 });
 
+/** A comma-separated list, which is empty unless given. */
+export function listSetting<T>(items: z.ZodType<T[], string[]>): z.ZodDefault<z.ZodType<T[], string>> {
+  const split = z.string().transform((list) => list.split(",").map((item) => item.trim()));
+  return split.pipe(items).default([]);
+}
+
 const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a namespace");
 const SERVER = /^((nats|tls):\/\/)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?$/i;
 
@@ -47,12 +53,9 @@ export const commonSettings = {
   NATS_CA_FILE: optional("The authority that signed the servers' certificates. Setting it requires TLS."),
   NATS_CERT_FILE: optional("A client certificate."),
   NATS_KEY_FILE: optional("That certificate's key."),
-  NAMESPACES: z
-    .string()
-    .transform((list) => list.split(",").map((name) => name.trim()))
-    .pipe(z.array(namespace))
-    .default([])
-    .describe("The only namespaces to serve, comma-separated. Give every service the same list."),
+  NAMESPACES: listSetting(z.array(namespace)).describe(
+    "The only namespaces to serve, comma-separated. Give every service the same list.",
+  ),
   POD_NAMESPACE: namespace.default("remuda-system").describe("Where the service's Lease lives."),
   LEASE_SECONDS: integerSetting(1, 3600).default(10).describe("How long a dead leader blocks its standby."),
   HTTP_HOST: optional("The address of `/healthz`, `/readyz` and `/metrics`. Without it, all addresses."),

@@ -1,6 +1,7 @@
+import { type Kind } from "../resources/index.ts";
 import "reflect-metadata";
 import type { Registry } from "prom-client";
-import type { InjectionToken } from "tsyringe";
+import { type InjectionToken, injectWithTransform } from "tsyringe";
 import type { Factory } from "../controller/index.ts";
 import type { Bus } from "../events/index.ts";
 import type { Kube, Log, Recorder } from "../kube/index.ts";
@@ -9,6 +10,17 @@ import type { CommonSettings } from "./settings.ts";
 
 // Re-exported so that a service cannot load tsyringe before the polyfill that it needs.
 export { type DependencyContainer, type InjectionToken, inject, injectable } from "tsyringe";
+
+class ControllerOfKind {
+  transform(factory: Factory, kind: Kind): unknown {
+    return factory.for(kind);
+  }
+}
+
+/** Marks a constructor parameter as the shared controller of a kind: `@injectController(Pod) pods: Controller<Pod>`. */
+export function injectController(kind: Kind): ParameterDecorator {
+  return injectWithTransform(tokens.factory, ControllerOfKind, kind);
+}
 
 export function token<T>(name: string): InjectionToken<T> {
   return Symbol(name);

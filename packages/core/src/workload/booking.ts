@@ -13,6 +13,7 @@ import {
   type PodTemplate,
   type Ref,
   sameJson,
+  sumBy,
 } from "../resources/index.ts";
 import { roundGpus } from "./card-requests.ts";
 import { gated } from "./gate.ts";
@@ -60,7 +61,7 @@ export function unmanaged(groups: readonly PodSet[]): Booking {
   return {
     state: "unmanaged",
     children: [],
-    standing: { gpus: roundGpus(groups.reduce((sum, { count, template }) => sum + count * gpusOf(template), 0)) },
+    standing: { gpus: roundGpus(sumBy(groups, ({ count, template }) => count * gpusOf(template))) },
     granted: (group) => groups.find(({ name }) => name === group)?.count ?? 0,
     prepare: (_, template) => template,
   };
@@ -83,7 +84,7 @@ export function grantOf(status: ClaimStatus | undefined, group: string): number 
 
 /** The cards that a claim needs before it can start. */
 export function gpusToStart(groups: readonly ClaimGroup[], cardMiB?: number): number {
-  return roundGpus(groups.reduce((sum, group) => sum + minimumOf(group) * gpusIn(group.shape.gpus, cardMiB), 0));
+  return roundGpus(sumBy(groups, (group) => minimumOf(group) * gpusIn(group.shape.gpus, cardMiB)));
 }
 
 function claimGroupsOf(groups: readonly PodSet[]): ClaimGroup[] {

@@ -1,5 +1,5 @@
 import { type Controller, changed, type SharedControllers } from "../controller/index.ts";
-import { isNotFound } from "../kube/index.ts";
+import { ignore, isNotFound } from "../kube/index.ts";
 import { GpuClaim, GpuQueue, type KubeObject, lifecycleOf, type PodTemplate, queueFor } from "../resources/index.ts";
 import { type Booking, claimRefOf, held, managed, type PodSet, unmanaged } from "./booking.ts";
 import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
@@ -85,11 +85,6 @@ export class Gangs {
 
   /** A queue applied together with a workload may not have reached the cache yet. */
   private async liveQueues(): Promise<GpuQueue[]> {
-    try {
-      return (await this.queues.client.list()).items;
-    } catch (error) {
-      if (isNotFound(error)) return [];
-      throw error;
-    }
+    return (await this.queues.client.list().catch(ignore(isNotFound)))?.items ?? [];
   }
 }

@@ -6,7 +6,10 @@ import {
   GPUS_HELD,
   InvalidSpec,
   MOST_CARDS,
+  orInvalid,
+  parseJson,
   parseMilli,
+  sumBy,
 } from "../resources/index.ts";
 import { cardRequestsOf, roundGpus, shareOf } from "./card-requests.ts";
 import type { ContainerLike, PodLike } from "./requests.ts";
@@ -87,11 +90,8 @@ const movedRequests = z.array(containerGpus);
 /** The same, also after the gate has moved them into an annotation. What cannot be read asks for nothing. */
 export function gpuRequestsOf(pod: PodLike): ContainerGpus[] {
   const moved = pod.metadata?.annotations?.[GPU_REQUEST];
-  try {
-    return moved ? movedRequests.parse(JSON.parse(moved)) : readGpuRequests(pod, "");
-  } catch {
-    return [];
-  }
+  const requests = moved ? parseJson(movedRequests, moved) : orInvalid(() => readGpuRequests(pod, ""));
+  return Array.isArray(requests) ? requests : [];
 }
 
 /**
@@ -104,5 +104,5 @@ export function gpusOf(pod: PodLike, cardMiB?: number): number {
 }
 
 export function gpusIn(requests: readonly ContainerGpus[] | undefined, cardMiB?: number): number {
-  return roundGpus(cardRequestsOf(requests ?? []).reduce((sum, card) => sum + shareOf(card, cardMiB), 0));
+  return roundGpus(sumBy(cardRequestsOf(requests ?? []), (card) => shareOf(card, cardMiB)));
 }

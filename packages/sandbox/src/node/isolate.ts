@@ -60,13 +60,7 @@ async function mountCgroups(): Promise<void> {
   await mount("-t", "tmpfs", "tmpfs", CGROUP_ROOT);
   for (const { controllers, mount: point } of hierarchies()) {
     mkdirSync(point);
-    await mount(
-      "-t",
-      "cgroup",
-      "-o",
-      controllers.startsWith("name=") ? `none,${controllers}` : controllers,
-      "cgroup",
-      point,
-    );
+    const options = controllers.startsWith("name=") ? `none,${controllers}` : controllers;
+    await mount("-t", "cgroup", "-o", options, "cgroup", point);
   }
 }

@@ -3,17 +3,8 @@ import { messageOf } from "@remuda/core/resources";
 import { onPath, run } from "../programs/shell.ts";
 import { CGROUP_ROOT, hierarchies, isUnified } from "./cgroups.ts";
 
-export const NAMESPACES = [
-  "--net",
-  "--mount",
-  "--pid",
-  "--uts",
-  "--ipc",
-  "--cgroup",
-  "--fork",
-  "--mount-proc",
-  "--kill-child",
-];
+/** The flags of `unshare` that give a node its own namespaces, all but that of cgroups. */
+export const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--mount-proc", "--kill-child"];
 
 /** Why this machine cannot run a real node, or undefined if it can. */
 export async function whyNoRealNode(): Promise<string | undefined> {
@@ -22,7 +13,7 @@ export async function whyNoRealNode(): Promise<string | undefined> {
   const missing = ["unshare", "mount", "bash", "ldd", "tar"].filter((program) => !onPath(program));
   if (missing.length > 0) return `${missing.join(", ")} not found on PATH`;
   try {
-    await run(["unshare", ...NAMESPACES, "mount", "-t", "tmpfs", "tmpfs", "/run"]);
+    await run(["unshare", ...NAMESPACES, "--cgroup", "mount", "-t", "tmpfs", "tmpfs", "/run"]);
     for (const mount of isUnified() ? [CGROUP_ROOT] : hierarchies().map((each) => each.mount))
       accessSync(mount, constants.W_OK);
   } catch (error) {

@@ -68,25 +68,13 @@ export class RealNode {
     const enter =
       'for cgroup in $CGROUPS; do echo $$ > "$cgroup/cgroup.procs" || exit; done; exec unshare --cgroup "$@"';
     const reap = '"$@" & wait $!';
-    const inside = [
+    const main = [
       process.execPath,
       projectFile("packages/sandbox/dist/main.js"),
       workspace.write("node/plan.json", plan),
     ];
     const daemon = workspace.spawn("node", {
-      command: [
-        "unshare",
-        ...NAMESPACES.filter((flag) => flag !== "--cgroup"),
-        "bash",
-        "-c",
-        enter,
-        "-",
-        "bash",
-        "-c",
-        reap,
-        "-",
-        ...inside,
-      ],
+      command: ["unshare", ...NAMESPACES, "bash", "-c", enter, "-", "bash", "-c", reap, "-", ...main],
       env: { ...env, CGROUPS: cgroups.join(" ") },
     });
 
@@ -122,10 +110,8 @@ export class RealNode {
     const { folder, programs } = this.plan;
     await run([
       programs.ctr,
-      "--address",
-      containerdSocket(folder),
-      "--namespace",
-      "k8s.io",
+      `--address=${containerdSocket(folder)}`,
+      "--namespace=k8s.io",
       "images",
       "import",
       archive,

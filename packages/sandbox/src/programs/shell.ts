@@ -1,6 +1,6 @@
 import { type ExecFileOptions, execFile } from "node:child_process";
-import { accessSync, constants } from "node:fs";
-import { delimiter, join } from "node:path";
+
+import which from "which";
 
 /** Runs a program to its end and gives its output. The error for a failure holds the end of what it printed. */
 export function run(
@@ -23,15 +23,5 @@ export function run(
 }
 
 export function onPath(program: string): string | undefined {
-  const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin", "/sbin"].filter(Boolean);
-  return folders.map((folder) => join(folder, program)).find(isExecutable);
-}
-
-function isExecutable(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return which.sync(program, { path: `${process.env.PATH}:/usr/sbin:/sbin`, nothrow: true }) ?? undefined;
 }

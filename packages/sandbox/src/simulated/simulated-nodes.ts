@@ -1,7 +1,7 @@
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { Duplex } from "node:stream";
 import { type Controller, createFactory, watchFeed } from "@remuda/core/controller";
-import { isNotFound, type Kube, type Log } from "@remuda/core/kube";
+import { ignore, isNotFound, type Kube, SILENT } from "@remuda/core/kube";
 import { isDeleting, keyOf, Node, type Pod, type Ref, timestamp } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
 import { type StandInGpus, stockGpuLabels } from "../stand-in-gpus.ts";
@@ -22,9 +22,6 @@ export interface SimulatedNode extends StandInGpus {
 /** On a pod: report it Succeeded this many seconds after it starts. A real node ignores it. */
 export const SIMULATED_SECONDS = "sandbox.remuda.dev/simulated-seconds";
 
-const ignore = (): void => undefined;
-const QUIET: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-
 /** A stand-in for kubelets: it reports the status of pods, and runs nothing. */
 export class SimulatedNodes {
   /** What a pod reports when it reaches a node. After changing this or `lingers`, call `review`. */
@@ -43,7 +40,7 @@ export class SimulatedNodes {
     /** With no scheduler, pods start without a node. */
     private readonly unbound: boolean,
   ) {
-    this.pods = createFactory({ kube, feed: watchFeed(kube, QUIET), log: QUIET }).core.pod;
+    this.pods = createFactory({ kube, feed: watchFeed(kube, SILENT), log: SILENT }).core.pod;
     this.pods.cache.addIndexer("address", ({ status }) => [status?.podIP]);
     this.pods.onChange((pod) => pod && this.reconcile(pod));
   }
@@ -149,10 +146,7 @@ export class SimulatedNodes {
 
     if (isDeleting(pod)) {
       if (this.lingers(pod)) return;
-      if (!isPodFinished(pod))
-        await write(exitedStatus(pod, { code: 143 })).catch(
-          (error: unknown) => isNotFound(error) || Promise.reject(error),
-        );
+      if (!isPodFinished(pod)) await write(exitedStatus(pod, { code: 143 })).catch(ignore(isNotFound));
       if (metadata.deletionGracePeriodSeconds) await this.pods.client.delete(metadata, { gracePeriodSeconds: 0 });
     } else if (status?.phase === "Pending") {
       const arrival = this.onArrival(pod);

@@ -1,5 +1,5 @@
 import { changed, type Factory } from "@remuda/core/controller";
-import { inParallel, isNotFound, type Recorder } from "@remuda/core/kube";
+import { ignore, inParallel, isNotFound, type Recorder } from "@remuda/core/kube";
 import {
   APPLY_SET,
   type ClaimMember,
@@ -11,13 +11,13 @@ import {
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { isPodFinished, nodeHealth } from "@remuda/core/workload";
+import { earliest, isPodFinished, nodeHealth } from "@remuda/core/workload";
 import { GangPods } from "../claims/gang-pods.ts";
 import { type ClaimContext, syncClaim } from "../claims/sync-claim.ts";
 import { withWaitReason } from "../claims/wait-reason.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { gangKey, gangOfPod, NodeCache } from "../ledger/node-cache.ts";
-import { isAccepted } from "../ledger/pods.ts";
+import { isAccepted, stagesOf } from "../ledger/pods.ts";
 import { Sweep } from "../ledger/sweep.ts";
 import { demandOf } from "../placement/demand.ts";
 import { Delivery } from "./delivery.ts";
@@ -54,12 +54,7 @@ export class ClaimReconciler {
       ...this.nodeCache.claimsOf(gangOfPod(pod)).map(({ metadata }) => metadata),
       ...this.sweep.holdersIn(gangOfPod(pod)),
     ];
-    const progress = (pod: Pod): unknown => [
-      pod.spec.schedulingGates,
-      isAccepted(pod),
-      isPodFinished(pod),
-      isDeleting(pod),
-    ];
+    const progress = (pod: Pod): unknown => [pod.spec.schedulingGates, ...stagesOf(pod)];
     claims.watches(core.pod, ofGang, changed(progress));
     const booked = (node: string): Ref[] => this.nodeCache.membersOn(node).map(({ claim }) => claim.metadata);
     claims.watches(core.node, ({ metadata }) => booked(metadata.name));
@@ -81,24 +76,18 @@ export class ClaimReconciler {
       : { ...step, askAt: undefined };
 
     if (status && !sameJson(claim.status, status)) {
-      const written = await claims.client.updateStatus(claim, status).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      const written = await claims.client.updateStatus(claim, status).catch(ignore(isNotFound));
       if (!written) return;
       const { eviction } = status;
       if (eviction && eviction.count !== claim.status?.eviction?.count)
         this.recorder.warning(claim, eviction.reason, eviction.message);
     }
-    const wakeAt = Math.min(step.deadline ?? Infinity, askAt ?? Infinity);
-    if (wakeAt < Infinity) claims.enqueueAfter(claim.metadata, wakeAt - Date.now());
+    claims.enqueueAt(claim.metadata, earliest(step.deadline, askAt));
 
     const doomed = step.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
-    await inParallel(doomed, 16, ({ metadata }) =>
-      this.factory.core.pod.client.delete(metadata, { ifVersion: metadata.resourceVersion }),
-    );
+    await inParallel(doomed, 16, ({ metadata }) => this.factory.core.pod.client.deleteIfUnchanged(metadata));
     if (phaseOf(status) === "Admitted") await this.delivery.deliver({ ...claim, status });
-    if (this.isAbandoned(claim, pods))
-      await claims.client.delete(claim.metadata, { ifVersion: claim.metadata.resourceVersion });
+    if (this.isAbandoned(claim, pods)) await claims.client.deleteIfUnchanged(claim.metadata);
   }
 
   /** The gang's pods. A member's pod counts as gone only if the API server says so, and whatever its labels now are. */

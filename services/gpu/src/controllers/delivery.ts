@@ -1,14 +1,14 @@
 import { type Controller, changed, type Factory, WorkQueue } from "@remuda/core/controller";
-import { inParallel, isNotFound, isTransient, type Log } from "@remuda/core/kube";
-import { type ClaimMember, type GpuClaim, isDeleting, keyOf, type Node, type Pod } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { ignore, inParallel, isNotFound, isTransient, type Log } from "@remuda/core/kube";
+import { type ClaimMember, type GpuClaim, isDeleting, keyOf, Node, Pod } from "@remuda/core/resources";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
 import { ungating } from "../claims/ungate.ts";
 import type { Handshake, NodeLock } from "../devices/backend.ts";
 import { handshakeOf } from "../devices/backends.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
-import { isAccepted, isGated } from "../ledger/pods.ts";
+import { isAccepted, isGated, stagesOf } from "../ledger/pods.ts";
 
 const BY_LOCK_HOLDER = "lock";
 
@@ -22,8 +22,6 @@ interface AssignedPod {
 /** Lifts the gates of assigned pods: at once, or one at a time on a node whose device plugin needs a `Handshake`. */
 @injectable()
 export class Delivery {
-  private readonly nodes: Controller<Node>;
-  private readonly pods: Controller<Pod>;
   private readonly handshakes = new WorkQueue({
     work: (name) => this.passLock(name),
     onError: (node, err) =>
@@ -32,12 +30,11 @@ export class Delivery {
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(Node) private readonly nodes: Controller<Node>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(tokens.log) private readonly log: Log,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
-  ) {
-    this.nodes = factory.core.node;
-    this.pods = factory.core.pod;
-  }
+  ) {}
 
   register(): void {
     this.nodes.onChange((node) => {
@@ -47,7 +44,7 @@ export class Delivery {
       const holder = handshakeOf(node)?.lockOf(node)?.pod;
       return [holder && keyOf(holder)];
     });
-    const progressed = changed((pod: Pod) => [isAccepted(pod), isPodFinished(pod), isDeleting(pod)]);
+    const progressed = changed(stagesOf);
     this.pods.cache.listen((before, after) => {
       const pod = after ?? before;
       if (!pod || (before && after && !progressed(before, after))) return;
@@ -93,7 +90,7 @@ export class Delivery {
     const [next] = waiting;
     if (!lock && !next) return;
     const patch = { metadata: { annotations: handshake.lockFor(next?.pod, new Date()) } };
-    await this.nodes.client.patch(node.metadata, patch, { ifVersion: node.metadata.resourceVersion });
+    await this.nodes.client.patchIfUnchanged(node.metadata, patch);
     if (next) await this.ungate(next, name, handshake);
   }
 
@@ -126,8 +123,6 @@ export class Delivery {
   }
 
   private async patch({ metadata }: Pod, patch: object): Promise<void> {
-    await this.pods.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion }).catch((error: unknown) => {
-      if (!isNotFound(error)) throw error;
-    });
+    await this.pods.client.patchIfUnchanged(metadata, patch).catch(ignore(isNotFound));
   }
 }

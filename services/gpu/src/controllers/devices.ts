@@ -12,10 +12,10 @@ import {
   controllerReference,
   GpuDevice,
   type Manifest,
-  type Node,
+  Node,
   type Pod,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { DeviceWriter } from "../ledger/device-writer.ts";
 import { deviceLabels, nodeLabel } from "../ledger/labels.ts";
 import { NodeCache, nodeOf } from "../ledger/node-cache.ts";
@@ -27,17 +27,13 @@ const DUPLICATE_RECHECK_MS = 10_000;
 /** Keeps a GPUDevice for each card of each node, with a status that shows the card and who uses it. */
 @injectable()
 export class DeviceReconciler {
-  private readonly nodes: Controller<Node>;
-  private readonly devices: Controller<GpuDevice>;
-
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(Node) private readonly nodes: Controller<Node>,
+    @injectController(GpuDevice) private readonly devices: Controller<GpuDevice>,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
     @inject(DeviceWriter) private readonly writer: DeviceWriter,
-  ) {
-    this.nodes = factory.core.node;
-    this.devices = factory.gpu.gpuDevice;
-  }
+  ) {}
 
   register(): void {
     const { nodes, devices, nodeCache } = this;
@@ -93,16 +89,13 @@ export class DeviceReconciler {
       const holder = nodeOf(device);
       if (holder && holder !== name) {
         duplicates.add(metadata.name);
-        this.factory.recorder.warning(
-          node,
-          "DuplicateCard",
-          `node ${holder} also reports ${metadata.name}, and keeps it`,
-        );
+        const message = `node ${holder} also reports ${metadata.name}, and keeps it`;
+        this.factory.recorder.warning(node, "DuplicateCard", message);
         this.nodes.enqueueAfter(node.metadata, DUPLICATE_RECHECK_MS);
       } else if (controllerOf(device)?.uid !== uid) {
         const ownerReferences = [{ ...controllerReference(node), blockOwnerDeletion: undefined }];
         const patch = { metadata: { labels: nodeLabel(node), ownerReferences } };
-        await this.devices.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+        await this.devices.client.patchIfUnchanged(metadata, patch);
       }
     }
     return duplicates;
@@ -112,8 +105,7 @@ export class DeviceReconciler {
   private async removeDevices(node: string): Promise<void> {
     const devices = this.nodeCache.devicesOn(node);
     if (devices.length === 0 || (await this.nodes.client.get({ name: node }))) return;
-    for (const { metadata } of devices)
-      await this.devices.client.delete(metadata, { ifVersion: metadata.resourceVersion });
+    for (const { metadata } of devices) await this.devices.client.deleteIfUnchanged(metadata);
   }
 
   /** Gives the node, and the unbooked pods on it, the labels that llmos-gpu-stack gives them. */
@@ -126,11 +118,7 @@ export class DeviceReconciler {
       "gpustack.llmos.ai/gpu-node": String(cards.length > 0 || present),
     };
     if (!containsJson(node.metadata.labels, labels))
-      await this.nodes.client.patch(
-        node.metadata,
-        { metadata: { labels } },
-        { ifVersion: node.metadata.resourceVersion },
-      );
+      await this.nodes.client.patchIfUnchanged(node.metadata, { metadata: { labels } });
 
     const pods = this.factory.core.pod;
     const used = new Map<Pod, string[]>();

@@ -1,7 +1,8 @@
 import type { Factory } from "@remuda/core/controller";
+import { registerGauge } from "@remuda/core/controller";
 import { answer, type Bus, gpuWhy } from "@remuda/core/events";
 import { type GpuQueue, keyOf } from "@remuda/core/resources";
-import { Gauge, inject, injectable, type Registry, tokens } from "@remuda/core/service";
+import { inject, injectable, type Registry, tokens } from "@remuda/core/service";
 import { why } from "../scheduler/why.ts";
 import { Scheduler } from "./scheduler.ts";
 
@@ -33,20 +34,11 @@ export class Reporting {
       }),
     );
 
+    const queues = (): GpuQueue[] => (factory.active ? factory.gpu.gpuQueue.cache.list() : []);
     for (const [name, help, read] of QUEUE_GAUGES) {
-      new Gauge({
-        name: `remuda_gpu_queue_${name}`,
-        help,
-        labelNames: ["queue"],
-        registers: [this.registry],
-        collect() {
-          this.reset();
-          for (const queue of factory.active ? factory.gpu.gpuQueue.cache.list() : []) {
-            const value = read(queue);
-            if (value !== undefined) this.set({ queue: queue.metadata.name }, value);
-          }
-        },
-      });
+      registerGauge(this.registry, { name: `remuda_gpu_queue_${name}`, help, labelNames: ["queue"] }, () =>
+        queues().map((queue) => [{ queue: queue.metadata.name }, read(queue)]),
+      );
     }
   }
 }

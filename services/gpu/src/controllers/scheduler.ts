@@ -1,10 +1,19 @@
 import { randomBytes } from "node:crypto";
-import { type Factory, LoopTimer } from "@remuda/core/controller";
-import { backoff, inParallel, isNotFound, isTransient, type Log, pause, type Recorder } from "@remuda/core/kube";
+import { changed, type Factory, LoopTimer } from "@remuda/core/controller";
+import {
+  backoff,
+  ignore,
+  inParallel,
+  isNotFound,
+  isTransient,
+  type Log,
+  pause,
+  type Recorder,
+} from "@remuda/core/kube";
 import { controllerOf, type GpuClaim, keyOf, messageOf, type Ref, sameJson } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { type WaitReason, withWaitReason } from "../claims/wait-reason.ts";
-import { evicting } from "../ledger/claim-status.ts";
+import { evicting, phaseOf } from "../ledger/claim-status.ts";
 import { CardTaken, Ledger } from "../ledger/ledger.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
 import { QueueWriter } from "../ledger/queue-writer.ts";
@@ -51,21 +60,17 @@ export class Scheduler {
       if (reserved || !sameJson(before?.spec, after?.spec)) this.timer.fire();
     });
     scheduling.priorityClass.cache.listen(this.timer.fire);
-    const bearing = ({ spec, status }: GpuClaim): unknown => [
+    const mattersToCycle = changed(({ spec, status }: GpuClaim) => [
       spec,
-      status?.lifecycle?.phase ?? "Queued",
+      phaseOf(status),
       status?.voided,
-    ];
+      status?.members?.length,
+    ]);
     gpu.gpuClaim.cache.listen((before, after) => {
       if (!before)
         for (const { shape, count } of after?.spec.groups ?? []) this.state.packing.observe(demandOf(shape), count);
       if (!after) for (const byUid of [this.setbacks, this.reasons]) byUid.delete(before?.metadata.uid ?? "");
-      const same =
-        before &&
-        after &&
-        sameJson(bearing(before), bearing(after)) &&
-        before.status?.members?.length === after.status?.members?.length;
-      if (!same) this.timer.fire();
+      if (!before || !after || mattersToCycle(before, after)) this.timer.fire();
     });
     this.factory.whileActive("scheduling", (signal) => this.run(signal));
   }
@@ -162,14 +167,9 @@ export class Scheduler {
       victim.quota === preemptor.quota
         ? `preempted by ${owner.kind} ${namespace}/${owner.name}, which has a higher priority`
         : `preempted because queue ${preemptor.quota.name} took back GPUs that queue ${victim.quota.name} had borrowed`;
-    const status = evicting(
-      victim.claim.status ?? {},
-      { reason: "Preempted", message, for: preemptor.waitId },
-      new Date(),
-    );
-    await this.factory.gpu.gpuClaim.client.updateStatus(victim.claim, status).catch((error: unknown) => {
-      if (!isTransient(error) && !isNotFound(error)) throw error;
-    });
+    const cause = { reason: "Preempted", message, for: preemptor.waitId };
+    const status = evicting(victim.claim.status ?? {}, cause, new Date());
+    await this.factory.gpu.gpuClaim.client.updateStatus(victim.claim, status).catch(ignore(isTransient, isNotFound));
   }
 
   /** Wakes only the claims whose status should change. Their own reconciles write it, and no cycle waits for that. */
@@ -180,13 +180,7 @@ export class Scheduler {
       const old = this.reasons.get(uid);
       const fresh = explanations.get(uid);
       if (old?.message === fresh?.message && old?.queue === fresh?.queue && old?.gpus === fresh?.gpus) continue;
-      const waitReason = fresh && {
-        reason: fresh.reason,
-        message: fresh.message,
-        queue: fresh.queue,
-        gpus: fresh.gpus,
-        since: now,
-      };
+      const waitReason = fresh && { ...fresh, since: now };
       if (waitReason) this.reasons.set(uid, waitReason);
       else this.reasons.delete(uid);
       const { status, askAt } = withWaitReason(claim.status, waitReason, date);
@@ -197,7 +191,7 @@ export class Scheduler {
 
   private async report(outcome: CycleResult, { queues, now }: Snapshot): Promise<number> {
     if (now < this.reportedAt + REPORT_EVERY_MS) return this.reportedAt + REPORT_EVERY_MS;
-    let wakeAt = Number.POSITIVE_INFINITY;
+    let wakeAt = Infinity;
     await inParallel(queues, 16, async (queue) => {
       const reservations = await this.quotas.outstanding(queue);
       const status = queueStatus(queue, queues, outcome, reservations, new Date(now));

@@ -36,11 +36,8 @@ export function peakOf({ spec }: Pod, containers: readonly (readonly Allocated[]
       const [beside, most] = [running.get(uuid), peak.get(uuid)];
       const now = { uuid, memoryMiB: memoryMiB + (beside?.memoryMiB ?? 0), cores: cores + (beside?.cores ?? 0) };
       if (!inits[index] || inits[index].restartPolicy === "Always") running.set(uuid, now);
-      peak.set(uuid, {
-        uuid,
-        memoryMiB: Math.max(now.memoryMiB, most?.memoryMiB ?? 0),
-        cores: Math.max(now.cores, most?.cores ?? 0),
-      });
+      const mostMiB = Math.max(now.memoryMiB, most?.memoryMiB ?? 0);
+      peak.set(uuid, { uuid, memoryMiB: mostMiB, cores: Math.max(now.cores, most?.cores ?? 0) });
     }
   }
   return [...peak.values()];

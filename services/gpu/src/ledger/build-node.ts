@@ -1,4 +1,12 @@
-import { type ClaimMember, GANG, type GpuClaim, type Hold, type Node, type Pod } from "@remuda/core/resources";
+import {
+  type ClaimMember,
+  GANG,
+  type GpuClaim,
+  type Hold,
+  type Node,
+  oncePerObject,
+  type Pod,
+} from "@remuda/core/resources";
 import { gpusOf, isPodFinished, requestsOf, toRequests } from "@remuda/core/workload";
 import { handshakeOf } from "../devices/backends.ts";
 import type { Inventory } from "../devices/inventory.ts";
@@ -16,13 +24,7 @@ export interface NodeContents {
   gangHasClaim(pod: Pod): boolean;
 }
 
-const podRequests = new WeakMap<Pod, Assignment["requests"]>();
-
-function requestsOfPod(pod: Pod): Assignment["requests"] {
-  const requests = podRequests.get(pod) ?? Object.entries({ ...requestsOf(pod), pods: 1 });
-  podRequests.set(pod, requests);
-  return requests;
-}
+const requestsOfPod = oncePerObject((pod: Pod) => Object.entries({ ...requestsOf(pod), pods: 1 }));
 
 export function buildNode(facts: NodeContents): NodeInfo {
   const { inventory } = facts;
@@ -33,7 +35,7 @@ export function buildNode(facts: NodeContents): NodeInfo {
     const usable = inventory.bookable && healthy && !closed && facts.isListed(name);
     const card = { name, uuid, model: type, numa, memoryMiB, cores, slots, usable, ...UNLOADED };
     node.cards.push(card);
-    for (const foreignPod of unbooked) load(card, foreignPod);
+    for (const use of unbooked) load(card, use);
     for (const hold of holds) {
       held.set(hold.member, [...(held.get(hold.member) ?? []), { ...hold, card }]);
       if (!facts.hasClaim(hold)) node.terminating.push({ ...hold, namespace: hold.claim.namespace, queue: hold.queue });
@@ -43,7 +45,7 @@ export function buildNode(facts: NodeContents): NodeInfo {
   const counted = new Set<Pod | undefined>();
   const addBooked = (id: string, claim: string | undefined, booked: Assignment["requests"]): void => {
     const pod = inventory.members.get(id);
-    node.booked.push({ node: node, claim, requests: pod ? requestsOfPod(pod) : booked, portions: held.get(id) ?? [] });
+    node.booked.push({ node, claim, requests: pod ? requestsOfPod(pod) : booked, portions: held.get(id) ?? [] });
     counted.add(pod);
     held.delete(id);
   };
@@ -56,7 +58,7 @@ export function buildNode(facts: NodeContents): NodeInfo {
 
   for (const pod of facts.pods) {
     if (counted.has(pod) || isPodFinished(pod)) continue;
-    assume({ node: node, requests: requestsOfPod(pod), portions: [] });
+    assume({ node, requests: requestsOfPod(pod), portions: [] });
     const { namespace = "", labels } = pod.metadata;
     if (labels?.[GANG] && !facts.gangHasClaim(pod))
       node.terminating.push({ namespace, queue: undefined, gpus: gpusOf(pod) });

@@ -5,6 +5,7 @@ import {
   type GpuClaim,
   type PodShape,
   record,
+  sumBy,
   timestamp,
 } from "@remuda/core/resources";
 import { grantOf, roundGpus } from "@remuda/core/workload";
@@ -21,7 +22,7 @@ export function membersOf(status: ClaimStatus | undefined, group: string): Claim
 }
 
 export function heldBy(members: readonly ClaimMember[] = []): number {
-  return roundGpus(members.reduce((sum, { gpus = 0 }) => sum + gpus, 0));
+  return roundGpus(sumBy(members, ({ gpus = 0 }) => gpus));
 }
 
 /** The status with other members. `remuda usage` relies on one event for each change of the amount held. */
@@ -97,13 +98,8 @@ export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]):
 export function evicting(status: ClaimStatus, { failedNodes, ...cause }: EvictionCause, now: Date): ClaimStatus {
   const count = (status.eviction?.count ?? 0) + 1;
   const wait = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
-  const update = {
-    ...status.lifecycle,
-    since: undefined,
-    phase: "Evicting",
-    reason: cause.reason,
-    message: cause.message,
-  };
+  const { reason, message } = cause;
+  const update = { ...status.lifecycle, since: undefined, phase: "Evicting", reason, message };
   return {
     ...status,
     lifecycle: record(status.lifecycle, update, cause.reason === "Preempted" ? ["preempted"] : [], now),

@@ -5,6 +5,7 @@ import {
   keyOf,
   type Node,
   record,
+  sumBy,
   timestamp,
 } from "@remuda/core/resources";
 import { roundGpus } from "@remuda/core/workload";
@@ -104,9 +105,9 @@ function usageOf({ inventory, card, holds }: DeviceFacts, vram: number): DeviceS
     const pod = inventory.members.get(hold.member);
     if (pod) add(keyOf(pod.metadata), hold);
   }
-  for (const foreignPod of unbooked) add(foreignPod.name, foreignPod, true);
+  for (const use of unbooked) add(use.name, use, true);
 
-  const total = (part: keyof Portion): number => [...holds, ...unbooked].reduce((sum, each) => sum + each[part], 0);
+  const total = (part: keyof Portion): number => sumBy([...holds, ...unbooked], (each) => each[part]);
   const used = Math.min(1, Math.max(vram && total("memoryMiB") / vram, total("cores") / 100));
   const holders = holds.map(({ claim, workload }) => `${claim.namespace}/${workload.replace(/^.*\//, "")}`);
   const names = [...new Set([...holders, ...unbooked.map(({ name }) => name)])];

@@ -14,7 +14,7 @@ const MOST_TRIES = 4;
 
 function fitTogether(holds: readonly Hold[], reported: InventoryCard): boolean {
   const card = { ...reported, ...UNLOADED };
-  for (const foreignPod of reported.unbooked) load(card, foreignPod);
+  for (const use of reported.unbooked) load(card, use);
   return holds.every((hold) => {
     const fits = hasRoom(card, hold.memoryMiB, hold.cores);
     load(card, hold);

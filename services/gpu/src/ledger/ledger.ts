@@ -1,6 +1,7 @@
 import type { Factory } from "@remuda/core/controller";
 import { inParallel } from "@remuda/core/kube";
 import type { ClaimStatus, GpuClaim, GpuQueue, Hold, Reservation } from "@remuda/core/resources";
+import { groupBy } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { DeviceWriter } from "./device-writer.ts";
 import { QueueWriter } from "./queue-writer.ts";
@@ -39,9 +40,12 @@ export class Ledger {
       const own = entries.filter((entry) => entry.queue === queue.metadata.name && entry.reservation.gpus > 0);
       return own.length > 0 ? onBehalfOf(own, this.reserve(queue, own)) : Promise.resolve();
     });
-    const holding = inParallel(byDevice(entries), WIDTH, ([device, { holds, affected }]) =>
-      onBehalfOf(affected, this.hold(device, holds)),
-    );
+    const holds = entries.flatMap((entry) => entry.holds.map((each) => ({ ...each, entry })));
+    const byDevice = groupBy(holds, ({ device }) => device);
+    const holding = inParallel(byDevice, WIDTH, ([device, own]) => {
+      const affected = own.map(({ entry }) => entry);
+      return onBehalfOf(affected, this.hold(device, own));
+    });
     await Promise.all([...reserving, holding]);
 
     const ready = entries.filter((entry) => !failures.has(entry));
@@ -64,7 +68,8 @@ export class Ledger {
     await this.quotas.write(queue, { ...queue.status, reservations });
   }
 
-  private async hold(device: string, holds: readonly Hold[]): Promise<void> {
+  private async hold(device: string, added: Entry["holds"]): Promise<void> {
+    const holds = added.map(({ hold }) => hold);
     if (!(await this.devices.hold(device, holds))) throw new CardTaken(`${device} no longer has room`);
   }
 }
@@ -72,15 +77,4 @@ export class Ledger {
 /** The card changed between the decision and the write. */
 export class CardTaken extends Error {
   override readonly name = "CardTaken";
-}
-
-function byDevice(entries: readonly Entry[]): Map<string, { holds: Hold[]; affected: Set<Entry> }> {
-  const devices = new Map<string, { holds: Hold[]; affected: Set<Entry> }>();
-  for (const entry of entries) {
-    for (const { device, hold } of entry.holds) {
-      const { holds = [], affected = new Set<Entry>() } = devices.get(device) ?? {};
-      devices.set(device, { holds: [...holds, hold], affected: affected.add(entry) });
-    }
-  }
-  return devices;
 }

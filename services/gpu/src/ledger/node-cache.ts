@@ -6,9 +6,11 @@ import {
   GANG,
   type GpuClaim,
   type GpuDevice,
+  groupBy,
   isDeleting,
   type KubeObject,
   type Node,
+  oncePerObject,
   type Pod,
   sameJson,
 } from "@remuda/core/resources";
@@ -37,17 +39,7 @@ export function gangOfPod({ metadata }: Pod): string | undefined {
   return gangKey(metadata.namespace, metadata.labels?.[GANG]);
 }
 
-const memberIndexes = new WeakMap<GpuClaim, Map<string, ClaimMember[]>>();
-
-function membersByNode(claim: GpuClaim): Map<string, ClaimMember[]> {
-  let index = memberIndexes.get(claim);
-  if (index) return index;
-  index = new Map();
-  for (const member of claim.status?.members ?? [])
-    if (member.node) index.set(member.node, [...(index.get(member.node) ?? []), member]);
-  memberIndexes.set(claim, index);
-  return index;
-}
+const membersByNode = oncePerObject(({ status }: GpuClaim) => groupBy(status?.members ?? [], ({ node }) => node));
 
 /** The caches, seen node by node. A `NodeInfo` is built anew only after something on its node has changed. */
 @injectable()

@@ -1,4 +1,5 @@
 import type { Labels } from "@remuda/core/resources";
+import { sumBy } from "@remuda/core/resources";
 import type { Requests } from "@remuda/core/workload";
 import type { Portion } from "../devices/report.ts";
 
@@ -70,7 +71,7 @@ export function load(card: Room, { memoryMiB, cores }: Portion, sign: 1 | -1 = 1
 
 function shift({ node, requests, portions }: Assignment, sign: 1 | -1): void {
   for (const [name, amount] of requests) node.free[name] = (node.free[name] ?? 0) - sign * amount;
-  for (const request of portions) load(request.card, request, sign);
+  for (const portion of portions) load(portion.card, portion, sign);
 }
 
 /** Counts an assignment against its node, in memory only. `forget` undoes that. */
@@ -102,7 +103,7 @@ export function idleMilli(card: Card, extra?: Portion): number {
 }
 
 export function idleOn({ cards }: NodeInfo): number {
-  return cards.reduce((sum, card) => sum + idleMilli(card), 0);
+  return sumBy(cards, (card) => idleMilli(card));
 }
 
 /** A copy of a node with nothing on it. */

@@ -1,4 +1,5 @@
-import { GANG_GROUP, GANG_SHAPE, GPU_GATE, type Pod } from "@remuda/core/resources";
+import { GANG_GROUP, GANG_SHAPE, GPU_GATE, isDeleting, type Pod } from "@remuda/core/resources";
+import { isPodFinished } from "@remuda/core/workload";
 
 /** When the gate was lifted. It is set by the write that lifts it. */
 export const UNGATED_AT = "remuda.dev/ungated-at";
@@ -17,6 +18,11 @@ export function isRejected({ status }: Pod): boolean {
 /** Whether a kubelet has accepted it, and so has given it its cards. */
 export function isAccepted(pod: Pod): boolean {
   return Boolean(pod.status?.startTime ?? pod.status?.containerStatuses) && !isRejected(pod);
+}
+
+/** Changes as a pod is accepted, finishes or is deleted, for predicates. */
+export function stagesOf(pod: Pod): boolean[] {
+  return [isAccepted(pod), isPodFinished(pod), isDeleting(pod)];
 }
 
 export function groupOf({ metadata }: Pod): string | undefined {

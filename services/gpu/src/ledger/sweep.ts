@@ -6,6 +6,7 @@ import {
   GANG,
   GANG_MEMBER,
   type GpuClaim,
+  groupBy,
   type Hold,
   keyOf,
   type Pod,
@@ -79,11 +80,8 @@ export class Sweep {
       const listed = new Set(claims.cache.get(ref)?.status?.members?.map(({ id }) => id));
       return holds.filter(({ claim, member }) => keyOf(claim) === keyOf(ref) && !listed.has(member));
     };
-    const attempts = new Map<string, Hold[]>();
-    for (const hold of unlisted(carriers.flatMap(({ status }) => status?.holds ?? []))) {
-      const key = `${hold.claim.uid}/${hold.claim.version}`;
-      attempts.set(key, [...(attempts.get(key) ?? []), hold]);
-    }
+    const allHolds = carriers.flatMap(({ status }) => status?.holds ?? []);
+    const attempts = groupBy(unlisted(allHolds), ({ claim }) => `${claim.uid}/${claim.version}`);
 
     const spent = new Set<string>();
     for (const holds of attempts.values()) {

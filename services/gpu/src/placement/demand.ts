@@ -1,5 +1,6 @@
-import { hashJson, type PodShape } from "@remuda/core/resources";
+import { hashJson, oncePerObject, type PodShape } from "@remuda/core/resources";
 import { type CardRequest, cardRequestsOf, isWhole, shapeDigest } from "@remuda/core/workload";
+import { LRUCache } from "lru-cache";
 import type { Assignment, Card, NodeInfo } from "../ledger/node-info.ts";
 import { NODE_FILTERS } from "./filters/index.ts";
 
@@ -52,17 +53,11 @@ function plain(model: string): string {
   return model.toLowerCase().replaceAll("-", " ");
 }
 
-const MOST_KEPT = 10_000;
-const byShape = new WeakMap<PodShape, Demand>();
-const byDigest = new Map<string, Demand>();
+const byDigest = new LRUCache<string, Demand>({ max: 10_000 });
 
 /** Equal shapes give the same `Demand`, so that thousands of like claims cost as much as one. */
-export function demandOf(shape: PodShape): Demand {
-  let demand = byShape.get(shape);
-  if (demand) return demand;
-  demand = byDigest.get(shapeDigest(shape)) ?? new Demand(shape);
-  if (byDigest.size >= MOST_KEPT) byDigest.clear();
+export const demandOf = oncePerObject((shape: PodShape): Demand => {
+  const demand = byDigest.get(shapeDigest(shape)) ?? new Demand(shape);
   byDigest.set(demand.digest, demand);
-  byShape.set(shape, demand);
   return demand;
-}
+});

@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import { gpusIn, roundGpus, shareOf } from "@remuda/core/workload";
 import { type Assignment, forget, type NodeInfo } from "../ledger/node-info.ts";
 import type { Demand } from "../placement/demand.ts";
@@ -19,7 +20,7 @@ export function cardShares(demand: Demand, assignment: Assignment): number[] {
 }
 
 export function totalOf(grants: readonly { gpus: number }[]): number {
-  return roundGpus(grants.reduce((sum, { gpus }) => sum + gpus, 0));
+  return roundGpus(sumBy(grants, ({ gpus }) => gpus));
 }
 
 /** Assumes assignments for all of the pods if they fit both the nodes and the limit. The quota is left for the caller to charge. */

@@ -15,7 +15,7 @@ export interface Quota {
 }
 
 export function quotaOf(name: string | undefined, spec?: GpuQueue["spec"]): Quota {
-  const { guaranteed = 0, limit = Number.POSITIVE_INFINITY, placement } = spec ?? {};
+  const { guaranteed = 0, limit = Infinity, placement } = spec ?? {};
   return { name, guaranteed, limit, places: placement !== "Scheduler", used: 0, reserved: 0 };
 }
 

@@ -1,6 +1,7 @@
 import type { Problem } from "@remuda/core/controller";
 import type { GpuWhy } from "@remuda/core/events";
 import type { GpuClaim } from "@remuda/core/resources";
+import { sumBy } from "@remuda/core/resources";
 import { gpusIn, grantOf } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { idleMilli, type NodeInfo } from "../ledger/node-info.ts";
@@ -43,7 +44,7 @@ function bestNode(nodes: readonly NodeInfo[], demand: Demand): GpuWhy["groups"][
       const idle = cards.filter((card) => demand.accepts(card) && (!demand.whole || card.users === 0));
       return {
         name,
-        freeGpus: idle.reduce((sum, card) => sum + idleMilli(card), 0) / 1000,
+        freeGpus: sumBy(idle, (card) => idleMilli(card)) / 1000,
         freeCpu: Math.max(free.cpu ?? 0, 0) / 1000,
         freeMemoryMiB: Math.floor(Math.max(free.memory ?? 0, 0) / MIB),
       };

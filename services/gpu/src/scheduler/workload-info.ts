@@ -1,4 +1,4 @@
-import { controllerOf, type GpuClaim, type PriorityClass } from "@remuda/core/resources";
+import { controllerOf, type GpuClaim, oncePerObject, type PriorityClass, sumBy } from "@remuda/core/resources";
 import { gpusIn, minimumOf, roundGpus } from "@remuda/core/workload";
 import { heldBy, membersOf, phaseOf } from "../ledger/claim-status.ts";
 import { demandOf } from "../placement/demand.ts";
@@ -36,11 +36,7 @@ export interface WorkloadInfo extends ClaimInfo {
   missingClass?: string | undefined;
 }
 
-const known = new WeakMap<GpuClaim, ClaimInfo>();
-
-export function claimInfo(claim: GpuClaim): ClaimInfo {
-  let info = known.get(claim);
-  if (info) return info;
+export const claimInfo = oncePerObject((claim: GpuClaim): ClaimInfo => {
   const { metadata, spec, status } = claim;
   const phase = phaseOf(status);
   const state = phase === "Queued" ? "waiting" : phase === "Admitted" ? "admitted" : "leaving";
@@ -50,7 +46,7 @@ export function claimInfo(claim: GpuClaim): ClaimInfo {
     const beside = new Set(members.map(({ node = "" }) => node));
     return count > 0 ? [{ group: group.name, demand: demandOf(group.shape), count, beside }] : [];
   });
-  info = {
+  return {
     claim,
     uid: metadata.uid,
     waitId: `${metadata.uid}/${status?.eviction?.count ?? 0}`,
@@ -63,9 +59,7 @@ export function claimInfo(claim: GpuClaim): ClaimInfo {
     wantsMore: state !== "leaving" && spec.groups.some(({ name, count }) => membersOf(status, name).length < count),
     isBarePod: controllerOf(claim)?.kind === "Pod",
   };
-  known.set(claim, info);
-  return info;
-}
+});
 
 /** A gang has the highest priority that any of its pods has. */
 export function workloadInfo(claim: GpuClaim, quota: Quota, classes: readonly PriorityClass[]): WorkloadInfo {
@@ -102,5 +96,5 @@ export function workloadInfo(claim: GpuClaim, quota: Quota, classes: readonly Pr
 
 /** The least that pods can count as: a share in MiB is smallest on the largest card. */
 export function leastGpus(podSets: readonly PodSetRequest[], largestMiB: number): number {
-  return roundGpus(podSets.reduce((sum, { demand, count }) => sum + count * gpusIn(demand.shape.gpus, largestMiB), 0));
+  return roundGpus(sumBy(podSets, ({ demand, count }) => count * gpusIn(demand.shape.gpus, largestMiB)));
 }

@@ -1,15 +1,15 @@
-import type { Controller, Factory } from "@remuda/core/controller";
+import type { Controller } from "@remuda/core/controller";
 import { ApiError, inParallel } from "@remuda/core/kube";
 import {
   controllerOf,
   controllerReference,
   isDeleting,
   keyOf,
-  type Pod,
-  type RayCluster,
+  Pod,
+  RayCluster,
   type Ref,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { injectable, injectController } from "@remuda/core/service";
 import { CLUSTER } from "../names.ts";
 import { SPEC_HASH } from "./plan.ts";
 import { isRayNode } from "./replicas.ts";
@@ -20,12 +20,10 @@ const INDEX = "orphanOf";
 /** Takes in pods that Remuda did not make for this cluster, without restarting them. */
 @injectable()
 export class Adoption {
-  private readonly pods: Controller<Pod>;
-  private readonly clusters: Controller<RayCluster>;
-
-  constructor(@inject(tokens.factory) factory: Factory) {
-    this.pods = factory.core.pod;
-    this.clusters = factory.ray.rayCluster;
+  constructor(
+    @injectController(Pod) private readonly pods: Controller<Pod>,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
+  ) {
     this.pods.cache.addIndexer(INDEX, (pod) => claimantsOf(pod).map(keyOf));
     this.clusters.watches(this.pods, claimantsOf);
   }
@@ -41,11 +39,7 @@ export class Adoption {
     }
     await inParallel(orphans, 8, ({ metadata }) => {
       const ownerReferences = [...(metadata.ownerReferences ?? []), controllerReference(cluster)];
-      return this.pods.client.patch(
-        metadata,
-        { metadata: { ownerReferences } },
-        { ifVersion: metadata.resourceVersion },
-      );
+      return this.pods.client.patchIfUnchanged(metadata, { metadata: { ownerReferences } });
     });
   }
 
@@ -53,11 +47,7 @@ export class Adoption {
   async restamp(head: Pod | undefined, hash: string): Promise<void> {
     if (!head || isDeleting(head) || head.metadata.annotations?.[HASHED_BY] === HASH_VERSION) return;
     const annotations = { [SPEC_HASH]: hash, [HASHED_BY]: HASH_VERSION };
-    await this.pods.client.patch(
-      head.metadata,
-      { metadata: { annotations } },
-      { ifVersion: head.metadata.resourceVersion },
-    );
+    await this.pods.client.patchIfUnchanged(head.metadata, { metadata: { annotations } });
   }
 }
 

@@ -6,9 +6,9 @@ import {
   type PodSpec,
   type RayCluster,
   type RayClusterSpec,
+  refuseIf,
   Secret,
 } from "@remuda/core/resources";
-import { refuseIf } from "../checks.ts";
 import { CLUSTER, SUBMITTER, shortened } from "../names.ts";
 import { refuseBefore } from "../version.ts";
 import { AUTOSCALER } from "./autoscaler.ts";

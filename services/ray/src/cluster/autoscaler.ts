@@ -8,10 +8,10 @@ import {
   Role,
   RoleBinding,
   readField,
+  refuseIf,
   ServiceAccount,
   withoutNulls,
 } from "@remuda/core/resources";
-import { refuseIf } from "../checks.ts";
 import { APP_LABELS, CLUSTER, shortened } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
 import { refuseBefore } from "../version.ts";

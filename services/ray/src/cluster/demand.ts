@@ -1,4 +1,4 @@
-import { type RayClusterStatus, sumQuantities } from "@remuda/core/resources";
+import { type RayClusterStatus, sumBy, sumQuantities } from "@remuda/core/resources";
 import { type Group, type Groups, isGpuResource } from "./groups.ts";
 
 const INT32_MAX = 2 ** 31 - 1;
@@ -11,7 +11,7 @@ export function demandOf({ head, workers }: Groups): Demand {
   const active = workers.flatMap(({ worker, ...group }) => (worker && !worker.suspend ? [{ ...group, worker }] : []));
   const pods = (replicas: (group: (typeof active)[number]) => number): number =>
     Math.min(
-      active.reduce((sum, group) => sum + replicas(group) * group.worker.numOfHosts, 0),
+      sumBy(active, (each) => replicas(each) * each.worker.numOfHosts),
       INT32_MAX,
     );
   const terms = [head, ...active].flatMap(termsOf);
@@ -29,11 +29,6 @@ export function demandOf({ head, workers }: Groups): Demand {
 
 function termsOf({ template, worker }: Group): { name: string; quantity: string | number; times: number }[] {
   const times = worker ? Math.max(worker.replicas, 0) * worker.numOfHosts : 1;
-  return template.spec.containers.flatMap(({ resources }) =>
-    Object.entries({ ...resources?.limits, ...resources?.requests }).map(([name, quantity]) => ({
-      name,
-      quantity,
-      times,
-    })),
-  );
+  const amounts = template.spec.containers.map(({ resources }) => ({ ...resources?.limits, ...resources?.requests }));
+  return amounts.flatMap((each) => Object.entries(each)).map(([name, quantity]) => ({ name, quantity, times }));
 }

@@ -1,14 +1,15 @@
-import type { Factory } from "@remuda/core/controller";
+import { Controller } from "@remuda/core/controller";
 import {
   hashJson,
   type InvalidSpec,
   orInvalid,
   type PodTemplate,
-  type RayCluster,
+  RayCluster,
+  refuseIf,
   sameJson,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
-import { checkName, refuseIf } from "../checks.ts";
+import { inject, injectable, injectController } from "@remuda/core/service";
+import { checkName } from "../checks.ts";
 import { ORIGIN_KIND } from "../names.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { type Demand, demandOf } from "./demand.ts";
@@ -59,13 +60,11 @@ export function desiredCluster(cluster: RayCluster, settings: RaySettings): Desi
 @injectable()
 export class DesiredClusters {
   private readonly computed = new WeakMap<RayCluster, DesiredCluster | InvalidSpec>();
-  private readonly clusters: Factory["ray"]["rayCluster"];
 
   constructor(
-    @inject(tokens.factory) factory: Factory,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {
-    this.clusters = factory.ray.rayCluster;
     this.clusters.cache.listen((before, after) => {
       const known = before && this.computed.get(before);
       if (known && after && sameJson(inputsOf(before), inputsOf(after))) this.computed.set(after, known);

@@ -1,5 +1,5 @@
 import type { EnvVar, RayCluster, RayClusterSpec } from "@remuda/core/resources";
-import { refuseIf } from "../checks.ts";
+import { refuseIf } from "@remuda/core/resources";
 import { envOf, type Group } from "./groups.ts";
 import { variables } from "./pod/edit.ts";
 

@@ -1,6 +1,6 @@
-import type { Controller, Factory } from "@remuda/core/controller";
-import { controllerOf, isDeleting, type Pod, type RayCluster } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import type { Controller } from "@remuda/core/controller";
+import { controllerOf, isDeleting, Pod, type RayCluster } from "@remuda/core/resources";
+import { injectable, injectController } from "@remuda/core/service";
 import { isDead, isHead } from "./replicas.ts";
 
 const INDEX = "headOf";
@@ -8,10 +8,7 @@ const INDEX = "headOf";
 /** Finds a cluster's head without going through its workers. */
 @injectable()
 export class Heads {
-  private readonly pods: Controller<Pod>;
-
-  constructor(@inject(tokens.factory) factory: Factory) {
-    this.pods = factory.core.pod;
+  constructor(@injectController(Pod) private readonly pods: Controller<Pod>) {
     this.pods.cache.addIndexer(INDEX, (pod) => (isHead(pod) ? [controllerOf(pod)?.uid] : []));
   }
 

@@ -1,4 +1,4 @@
-import { isDeleting, isTrue, type Pod, type RayCluster } from "@remuda/core/resources";
+import { isDeleting, isTrue, type Pod, type RayCluster, sumBy } from "@remuda/core/resources";
 import { type Booking, type PodSet, podProblem } from "@remuda/core/workload";
 import { HEAD_GROUP, SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
@@ -124,8 +124,5 @@ export function podSetsOf({ cluster, desired, pods }: ClusterState, settings: Ra
 /** How many pods a running cluster wants beyond what its claim has been granted. */
 export function ungranted({ workers }: DesiredCluster, booking: Booking): number {
   if (booking.state !== "admitted") return 0;
-  return workers.reduce(
-    (sum, { name, replicas, hosts }) => sum + Math.max(replicas * hosts - booking.granted(name), 0),
-    0,
-  );
+  return sumBy(workers, ({ name, replicas, hosts }) => Math.max(replicas * hosts - booking.granted(name), 0));
 }

@@ -10,12 +10,12 @@ import {
   type Lifecycle,
   MULTIKUEUE,
   Pod,
-  type RayCluster,
+  RayCluster,
   type RayClusterStatus,
   Secret,
   Service,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   type Booking,
   earliest,
@@ -65,21 +65,18 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     adoptUnlabelled: true,
   };
   readonly invalidSpecReason = "InvalidRayClusterSpec";
-  private readonly clusters: Controller<RayCluster>;
-  private readonly pods: Controller<Pod>;
   private readonly throttle = new StatusThrottle();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(SupportingChildren) private readonly supporting: SupportingChildren,
     @inject(Heads) private readonly heads: Heads,
     @inject(Adoption) private readonly adoption: Adoption,
-  ) {
-    this.clusters = factory.ray.rayCluster;
-    this.pods = factory.core.pod;
-  }
+  ) {}
 
   register(): void {
     registerWorkload(this.clusters, this);

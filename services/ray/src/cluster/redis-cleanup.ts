@@ -1,17 +1,24 @@
-import type { Controller, Factory } from "@remuda/core/controller";
-import { inParallel, isAlreadyExists, isNamespaceTerminating, isTransient, type Recorder } from "@remuda/core/kube";
+import type { Controller } from "@remuda/core/controller";
 import {
-  type GpuClaim,
+  ignore,
+  inParallel,
+  isAlreadyExists,
+  isNamespaceTerminating,
+  isTransient,
+  type Recorder,
+} from "@remuda/core/kube";
+import {
+  GpuClaim,
   InvalidSpec,
   isDeleting,
-  type Job,
+  Job,
   MULTIKUEUE,
   messageOf,
-  type Pod,
+  Pod,
   parseDuration,
-  type RayCluster,
+  RayCluster,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { jobResult } from "@remuda/core/workload";
 import { CLUSTER, NODE_TYPE } from "../names.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
@@ -28,22 +35,15 @@ const KEYS_REMAIN = "its keys may remain in Redis";
 /** Removes a deleted cluster's keys from Redis. Whatever goes wrong, the cluster is let go by its timeout. */
 @injectable()
 export class RedisCleanup {
-  private readonly clusters: Controller<RayCluster>;
-  private readonly pods: Controller<Pod>;
-  private readonly jobs: Controller<Job>;
-  private readonly claims: Controller<GpuClaim>;
-
   constructor(
-    @inject(tokens.factory) factory: Factory,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
+    @injectController(Job) private readonly jobs: Controller<Job>,
+    @injectController(GpuClaim) private readonly claims: Controller<GpuClaim>,
     @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(raySettings) private readonly settings: RaySettings,
-  ) {
-    this.clusters = factory.ray.rayCluster;
-    this.pods = factory.core.pod;
-    this.jobs = factory.batch.job;
-    this.claims = factory.gpu.gpuClaim;
-  }
+  ) {}
 
   register(): void {
     this.clusters.watches(this.jobs, ({ metadata: { namespace, labels } }) =>
@@ -113,7 +113,7 @@ export class RedisCleanup {
     if (heads.length > 0) return false;
     await this.jobs.client
       .create(cleanupJob(cluster, desired.head.final, this.settings.ENABLE_LOGIN_SHELL))
-      .catch((error: unknown) => isAlreadyExists(error) || Promise.reject(error));
+      .catch(ignore(isAlreadyExists));
     return false;
   }
 }

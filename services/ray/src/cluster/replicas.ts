@@ -1,4 +1,4 @@
-import { isDeleting, type Pod } from "@remuda/core/resources";
+import { groupBy, isDeleting, type Pod } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
 import { GROUP, HEAD_GROUP, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME } from "../names.ts";
 import { MOST_WORKERS } from "./validate.ts";
@@ -31,12 +31,12 @@ export function isDead(pod: Pod): boolean {
 }
 
 export function byGroup(pods: readonly Pod[]): Map<string, Pod[]> {
-  return grouped(pods, (pod) => (isHead(pod) ? HEAD_GROUP : (pod.metadata.labels?.[GROUP] ?? "")));
+  return groupBy(pods, (pod) => (isHead(pod) ? HEAD_GROUP : (pod.metadata.labels?.[GROUP] ?? "")));
 }
 
 export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
   const guessed = guessedReplicas(pods, hosts);
-  const members = grouped(
+  const members = groupBy(
     pods,
     (pod) => (hosts > 1 && pod.metadata.labels?.[REPLICA_NAME]) || guessed.get(pod) || pod.metadata.uid,
   );
@@ -78,15 +78,4 @@ export function withIncarnations(history: readonly number[], replicas: readonly 
 
 function wholeNumber(text: string | undefined, limit: number): number | undefined {
   return text !== undefined && /^\d+$/.test(text) && Number(text) < limit ? Number(text) : undefined;
-}
-
-function grouped(pods: readonly Pod[], keyOf: (pod: Pod) => string): Map<string, Pod[]> {
-  const groups = new Map<string, Pod[]>();
-  for (const pod of pods) {
-    const key = keyOf(pod);
-    const group = groups.get(key);
-    if (group) group.push(pod);
-    else groups.set(key, [pod]);
-  }
-  return groups;
 }

@@ -6,22 +6,9 @@ export const HASHED_BY = "ray.io/kuberay-version";
 export const HASH_VERSION = "remuda-1";
 
 /** Values that mean the same as an absent field. Go clients and KubeRay's CRDs add and drop them as they please. */
-const IMPLIED = new Map<string, unknown>([
-  ["protocol", "TCP"],
-  ["divisor", "0"],
-  ["priority", 0],
-  ...[
-    "enableInTreeAutoscaling",
-    "enableIngress",
-    "readOnly",
-    "optional",
-    "hostNetwork",
-    "hostIPC",
-    "hostPID",
-    "stdin",
-    "tty",
-  ].map((field) => [field, false] as const),
-]);
+const IMPLIED = new Map<string, unknown>(Object.entries({ protocol: "TCP", divisor: "0", priority: 0 }));
+const FALSE_UNLESS_GIVEN =
+  /^(enableInTreeAutoscaling|enableIngress|readOnly|optional|host(Network|IPC|PID)|stdin|tty)$/;
 const AMOUNTS = new Set(["limits", "requests", "overhead"]);
 
 /** A digest of all that needs new pods when it changes. Two spellings of one spec give the same. */
@@ -61,6 +48,7 @@ function canonical(value: unknown, key: string, parent: string): unknown {
     return fields.length > 0 ? Object.fromEntries(fields) : undefined;
   }
   if (value === null || value === "" || value === IMPLIED.get(key)) return undefined;
+  if (value === false && FALSE_UNLESS_GIVEN.test(key)) return undefined;
   const isAmount = AMOUNTS.has(parent) || key === "sizeLimit";
   return isAmount && (typeof value === "string" || typeof value === "number") ? `${parseMilli(value) ?? value}` : value;
 }

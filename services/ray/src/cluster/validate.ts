@@ -1,5 +1,5 @@
-import { parseMilli, type RayClusterSpec } from "@remuda/core/resources";
-import { checkEnvelope, isLabelKey, isLabelValue, refuseIf } from "../checks.ts";
+import { parseMilli, type RayClusterSpec, refuseIf } from "@remuda/core/resources";
+import { checkEnvelope, isLabelKey, isLabelValue } from "../checks.ts";
 import { HEAD_GROUP } from "../names.ts";
 import { readServiceTemplate } from "../service-child.ts";
 import { checkAuth } from "./auth.ts";

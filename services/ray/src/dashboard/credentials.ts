@@ -1,6 +1,7 @@
 import type { Kube } from "@remuda/core/kube";
 import { type EnvVar, keyOf, Secret } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 
 const fromSecret = z.object({ secretKeyRef: z.object({ name: z.string(), key: z.string() }) });
@@ -9,7 +10,7 @@ const REMEMBER_MS = 60_000;
 /** Reads the token that a cluster's own pods are given. */
 @injectable()
 export class Credentials {
-  private readonly secrets = new Map<string, { data: Secret["data"]; until: number }>();
+  private readonly secrets = new LRUCache<string, Secret>({ max: 10_000, ttl: REMEMBER_MS });
 
   constructor(@inject(tokens.kube) private readonly kube: Kube) {}
 
@@ -21,17 +22,12 @@ export class Credentials {
     const source = fromSecret.safeParse(variable?.valueFrom).data?.secretKeyRef;
     if (!source) return variable?.value;
 
-    const now = performance.now();
-    for (const [key, { until }] of this.secrets) {
-      if (until > now) break;
-      this.secrets.delete(key);
-    }
     const ref = { namespace, name: source.name };
     const key = `${owner}/${keyOf(ref)}`;
-    const data = this.secrets.get(key)?.data ?? (await this.kube.client(Secret).get(ref))?.data;
-    const encoded = data?.[source.key];
+    const secret = this.secrets.get(key) ?? (await this.kube.client(Secret).get(ref));
+    const encoded = secret?.data?.[source.key];
     if (encoded === undefined) throw new Error(`Secret ${source.name} has no key ${source.key}`);
-    if (!this.secrets.has(key)) this.secrets.set(key, { data, until: now + REMEMBER_MS });
+    this.secrets.set(key, secret, { noUpdateTTL: true });
     return Buffer.from(encoded, "base64").toString().trim();
   }
 }

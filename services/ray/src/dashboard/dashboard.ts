@@ -1,3 +1,4 @@
+import { parseJson } from "@remuda/core/resources";
 import type { z } from "zod";
 import { type JobInfo, jobInfo, type ServeDetails, type Submission, serveDetails, version } from "./answers.ts";
 import type { Answer, Call } from "./route.ts";
@@ -62,9 +63,7 @@ function accepted({ code, text }: Answer): void {
 
 function parsed<T>(schema: z.ZodType<T>, answer: Answer): T {
   if (answer.code !== 200) throw new Error(`HTTP ${answer.code}: ${answer.text.trim().slice(-600)}`);
-  try {
-    return schema.parse(JSON.parse(answer.text));
-  } catch {
-    throw new Error("the answer is not what Ray's API describes");
-  }
+  const body = parseJson(schema, answer.text);
+  if (body === undefined) throw new Error("the answer is not what Ray's API describes");
+  return body;
 }

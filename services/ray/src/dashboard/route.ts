@@ -1,7 +1,9 @@
 import http from "node:http";
 import type { Kube } from "@remuda/core/kube";
-import { isRecord, messageOf, type Pod } from "@remuda/core/resources";
+import { readAll, sendJson } from "@remuda/core/kube";
+import { messageOf, type Pod, parseJson } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
+import { z } from "zod";
 import { type RaySettings, raySettings } from "../settings.ts";
 
 export interface Destination {
@@ -47,57 +49,25 @@ export class Route {
     const { namespace, name } = pod.metadata;
     const path = `/api/v1/namespaces/${namespace}/pods/${name}:${port}/proxy${call.path}`;
     const answer = await read(await this.kube.transport.send({ ...call, path }));
-    const failure = answer.code >= 400 ? apiServerError(answer.text) : undefined;
-    if (failure !== undefined) throw new Error(failure);
+    const failure = answer.code >= 400 && parseJson(apiServerError, answer.text);
+    if (failure) throw new Error(failure.message);
     return answer;
   }
 
-  private direct(
-    host: string,
-    port: number,
-    { method, path, headers, body, timeoutMs, signal }: Call,
-  ): Promise<http.IncomingMessage> {
-    if (method !== "GET") this.fence();
-    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
-    const described = payload && { "content-type": "application/json", "content-length": payload.length };
-    return new Promise((resolve, reject) => {
-      const request = http.request({
-        host,
-        port,
-        method,
-        path,
-        agent: this.agent,
-        signal,
-        headers: { ...described, ...headers },
-      });
-      const deadline = setTimeout(() => request.destroy(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
-      request.on("close", () => clearTimeout(deadline));
-      request.on("error", reject).on("response", resolve).end(payload);
-    });
+  private direct(host: string, port: number, { body, timeoutMs, ...call }: Call): Promise<http.IncomingMessage> {
+    if (call.method !== "GET") this.fence();
+    return sendJson({ ...call, host, port, agent: this.agent }, body, timeoutMs);
   }
 }
 
 async function read(response: http.IncomingMessage): Promise<Answer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > LONGEST_ANSWER) throw new Error(`it is longer than ${LONGEST_ANSWER} bytes`);
-      chunks.push(chunk);
-    }
-  } catch (cause) {
-    throw new Error(`the answer could not be read: ${messageOf(cause)}`, { cause });
-  }
-  return { code: response.statusCode ?? 0, text: Buffer.concat(chunks).toString() };
+  return { code: response.statusCode ?? 0, text: await readAll(response, LONGEST_ANSWER).catch(asRayFailure) };
+}
+
+/** A broken answer from Ray says nothing about the API server, so it must not count as transient. */
+function asRayFailure(error: Error): never {
+  throw new Error(`the answer could not be read: ${messageOf(error.cause)}`, { cause: error });
 }
 
 /** The API server's own 404, for a pod that has gone, must not pass for Ray's. */
-function apiServerError(text: string): string | undefined {
-  try {
-    const body: unknown = JSON.parse(text);
-    return isRecord(body) && body.kind === "Status" ? String(body.message) : undefined;
-  } catch {
-    return undefined;
-  }
-}
+const apiServerError = z.object({ kind: z.literal("Status"), message: z.coerce.string() });

@@ -118,25 +118,19 @@ export function fail(
   const failed = { ...status, reason, message: clip(message), failed: status.failed + 1 };
   // A job on a borrowed cluster has no retries, whatever an invalid edit says.
   const retry = failed.failed <= spec.backoffLimit && !NEVER_RETRIED.includes(reason) && !selectedCluster(spec);
-  return retry
-    ? {
-        status: { ...failed, jobDeploymentStatus: "Retrying" },
-        lifecycle: { phase: "Pending", reason: cause, message, happened: "restarted" },
-      }
-    : {
-        status: { ...failed, jobDeploymentStatus: "Failed", endTime: timestamp(now) },
-        lifecycle: { phase: "Failed", reason: cause, message },
-      };
+  if (retry) {
+    const lifecycle = { phase: "Pending", reason: cause, message, happened: "restarted" } as const;
+    return { status: { ...failed, jobDeploymentStatus: "Retrying" }, lifecycle };
+  }
+  return {
+    status: { ...failed, jobDeploymentStatus: "Failed", endTime: timestamp(now) },
+    lifecycle: { phase: "Failed", reason: cause, message },
+  };
 }
 
 /** KubeRay calls a stopped job Complete. It did not do its work, so nothing that waits for a success hears of one. */
-export function finalLifecycle({
-  jobDeploymentStatus,
-  jobStatus,
-  reason,
-  message,
-  endTime,
-}: RayJobStatus): LifecycleUpdate {
+export function finalLifecycle(status: RayJobStatus): LifecycleUpdate {
+  const { jobDeploymentStatus, jobStatus, reason, message, endTime } = status;
   if (jobDeploymentStatus === "Failed") return { phase: "Failed", reason, message, since: endTime };
   if (jobStatus === "STOPPED") return { phase: "Failed", reason: "Stopped", message, since: endTime };
   return { phase: "Succeeded", reason, message, since: endTime };

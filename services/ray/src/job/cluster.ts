@@ -18,15 +18,11 @@ export function attemptCluster(
 ): Manifest {
   const { submissionMode } = job.spec;
   const sidecar = submissionMode === "SidecarMode";
-  return ownedCluster(
-    job,
-    status.rayClusterName ?? "",
-    sidecar ? withSidecar(template, work, status, login) : template,
-    {
-      labels: { [SUBMISSION_MODE]: submissionMode },
-      annotations: { [MADE_FROM]: meaningHash(template), ...(sidecar && { [NO_NEW_HEAD]: "true" }) },
-    },
-  );
+  const spec = sidecar ? withSidecar(template, work, status, login) : template;
+  return ownedCluster(job, status.rayClusterName ?? "", spec, {
+    labels: { [SUBMISSION_MODE]: submissionMode },
+    annotations: { [MADE_FROM]: meaningHash(template), ...(sidecar && { [NO_NEW_HEAD]: "true" }) },
+  });
 }
 
 export function isMadeFromOlderSpec({ spec }: RayJob, { metadata }: RayCluster): boolean {

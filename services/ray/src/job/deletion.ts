@@ -1,5 +1,5 @@
 import type { DeletionPolicy, RayJobSpec, RayJobStatus } from "@remuda/core/resources";
-import { refuseIf } from "../checks.ts";
+import { refuseIf } from "@remuda/core/resources";
 
 /** From the mildest to the most thorough. */
 const POLICIES: readonly DeletionPolicy[] = ["DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf"];

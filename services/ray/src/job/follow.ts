@@ -54,7 +54,7 @@ export function conclude(
   const hasSubmitter = mode === "K8sJobMode" || (mode === "SidecarMode" && !isHeadLost(seen));
   const lingers = hasSubmitter && !seen.submitterEnd && seen.cluster !== undefined && !hurried;
   const requeueAt = Date.parse(status.rayJobInfo?.endTime ?? status.startTime ?? "") + timeouts.submitterMs;
-  if (lingers && requeueAt > now.getTime()) return { status, lifecycle: { phase: "Running" }, requeueAt: requeueAt };
+  if (lingers && requeueAt > now.getTime()) return { status, lifecycle: { phase: "Running" }, requeueAt };
 
   const reason = lingers ? GRACE_EXCEEDED : undefined;
   if (status.jobStatus !== "FAILED") return complete(status, now, reason);
@@ -80,7 +80,7 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeout
   const running = (requeueAt?: number, problem = known): Transition => ({
     status: status.jobStatus || (!report && storedProblem(status)) ? status : { ...status, message: problem?.message },
     lifecycle: { phase: "Running", ...(problem ?? (report ? undefined : storedProblem(status))) },
-    requeueAt: requeueAt,
+    requeueAt,
   });
   const waitingSince = (since: string | undefined, message: string): Transition => {
     const dueAt = Date.parse(since ?? "") + timeouts.statusMs;

@@ -1,20 +1,20 @@
-import type { Controller, Factory, Problem } from "@remuda/core/controller";
+import type { Controller, Problem } from "@remuda/core/controller";
 import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
   InvalidSpec,
   isDeleting,
-  type Job,
+  Job,
   type KubeObject,
   keyOf,
   orInvalid,
-  type Pod,
-  type RayCluster,
-  type RayJob,
+  Pod,
+  RayCluster,
+  RayJob,
   type Ref,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   firstFailure,
   firstPodProblem,
@@ -45,23 +45,18 @@ const STRAGGLERS_MS = 500;
 /** Gathers what `nextStatus` decides on, from the caches, the API server and Ray. */
 @injectable()
 export class JobObserver {
-  private readonly jobs: Controller<RayJob>;
-  private readonly clusters: Controller<RayCluster>;
-  private readonly submitters: Controller<Job>;
-  private readonly pods: Controller<Pod>;
   private readonly poller: Poller<RayJob, Report>;
 
   constructor(
-    @inject(tokens.factory) factory: Factory,
+    @injectController(RayJob) private readonly jobs: Controller<RayJob>,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
+    @injectController(Job) private readonly submitters: Controller<Job>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(tokens.kube) private readonly kube: Kube,
     @inject(Heads) private readonly heads: Heads,
     @inject(Dashboards) private readonly dashboards: Dashboards,
     @inject(raySettings) settings: RaySettings,
   ) {
-    this.jobs = factory.ray.rayJob;
-    this.clusters = factory.ray.rayCluster;
-    this.submitters = factory.batch.job;
-    this.pods = factory.core.pod;
     this.poller = new Poller(this.jobs, {
       name: "jobs",
       everyMs: settings.RAY_JOB_POLL_INTERVAL * 1000,
@@ -166,14 +161,8 @@ export class JobObserver {
     seen: Attempt,
     input: JobInput | InvalidSpec,
   ): Poll<Report> | undefined {
-    const {
-      jobDeploymentStatus: state,
-      jobId: id,
-      jobStatus,
-      raySession: session,
-      dashboardURL,
-      endTime = "",
-    } = job.status ?? {};
+    const { jobDeploymentStatus: state, jobId: id, jobStatus, raySession: session } = job.status ?? {};
+    const { dashboardURL, endTime = "" } = job.status ?? {};
     const mode = modeOf(job, seen);
     const polling = (facts: unknown[], start: Poll<Report>["start"]): Poll<Report> => ({
       id: JSON.stringify([job.metadata.uid, cluster.metadata.uid, state, id, ...facts]),
@@ -181,11 +170,8 @@ export class JobObserver {
     });
     if (!id || isFinal(jobStatus)) return undefined;
 
-    if (
-      state === "Initializing" &&
-      cluster.status?.state === "ready" &&
-      (mode === "K8sJobMode" || mode === "HTTPMode")
-    ) {
+    const submitsFromOutside = mode === "K8sJobMode" || mode === "HTTPMode";
+    if (state === "Initializing" && cluster.status?.state === "ready" && submitsFromOutside) {
       return polling([], (signal) => () => askSession(this.dashboards.of(cluster, signal), signal));
     }
     if (state === "Running") {

@@ -3,18 +3,19 @@ import { type Controller, type Factory, keptChildren, type Problem, problemOf } 
 import type { Recorder } from "@remuda/core/kube";
 import {
   type DeletionPolicy,
-  type InvalidSpec,
   isDeleting,
   Job,
+  type Manifest,
   MULTIKUEUE,
   messageOf,
+  oncePerObject,
   orInvalid,
   RayCluster,
-  type RayJob,
+  RayJob,
   type RayJobStatus,
   Service,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   jobResult,
   type Observed,
@@ -46,32 +47,26 @@ interface Seen extends Observed<RayJob, JobInput> {
 export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   readonly childSet = { set: "rayjob", kinds: [RayCluster, Job, Service], adoptUnlabelled: true };
   readonly invalidSpecReason = "InvalidRayJobSpec";
-  private readonly jobs: Controller<RayJob>;
-  private readonly inputs = new WeakMap<RayJob, JobInput | InvalidSpec>();
+  private readonly inputOf = oncePerObject((job: RayJob) => orInvalid(() => readJob(job)));
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(RayJob) private readonly jobs: Controller<RayJob>,
     @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(JobObserver) private readonly observer: JobObserver,
     @inject(StableServices) private readonly services: StableServices,
-  ) {
-    this.jobs = factory.ray.rayJob;
-  }
+  ) {}
 
   register(): void {
-    this.jobs.onRemove(
-      FINALIZER,
-      (job) => this.stopInRay(job),
-      ({ spec }) => spec.managedBy !== MULTIKUEUE,
-    );
+    const isOurs = ({ spec }: RayJob): boolean => spec.managedBy !== MULTIKUEUE;
+    this.jobs.onRemove(FINALIZER, (job) => this.stopInRay(job), isOurs);
     registerWorkload(this.jobs, this);
   }
 
   async observe(job: RayJob): Promise<Seen | undefined> {
     if (job.spec.managedBy === MULTIKUEUE) return undefined;
-    const spec = this.inputs.get(job) ?? orInvalid(() => readJob(job));
-    this.inputs.set(job, spec);
+    const spec = this.inputOf(job);
     const attempt = await this.observer.observe(job, spec);
     const { RAY_JOB_STATUS_TIMEOUT: statusSeconds, RAY_SUBMITTER_TIMEOUT: submitterSeconds } = this.settings;
     const timeouts = { statusMs: statusSeconds * 1000, submitterMs: submitterSeconds * 1000 };
@@ -145,15 +140,12 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const foreign = foreignChildren(this.factory, job, [Service]);
 
     switch (job.status?.jobDeploymentStatus) {
-      case "Initializing":
-        return valid && ["Initializing", "Waiting", "Running"].includes(next.jobDeploymentStatus ?? "")
-          ? [
-              ...foreign,
-              ...this.cluster(job, valid, next),
-              ...this.submitter(job, valid, seen, next),
-              ...this.service(job, seen, next),
-            ]
-          : undefined;
+      case "Initializing": {
+        if (!valid || !["Initializing", "Waiting", "Running"].includes(next.jobDeploymentStatus ?? ""))
+          return undefined;
+        const made = [...this.cluster(job, valid, next), ...this.submitter(job, valid, seen, next)];
+        return [...foreign, ...made, ...this.service(job, seen, next)];
+      }
       case "Waiting":
       case "Running":
         return [...foreign, ...keptChildren(this.factory, job, [RayCluster, Job]), ...this.service(job, seen, next)];
@@ -169,11 +161,8 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const { rayClusterSpec } = job.spec;
     const name = status.rayClusterName;
     if (!rayClusterSpec || !name || selectedCluster(job.spec)) return [];
-    return [
-      createOnly(RayCluster, { name }, () =>
-        attemptCluster(job, rayClusterSpec, work, status, this.settings.ENABLE_LOGIN_SHELL),
-      ),
-    ];
+    const build = (): Manifest => attemptCluster(job, rayClusterSpec, work, status, this.settings.ENABLE_LOGIN_SHELL);
+    return [createOnly(RayCluster, { name }, build)];
   }
 
   private submitter(job: RayJob, input: JobInput, seen: Attempt, next: RayJobStatus): Child[] {
@@ -183,11 +172,8 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     if (hasStale || !cluster || next.jobDeploymentStatus !== "Running" || modeOf(job, seen) !== "K8sJobMode") {
       return existing.map((each) => kept(Job, each));
     }
-    return [
-      createOnly(Job, { name: job.metadata.name }, () =>
-        submitterJob(job, input, next, cluster, this.settings.ENABLE_LOGIN_SHELL),
-      ),
-    ];
+    const build = (): Manifest => submitterJob(job, input, next, cluster, this.settings.ENABLE_LOGIN_SHELL);
+    return [createOnly(Job, { name: job.metadata.name }, build)];
   }
 
   private service(job: RayJob, { cluster, own }: Attempt, next: RayJobStatus): Child[] {
@@ -202,7 +188,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
       : "DeleteCluster";
     const { policy, nextAt } = dueDeletion(job.spec, stored, onShutdown, now);
     if (policy === "DeleteSelf") {
-      await this.jobs.client.delete(job.metadata, { ifVersion: job.metadata.resourceVersion });
+      await this.jobs.client.deleteIfUnchanged(job.metadata);
       return {};
     }
 

@@ -1,4 +1,4 @@
-import { InvalidSpec, type RayJobSpec, readField } from "@remuda/core/resources";
+import { escapeUnicode, parseJson, type RayJobSpec, readField, refuseIf } from "@remuda/core/resources";
 import { z } from "zod";
 import type { Submission } from "../dashboard/answers.ts";
 import { readEmbeddedYaml } from "../embedded-yaml.ts";
@@ -21,19 +21,12 @@ export function readWork(spec: RayJobSpec): Work {
 function readResources(text: string | undefined): Record<string, number> | undefined {
   const field = "spec.entrypointResources";
   if (!text?.trim()) return undefined;
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    throw new InvalidSpec(field, 'must be JSON such as {"TPU": 4}');
-  }
+  const value = parseJson(z.unknown(), text);
+  refuseIf(value === undefined, field, 'must be JSON such as {"TPU": 4}');
   return readField(z.record(z.string(), z.number().min(0)), value, field);
 }
 
 /** JSON that passes through a container's arguments unchanged, where the kubelet would expand `$(NAME)` and `$$`. */
 export function asArgument(value: object): string {
-  return JSON.stringify(value).replace(
-    /[$\u007f-\uffff]/g,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return escapeUnicode(JSON.stringify(value), /[$\u007f-\uffff]/g);
 }

@@ -97,31 +97,17 @@ function wantsSuspension({ spec }: RayJob): boolean {
   return spec.suspend === true && spec.shutdownAfterJobFinishes === true && !selectedCluster(spec);
 }
 
-function deadlineOf(
-  { spec }: RayJob,
-  { startTime = "", jobDeploymentStatus }: RayJobStatus,
-): (Problem & { at: number }) | undefined {
-  const limits = [
-    { reason: "DeadlineExceeded", field: "activeDeadlineSeconds", seconds: spec.activeDeadlineSeconds },
-    {
-      reason: "PreRunningDeadlineExceeded",
-      field: "preRunningDeadlineSeconds",
-      seconds: jobDeploymentStatus === "Running" ? undefined : spec.preRunningDeadlineSeconds,
-    },
-  ];
-  return limits
-    .flatMap(({ reason, field, seconds = 0 }) =>
-      seconds > 0
-        ? [
-            {
-              reason,
-              message: `the ${seconds} s of spec.${field} have passed`,
-              at: Date.parse(startTime) + seconds * 1000,
-            },
-          ]
-        : [],
-    )
-    .sort((a, b) => a.at - b.at)[0];
+/** The earlier of the attempt's two deadlines. */
+function deadlineOf({ spec }: RayJob, status: RayJobStatus): (Problem & { at: number }) | undefined {
+  const deadlines: (Problem & { at: number })[] = [];
+  const add = (reason: string, field: "activeDeadlineSeconds" | "preRunningDeadlineSeconds"): void => {
+    const seconds = spec[field] ?? 0;
+    const at = Date.parse(status.startTime ?? "") + seconds * 1000;
+    if (seconds > 0) deadlines.push({ reason, message: `the ${seconds} s of spec.${field} have passed`, at });
+  };
+  add("DeadlineExceeded", "activeDeadlineSeconds");
+  if (status.jobDeploymentStatus !== "Running") add("PreRunningDeadlineExceeded", "preRunningDeadlineSeconds");
+  return deadlines.sort((a, b) => a.at - b.at)[0];
 }
 
 function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
@@ -154,11 +140,8 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Dat
   if (selected && selected !== status.rayClusterName)
     return startOver(status, { reason: "SpecChanged", message: `moving to RayCluster ${selected}` });
   if (!cluster) {
-    if (selected)
-      return waiting({
-        reason: "ClusterNotFound",
-        message: `spec.clusterSelector: there is no RayCluster ${selected}`,
-      });
+    const notFound = `spec.clusterSelector: there is no RayCluster ${selected}`;
+    if (selected) return waiting({ reason: "ClusterNotFound", message: notFound });
     if (mode !== "SidecarMode" || !status.rayClusterStatus) return waiting(undefined);
     const message = `RayCluster ${status.rayClusterName} was deleted, and its head may have run the job`;
     return fail(job, status, { reason: "AppFailed", cause: "JobLost", message }, now);
@@ -209,14 +192,8 @@ function awaitUser(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date):
     return { status: { ...status, message: why.message }, lifecycle: { phase: "Pending", ...why } };
   }
   if (job.spec.jobId) return started({ ...status, jobId: job.spec.jobId }, seen);
-  return {
-    status: { ...status, message: undefined },
-    lifecycle: {
-      phase: "Pending",
-      reason: "WaitingForJob",
-      message: "submit a job to the cluster, and set spec.jobId to its id",
-    },
-  };
+  const why = { reason: "WaitingForJob", message: "submit a job to the cluster, and set spec.jobId to its id" };
+  return { status: { ...status, message: undefined }, lifecycle: { phase: "Pending", ...why } };
 }
 
 function run(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {

@@ -1,5 +1,5 @@
-import { type PodTemplate, type RayJob, type RayJobSpec, readPodTemplate } from "@remuda/core/resources";
-import { checkEnvelope, checkName, refuseIf } from "../checks.ts";
+import { type PodTemplate, type RayJob, type RayJobSpec, readPodTemplate, refuseIf } from "@remuda/core/resources";
+import { checkEnvelope, checkName } from "../checks.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
 import { CLUSTER, SUBMITTER } from "../names.ts";
 import { checkDeletion } from "./deletion.ts";

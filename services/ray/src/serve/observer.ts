@@ -1,16 +1,16 @@
 import type { Controller, Factory } from "@remuda/core/controller";
 import {
   controllerOf,
-  type EndpointSlice,
+  EndpointSlice,
   isDeleting,
   isKind,
   keyOf,
-  type Pod,
+  Pod,
   type RayCluster,
   type RayService,
-  type Service,
+  Service,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { isPodReady } from "@remuda/core/workload";
 import { Heads } from "../cluster/heads.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
@@ -36,23 +36,20 @@ export interface Followed {
 /** Knows what a RayService's clusters and Services are doing. */
 @injectable()
 export class ServeObserver {
-  private readonly pods: Controller<Pod>;
-  private readonly services: Controller<Service>;
-  private readonly slices: Controller<EndpointSlice>;
   private readonly applications: Poller<RayService, ServeReport>;
   private readonly proxies: Poller<RayService, boolean | undefined>;
 
   constructor(
     @inject(tokens.factory) factory: Factory,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
+    @injectController(Service) private readonly services: Controller<Service>,
+    @injectController(EndpointSlice) private readonly slices: Controller<EndpointSlice>,
     @inject(Heads) private readonly heads: Heads,
     @inject(Dashboards) private readonly dashboards: Dashboards,
     @inject(raySettings) settings: RaySettings,
   ) {
     const owners = factory.ray.rayService;
     const clusters = factory.ray.rayCluster;
-    this.pods = factory.core.pod;
-    this.services = factory.core.service;
-    this.slices = factory.discovery.endpointSlice;
     const everyMs = settings.RAY_SERVE_POLL_INTERVAL * 1000;
     this.applications = new Poller(owners, {
       name: "applications",
@@ -139,10 +136,6 @@ export class ServeObserver {
   private async label(head: Pod | undefined, serves: boolean | undefined): Promise<void> {
     if (!head || isDeleting(head) || serves === undefined || head.metadata.labels?.[SERVE] === String(serves)) return;
     const { metadata } = head;
-    await this.pods.client.patch(
-      metadata,
-      { metadata: { labels: { [SERVE]: String(serves) } } },
-      { ifVersion: metadata.resourceVersion },
-    );
+    await this.pods.client.patchIfUnchanged(metadata, { metadata: { labels: { [SERVE]: String(serves) } } });
   }
 }

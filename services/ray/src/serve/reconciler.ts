@@ -3,16 +3,16 @@ import { type Controller, type Factory, keptChildren, type Problem } from "@remu
 import type { Recorder } from "@remuda/core/kube";
 import {
   controllerOf,
-  type InvalidSpec,
   isDeleting,
   isTrue,
   MULTIKUEUE,
+  oncePerObject,
   orInvalid,
   RayCluster,
-  type RayService,
+  RayService,
   Service,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { type Observed, type Outcome, registerWorkload, type WorkloadKind } from "@remuda/core/workload";
 import { foreignChildren } from "../children.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
@@ -46,27 +46,21 @@ type Seen = Observed<RayService, ServiceInput>;
 export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInput> {
   readonly childSet = { set: "rayservice", kinds: KINDS, adoptUnlabelled: true };
   readonly invalidSpecReason = "InvalidRayServiceSpec";
-  private readonly services: Controller<RayService>;
-  private readonly clusters: Controller<RayCluster>;
-  private readonly inputs = new WeakMap<RayService, ServiceInput | InvalidSpec>();
+  private readonly inputOf = oncePerObject((service: RayService) => orInvalid(() => readService(service)));
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(RayService) private readonly services: Controller<RayService>,
+    @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
     @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(ServeObserver) private readonly observer: ServeObserver,
     @inject(StableServices) private readonly stable: StableServices,
-  ) {
-    this.services = factory.ray.rayService;
-    this.clusters = factory.ray.rayCluster;
-  }
+  ) {}
 
   register(): void {
-    this.services.onRemove(
-      FINALIZER,
-      (service) => this.removeClusters(service),
-      ({ spec }) => spec.managedBy !== MULTIKUEUE,
-    );
+    const isOurs = ({ spec }: RayService): boolean => spec.managedBy !== MULTIKUEUE;
+    this.services.onRemove(FINALIZER, (service) => this.removeClusters(service), isOurs);
     registerWorkload(this.services, this);
   }
 
@@ -74,17 +68,14 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     if (service.metadata.finalizers?.includes("orphan")) return true;
     for (const cluster of this.clusters.cache.ownedBy(service)) {
       // The version keeps this from a cluster that has just been orphaned.
-      if (!isDeleting(cluster))
-        await this.clusters.client.delete(cluster.metadata, { ifVersion: cluster.metadata.resourceVersion });
+      if (!isDeleting(cluster)) await this.clusters.client.deleteIfUnchanged(cluster.metadata);
     }
     return this.clusters.cache.ownedBy(service).length === 0;
   }
 
   observe(service: RayService, now: Date): Seen | undefined {
     if (service.spec.managedBy === MULTIKUEUE) return undefined;
-    const spec = this.inputs.get(service) ?? orInvalid(() => readService(service));
-    this.inputs.set(service, spec);
-    return { workload: service, spec, now };
+    return { workload: service, spec: this.inputOf(service), now };
   }
 
   /** Carries out a suspension or a timeout. Each is stored before anything is deleted for it. */
@@ -113,10 +104,8 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     const roles = storedRoles(service);
     const names = [roles.active, roles.pending];
     const clusters = await Promise.all(names.map((name) => this.existing(service, name)));
-    const reports = await this.observer.follow(
-      service,
-      clusters.map((cluster) => ({ cluster, config: undefined })),
-    );
+    const followed = clusters.map((cluster) => ({ cluster, config: undefined }));
+    const reports = await this.observer.follow(service, followed);
     const [active, pending] = names.map((name, index) =>
       name ? { name, cluster: clusters[index], report: reports[index] } : undefined,
     );
@@ -160,11 +149,8 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
         const after = this.promoted(service, roles);
         const side = (name: string | undefined): ServeCluster | undefined => sides.find((each) => each.name === name);
         const endpoints = this.observer.endpoints(service);
-        return serviceStatus(
-          service,
-          { active: side(after.active), pending: side(after.pending), endpoints, problem },
-          new Date(),
-        );
+        const found = { active: side(after.active), pending: side(after.pending), endpoints, problem };
+        return serviceStatus(service, found, new Date());
       },
     };
   }

@@ -6,13 +6,8 @@ type WorkerGroup = NonNullable<RayClusterSpec["workerGroupSpecs"]>[number];
 export const SIZED_FROM = "remuda.dev/sized-from";
 
 /** The two bounds go together, because one alone could cross the other. */
-function sizesOf({
-  groupName,
-  minReplicas,
-  maxReplicas,
-  replicas,
-  suspend,
-}: WorkerGroup): [string, Partial<WorkerGroup>][] {
+function sizesOf(group: WorkerGroup): [string, Partial<WorkerGroup>][] {
+  const { groupName, minReplicas, maxReplicas, replicas, suspend } = group;
   return [
     [`${groupName}:bounds=${minReplicas}-${maxReplicas}`, { minReplicas, maxReplicas }],
     [`${groupName}:replicas=${replicas}`, { replicas }],

@@ -1,5 +1,5 @@
-import { hashJson, parseDuration, type RayService } from "@remuda/core/resources";
-import { checkEnvelope, checkName, refuseIf } from "../checks.ts";
+import { hashJson, parseDuration, type RayService, refuseIf } from "@remuda/core/resources";
+import { checkEnvelope, checkName } from "../checks.ts";
 import { servePorts } from "../cluster/services.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
 import { readEmbeddedYaml } from "../embedded-yaml.ts";

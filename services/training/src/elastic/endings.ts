@@ -77,7 +77,7 @@ export function requestedEnding({ metadata: { annotations = {} } }: AITrainingJo
 
 /** When the time limit runs out, in milliseconds since 1970. */
 export function deadlineOf({ spec, status }: AITrainingJob): number {
-  if (spec.timeLimit === undefined || !status?.startRunningTime) return Number.POSITIVE_INFINITY;
+  if (spec.timeLimit === undefined || !status?.startRunningTime) return Infinity;
   return Date.parse(status.startRunningTime) + spec.timeLimit * 1000;
 }
 

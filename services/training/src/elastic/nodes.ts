@@ -1,7 +1,7 @@
-import { type Controller, changed, type Factory } from "@remuda/core/controller";
+import { type Controller, changed } from "@remuda/core/controller";
 import { inParallel } from "@remuda/core/kube";
-import { AITrainingJob, controllerOf, isKind, type Node, type Pod, type Ref } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { AITrainingJob, controllerOf, isKind, Node, Pod, type Ref } from "@remuda/core/resources";
+import { inject, injectable, injectController } from "@remuda/core/service";
 import { earliest, isPodFinished, type NodeHealth, nodeHealth } from "@remuda/core/workload";
 import { ROLE_LABEL } from "./names.ts";
 import type { Ending } from "./record.ts";
@@ -15,17 +15,12 @@ const AT_ONCE = 8;
 /** The health of the nodes that AITrainingJobs run on. */
 @injectable()
 export class Nodes {
-  private readonly jobs: Controller<AITrainingJob>;
-  private readonly nodes: Controller<Node>;
-  private readonly pods: Controller<Pod>;
-
   constructor(
-    @inject(tokens.factory) factory: Factory,
+    @injectController(AITrainingJob) private readonly jobs: Controller<AITrainingJob>,
+    @injectController(Node) private readonly nodes: Controller<Node>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(elasticSettingsToken) private readonly settings: ElasticSettings,
   ) {
-    this.jobs = factory.elastic.aiTrainingJob;
-    this.nodes = factory.core.node;
-    this.pods = factory.core.pod;
     this.pods.cache.addIndexer(BY_NODE, (pod) => (jobOf(pod) ? [pod.spec.nodeName] : []));
     this.jobs.watches(
       this.nodes,
@@ -38,7 +33,7 @@ export class Nodes {
 
   /** When the pod's node counts as failed, in milliseconds since 1970. */
   private failsAt({ spec: { nodeName } }: Pod): number {
-    return nodeName ? failsAt(this.healthOf(nodeName), this.settings) : Number.POSITIVE_INFINITY;
+    return nodeName ? failsAt(this.healthOf(nodeName), this.settings) : Infinity;
   }
 
   /** Reads live each node that the cache takes as failed, which corrects the cache. An error fails only the reconcile. */

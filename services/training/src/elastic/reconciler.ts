@@ -1,6 +1,6 @@
 import type { Controller, Factory, Problem } from "@remuda/core/controller";
-import { type AITrainingJob, InvalidSpec, orInvalid, Pod, Service } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { AITrainingJob, InvalidSpec, orInvalid, Pod, Service } from "@remuda/core/resources";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   type Booking,
   earliest,
@@ -39,16 +39,14 @@ interface Seen extends Observed<AITrainingJob, Spec> {
 @injectable()
 export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec, Seen> {
   readonly childSet = { set: "aitrainingjob", kinds: [Service, Pod], adoptUnlabelled: true };
-  private readonly jobs: Controller<AITrainingJob>;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(AITrainingJob) private readonly jobs: Controller<AITrainingJob>,
     @inject(elasticSettingsToken) private readonly settings: ElasticSettings,
     @inject(Nodes) private readonly nodes: Nodes,
     @inject(Termination) private readonly termination: Termination,
-  ) {
-    this.jobs = factory.elastic.aiTrainingJob;
-  }
+  ) {}
 
   register(): void {
     registerWorkload(this.jobs, this);
@@ -65,11 +63,8 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
 
     await this.nodes.confirm(pods, now);
     const { replicas, outdated } = this.replicasOf(job, spec, now);
-    this.requeue(
-      job,
-      replicas.map(({ upcoming }) => upcoming?.due ?? Infinity),
-      now,
-    );
+    const changesAt = replicas.map(({ upcoming }) => upcoming?.due ?? Infinity);
+    this.requeue(job, changesAt, now);
     return { ...seen, replicas, outdated };
   }
 

@@ -48,7 +48,7 @@ export function restartsOnNodeFailure({ restartPolicy }: Role): boolean {
 
 /** When a node counts as failed, in milliseconds since 1970. */
 export function failsAt(health: NodeHealth, { AITJ_NODE_GRACE_SECONDS }: ElasticSettings): number {
-  if (health.is === "ready") return Number.POSITIVE_INFINITY;
+  if (health.is === "ready") return Infinity;
   return health.is === "unreachable" ? health.since.getTime() + AITJ_NODE_GRACE_SECONDS * 1000 : 0;
 }
 

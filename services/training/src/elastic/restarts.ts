@@ -16,7 +16,7 @@ export function mayRestart(job: AITrainingJob, role: Role, failure: Failure): bo
 export function covers(trigger: Failed, other: Failed): boolean {
   const { restartScope } = trigger.role;
   const inScope = restartScope === "All" || (restartScope === "Replica" && other.role === trigger.role);
-  return inScope && (other.state.at ?? Number.POSITIVE_INFINITY) >= (trigger.state.at ?? 0);
+  return inScope && (other.state.at ?? Infinity) >= (trigger.state.at ?? 0);
 }
 
 export function restartFor(trigger: Failed, job: AITrainingJob, roles: readonly Role[], now: Date): Decision {

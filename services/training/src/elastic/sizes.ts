@@ -10,7 +10,7 @@ export function growsAt(
   settings: Pick<ElasticSettings, "AITJ_GROW_INTERVAL_SECONDS">,
 ): number {
   // Growing reruns every pod, which a job that has begun to finish does not want.
-  if (Object.values(status?.roles ?? {}).some(({ succeeded }) => succeeded?.length)) return Number.POSITIVE_INFINITY;
+  if (Object.values(status?.roles ?? {}).some(({ succeeded }) => succeeded?.length)) return Infinity;
   // The stored time is rounded down to a second.
   return status?.resizeTime ? Date.parse(status.resizeTime) + (settings.AITJ_GROW_INTERVAL_SECONDS + 1) * 1000 : 0;
 }

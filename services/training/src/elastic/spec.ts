@@ -4,6 +4,7 @@ import {
   InvalidSpec,
   type PodTemplate,
   readPodTemplate,
+  refuseIf,
 } from "@remuda/core/resources";
 import { isMarked, markedPorts, replicaAddress, replicaName } from "./names.ts";
 
@@ -46,8 +47,7 @@ export function readSpec(job: AITrainingJob): Spec {
     const twin = roles.find((other) => other !== role && other.id === role.id);
     if (twin) throw new InvalidSpec(role.field, `differs from ${twin.name} only in letter case; rename one of them`);
     pods += role.most;
-    if (pods > MOST_PODS)
-      throw new InvalidSpec(sizeField(role), `makes ${pods} pods; a job may have at most ${MOST_PODS}`);
+    refuseIf(pods > MOST_PODS, sizeField(role), `makes ${pods} pods; a job may have at most ${MOST_PODS}`);
     checkNames(job, role);
   }
   return { roles, completePolicy, failPolicy, restartingCodes: readExitCodes(restartingExitCode) };
@@ -77,7 +77,7 @@ function readRole(job: AITrainingJob, name: string, role: AITrainingJobRole): Ro
     edlPolicy: role.edlPolicy ?? "Never",
     restartPolicy: role.restartPolicy ?? "Never",
     restartScope: role.restartScope ?? "All",
-    restartLimit: role.restartLimit ?? Number.POSITIVE_INFINITY,
+    restartLimit: role.restartLimit ?? Infinity,
     completePolicy: role.completePolicy ?? "All",
     failPolicy: role.failPolicy ?? "Any",
     ports: [...new Set(template.spec.containers.flatMap(markedPorts))],
@@ -91,7 +91,7 @@ function readSize(role: AITrainingJobRole, field: string): Pick<Role, "replicas"
   };
   if (role.edlPolicy !== "Manual" && role.edlPolicy !== "Auto") return exactly(role.replicas ?? 1);
 
-  const { minReplicas: min = 0, maxReplicas: max = Number.POSITIVE_INFINITY } = role;
+  const { minReplicas: min = 0, maxReplicas: max = Infinity } = role;
   if (min > max) throw new InvalidSpec(`${field}.minReplicas`, `${min} is above maxReplicas, which is ${max}`);
   const replicas = Math.min(Math.max(role.replicas ?? 1, min), max);
   if (role.edlPolicy === "Auto") {
@@ -116,11 +116,7 @@ function checkNames(job: AITrainingJob, role: Role): void {
   const last = Math.max(role.most - 1, 0);
   const name = replicaName(job, role, last);
   const excess = (role.hasServices ? name : job.metadata.name).length - LONGEST_NAME;
-  if (excess > 0)
-    throw new InvalidSpec(
-      "metadata.name",
-      `is too long to name and label pods such as ${name}; shorten it by ${excess}`,
-    );
+  refuseIf(excess > 0, "metadata.name", `is too long to name and label pods such as ${name}; shorten it by ${excess}`);
   if (role.hasServices && !/^[a-z][-a-z0-9]*$/.test(name))
     throw new InvalidSpec("metadata.name", `cannot name the Service ${name}; start with a letter and use no dots`);
 

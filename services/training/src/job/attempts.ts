@@ -1,7 +1,7 @@
 import { type Child, kept } from "@remuda/core/apply";
 import type { Controller, Factory, Problem } from "@remuda/core/controller";
-import { Event, Job, keyOf, type Pod, type TrainJob, timestamp } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { Event, Job, keyOf, Pod, type TrainJob, timestamp } from "@remuda/core/resources";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   type Booking,
   earliest,
@@ -34,16 +34,12 @@ export interface Seen extends Observed<TrainJob, Plan>, Omit<Planned, "plan"> {
 /** Keeps each job's present attempt going: makes the Jobs that are due, and deletes those of other attempts. */
 @injectable()
 export class Attempts {
-  private readonly jobs: Controller<Job>;
-  private readonly pods: Controller<Pod>;
-
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(Job) private readonly jobs: Controller<Job>,
+    @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(Support) private readonly support: Support,
-  ) {
-    this.jobs = factory.batch.job;
-    this.pods = factory.core.pod;
-  }
+  ) {}
 
   progress(job: TrainJob, outline: Outline | undefined): Progress {
     const pods = this.pods.cache.getByIndex(BY_TRAIN_JOB, keyOf(job.metadata));
@@ -79,11 +75,8 @@ export class Attempts {
     return { ...this.outcome(seen, [], problem), requeueAt: earliest(deadlineOf(job), retryAt) };
   }
 
-  private async refusedPods({
-    workload,
-    progress,
-    now,
-  }: Seen): Promise<{ problem?: Problem; retryAt: number } | undefined> {
+  private async refusedPods(seen: Seen): Promise<{ problem?: Problem; retryAt: number } | undefined> {
+    const { workload, progress, now } = seen;
     const short = shortOfPods(progress);
     const refused = short && (await podCreationProblem(this.factory.kube.client(Event), short, now));
     if (refused?.problem) this.factory.recorder.warning(workload, refused.problem.reason, refused.problem.message);

@@ -14,24 +14,21 @@ export interface Cleanup {
 
 /** What remains of a job that has ended. Nothing is ever made for it again. */
 export function cleanupOf(status: TrainJobStatus, jobs: readonly Job[], now: Date): Cleanup {
-  const end = status.cleanupTime ? Date.parse(status.cleanupTime) : Number.POSITIVE_INFINITY;
+  const end = status.cleanupTime ? Date.parse(status.cleanupTime) : Infinity;
   const endOf = (job: Job): number => Math.min(end, ownExpiry(job));
   const keep = jobs.filter((job) => isOver(job) && !isDeleting(job) && endOf(job) > now.getTime());
   const expired = end <= now.getTime();
   const jobsStatus = status.jobsStatus?.map((counts) => {
-    const { active } = countsOf(
-      counts.name,
-      [],
-      jobs.filter((job) => groupOf(job) === counts.name),
-    );
+    const own = jobs.filter((job) => groupOf(job) === counts.name);
+    const { active } = countsOf(counts.name, [], own);
     return { ...counts, ready: 0, suspended: 0, active };
   });
-  const next = Math.min(expired ? Number.POSITIVE_INFINITY : end, ...keep.map(endOf));
+  const next = Math.min(expired ? Infinity : end, ...keep.map(endOf));
   return { keep, expired, next, status: { ...status, jobsStatus } };
 }
 
 function ownExpiry({ metadata, status }: Job): number {
   const finished = status?.completionTime ?? findCondition(status?.conditions, "Failed")?.lastTransitionTime;
   const expiry = Date.parse(finished ?? "") + Number(metadata.annotations?.[JOB_TTL]) * 1000;
-  return Number.isNaN(expiry) ? Number.POSITIVE_INFINITY : expiry;
+  return Number.isNaN(expiry) ? Infinity : expiry;
 }

@@ -34,7 +34,7 @@ export function endOrReplace(
   if (decision?.action === "fail") return end({ phase: "Failed", reason: decision.reason, message: decision.message });
 
   const wasSuspended = isTrue(status?.conditions, "Suspended");
-  if (!wasSuspended && (deadlineOf(job) ?? Number.POSITIVE_INFINITY) <= now.getTime()) {
+  if (!wasSuspended && (deadlineOf(job) ?? Infinity) <= now.getTime()) {
     const message = `it did not finish within activeDeadlineSeconds (${spec.activeDeadlineSeconds})`;
     return end({ phase: "Failed", reason: "DeadlineExceeded", message });
   }

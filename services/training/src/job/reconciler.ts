@@ -1,7 +1,7 @@
 import { type ChildSet, kept } from "@remuda/core/apply";
 import { type Controller, type Factory, type Problem, problemOf } from "@remuda/core/controller";
-import { isFinished, Job, TRAIN_JOB_CONTROLLER, type TrainJob, type TrainJobStatus } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { isFinished, Job, TRAIN_JOB_CONTROLLER, TrainJob, type TrainJobStatus } from "@remuda/core/resources";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   type Booking,
   claimRefOf,
@@ -35,18 +35,16 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
     // A Job then outlasts its pods, and none of them counts as having failed.
     deletion: ({ kind }) => (kind === Job.kind ? { propagation: "Foreground" } : undefined),
   };
-  private readonly trainJobs: Controller<TrainJob>;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @injectController(TrainJob) private readonly trainJobs: Controller<TrainJob>,
     @inject(RuntimeRegistry) private readonly registry: RuntimeRegistry,
     @inject(Plans) private readonly plans: Plans,
     @inject(Attempts) private readonly attempts: Attempts,
     @inject(Support) private readonly support: Support,
     @inject(Takeover) private readonly takeover: Takeover,
-  ) {
-    this.trainJobs = factory.training.trainJob;
-  }
+  ) {}
 
   withWatchers(...watchers: TrainJobWatcher[]): this {
     for (const watcher of watchers)

@@ -5,12 +5,12 @@ import {
   ConfigMap,
   type KubeObject,
   PersistentVolumeClaim,
-  type PriorityClass,
+  PriorityClass,
   Secret,
   Service,
   TrainJob,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { serviceManifest } from "../plan/manifests.ts";
 import type { Plan } from "../plan/plan.ts";
 import { CoschedulingPodGroup, VolcanoPodGroup } from "../plan/pod-groups.ts";
@@ -26,14 +26,13 @@ const POD_GROUPS = [CoschedulingPodGroup, VolcanoPodGroup];
 @injectable()
 export class Support {
   private readonly children: Children;
-  private readonly services: Controller<Service>;
-  private readonly claims: Controller<KubeObject>;
-  private readonly priorities: Controller<PriorityClass>;
 
-  constructor(@inject(tokens.factory) factory: Factory) {
-    this.services = factory.core.service;
-    this.claims = factory.core.persistentVolumeClaim;
-    this.priorities = factory.scheduling.priorityClass;
+  constructor(
+    @inject(tokens.factory) factory: Factory,
+    @injectController(Service) private readonly services: Controller<Service>,
+    @injectController(PersistentVolumeClaim) private readonly claims: Controller<KubeObject>,
+    @injectController(PriorityClass) private readonly priorities: Controller<PriorityClass>,
+  ) {
     const kinds = [Service, PersistentVolumeClaim, Secret, ConfigMap, ...POD_GROUPS];
     this.children = factory.apply.set(TrainJob, { set: SUPPORT_SET, kinds });
     factory.training.trainJob.owns(this.services, { update: () => false });
@@ -44,13 +43,8 @@ export class Support {
     const unknown = plan.podGroups
       .map(({ priorityClassName }) => priorityClassName)
       .find((name) => name && !this.priorities.cache.get({ name }));
-    if (unknown) {
-      return {
-        reason: "PriorityClassNotFound",
-        message: `waiting for PriorityClass ${unknown}, which does not exist`,
-        retry: true,
-      };
-    }
+    const waiting = `waiting for PriorityClass ${unknown}, which does not exist`;
+    if (unknown) return { reason: "PriorityClassNotFound", message: waiting, retry: true };
     const due = new Set(groups.filter(({ awaits }) => awaits.length === 0).map(({ group }) => group.name));
     try {
       for (const claim of plan.claims) if (claim.retained) await this.retain(claim);

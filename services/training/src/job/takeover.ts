@@ -2,14 +2,14 @@ import type { Controller, Factory } from "@remuda/core/controller";
 import type { Client } from "@remuda/core/kube";
 import {
   APPLY_SET,
+  builtinKind,
   conditions,
   controllerOf,
   controllerReference,
-  defineKind,
   envelope,
   isDeleting,
   isKind,
-  type Job,
+  Job,
   type JobSetSpec,
   type KubeObject,
   keyOf,
@@ -17,7 +17,7 @@ import {
   type TrainJob,
   type TrainJobStatus,
 } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
+import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import type { StatusUpdate } from "@remuda/core/workload";
 import { z } from "zod";
 import { JOB_NAME } from "../template/names.ts";
@@ -41,14 +41,7 @@ const schema = z.object({
     .optional(),
 });
 export type JobSet = z.infer<typeof schema>;
-export const JobSet = defineKind({
-  group: "jobset.x-k8s.io",
-  version: "v1alpha2",
-  kind: "JobSet",
-  plural: "jobsets",
-  mirror: "none",
-  schema,
-});
+export const JobSet = builtinKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", "none", schema);
 
 const BY_JOBSET = "jobset";
 
@@ -58,15 +51,14 @@ const BY_JOBSET = "jobset";
  */
 @injectable()
 export class Takeover {
-  private readonly jobs: Controller<Job>;
   private readonly supporting: Controller<KubeObject>[];
   private readonly jobSets: Client<JobSet>;
 
   constructor(
     @inject(tokens.factory) factory: Factory,
+    @injectController(Job) private readonly jobs: Controller<Job>,
     @inject(Plans) private readonly plans: Plans,
   ) {
-    this.jobs = factory.batch.job;
     this.supporting = [factory.for<KubeObject>(factory.core.service.kind), factory.core.persistentVolumeClaim];
     this.jobSets = factory.kube.client(JobSet);
     const keyed = (object: KubeObject, name: string | undefined): string[] =>
@@ -132,7 +124,7 @@ async function reparent<T extends KubeObject>(
     controllerReference(job),
   ];
   const patch = { metadata: { ownerReferences, labels: { [APPLY_SET]: set } } };
-  await kind.client.patch(metadata, patch, { ifVersion: metadata.resourceVersion });
+  await kind.client.patchIfUnchanged(metadata, patch);
 }
 
 /** The status that the job would have if Remuda had run it from the start. */

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Manifest, PodTemplate, TrainJob } from "@remuda/core/resources";
+import { sumBy } from "@remuda/core/resources";
 import { ATTEMPT, JOB_NAME, JOB_TTL, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
 import type { Group } from "../template/outline.ts";
 import type { Plan } from "./plan.ts";
@@ -56,7 +57,7 @@ function hasDns({ spec }: Plan): boolean {
 }
 
 function marksOf(job: TrainJob, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
-  const jobsIn = (some: readonly Group[]): number => some.reduce((sum, { replicas }) => sum + replicas, 0);
+  const jobsIn = (some: readonly Group[]): number => sumBy(some, ({ replicas }) => replicas);
   const earlier = groups.slice(0, groups.indexOf(group));
   const alike = ({ groupName }: Group): boolean => groupName === group.groupName;
   const key = `${job.metadata.namespace}/${jobName(job, group.name, index)}`;

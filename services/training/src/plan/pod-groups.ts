@@ -1,5 +1,5 @@
 import { applied, type Child } from "@remuda/core/apply";
-import { bareKind, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
+import { bareKind, groupBy, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
 import { requestsOf } from "@remuda/core/workload";
 import type { Group, Outline } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
@@ -58,12 +58,10 @@ export function podGroups(
 
 /** Groups start together when they wait for the same things. */
 function waves(groups: readonly Group[]): Group[][] {
-  const byWait = new Map<string, Group[]>();
-  for (const group of groups) {
-    const waits = group.dependsOn.filter(({ name }) => groups.some((other) => other.name === name));
-    const key = String(waits.map(({ name, status }) => `${name} ${status}`).sort());
-    byWait.set(key, [...(byWait.get(key) ?? []), group]);
-  }
+  const byWait = groupBy(groups, ({ dependsOn }) => {
+    const waits = dependsOn.filter(({ name }) => groups.some((other) => other.name === name));
+    return String(waits.map(({ name, status }) => `${name} ${status}`).sort());
+  });
   return [...byWait.values()];
 }
 
@@ -75,8 +73,8 @@ function totalRequests(groups: readonly Group[]): Record<string, string> {
       times: podsOf([group]),
     })),
   );
-  const names = [...new Set(terms.map(({ name }) => name))];
-  return Object.fromEntries(names.map((name) => [name, sumQuantities(terms.filter((term) => term.name === name))]));
+  const byResource = groupBy(terms, ({ name }) => name);
+  return Object.fromEntries([...byResource].map(([name, own]) => [name, sumQuantities(own)]));
 }
 
 function written(resource: string, amount: number): string {

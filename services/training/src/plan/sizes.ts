@@ -1,4 +1,4 @@
-import { InvalidSpec, type TrainJob } from "@remuda/core/resources";
+import { InvalidSpec, refuseIf, sumBy, type TrainJob } from "@remuda/core/resources";
 import { groupNamed } from "../template/checks.ts";
 import { jobName, podAddress } from "../template/names.ts";
 import { fieldOf, type Group, type Outline } from "../template/outline.ts";
@@ -20,16 +20,14 @@ export function nodesOf({ spec }: TrainJob, { runtime }: Outline): number | unde
 }
 
 export function podsOf(groups: readonly Group[]): number {
-  return groups.reduce((sum, { replicas, pods }) => sum + replicas * pods, 0);
+  return sumBy(groups, ({ replicas, pods }) => replicas * pods);
 }
 
 export function checkSizes(job: TrainJob, { runtime, groups }: Outline): void {
   const field = fieldOf(runtime, "spec.template.spec.replicatedJobs");
-  const jobs = groups.reduce((sum, { replicas }) => sum + replicas, 0);
+  const jobs = sumBy(groups, ({ replicas }) => replicas);
   if (jobs < 1 || jobs > MOST_JOBS) throw new InvalidSpec(field, `make ${jobs} Jobs, and may make 1 to ${MOST_JOBS}`);
-  if (podsOf(groups) > MOST_PODS) {
-    throw new InvalidSpec(field, `make ${podsOf(groups)} pods, and may make at most ${MOST_PODS}`);
-  }
+  refuseIf(podsOf(groups) > MOST_PODS, field, `make ${podsOf(groups)} pods, and may make at most ${MOST_PODS}`);
 
   const longest = groups
     .filter(({ replicas }) => replicas > 0)

@@ -54,7 +54,7 @@ export class Snapshots {
   async retake(job: TrainJob, runtime: TrainingRuntime): Promise<void> {
     const { metadata } = (await this.configMaps.get(snapshotRef(job))) ?? {};
     const data = { runtime: this.encode(runtime) };
-    if (metadata) await this.configMaps.patch(metadata, { data }, { ifVersion: metadata.resourceVersion });
+    if (metadata) await this.configMaps.patchIfUnchanged(metadata, { data });
     else await this.take(job, runtime);
   }
 

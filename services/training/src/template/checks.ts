@@ -1,4 +1,4 @@
-import { InvalidSpec, messageOf } from "@remuda/core/resources";
+import { InvalidSpec, messageOf, refuseIf } from "@remuda/core/resources";
 import { RE2JS } from "re2js";
 import { CONTAINER_OF, fieldOf, type Group, namesOf, type Outline } from "./outline.ts";
 
@@ -19,8 +19,7 @@ const LONGEST_PATTERN = 1024;
 export function checkRuntime(outline: Outline): void {
   const { runtime, spec, groups } = outline;
   const at = (path: string): string => fieldOf(runtime, `spec.template.spec.${path}`);
-  if (groups.length > MOST_GROUPS)
-    throw new InvalidSpec(at("replicatedJobs"), `may have at most ${MOST_GROUPS} entries`);
+  refuseIf(groups.length > MOST_GROUPS, at("replicatedJobs"), `may have at most ${MOST_GROUPS} entries`);
   refuseDeferred(outline, at);
   for (const [i, group] of groups.entries()) checkGroup(outline, group, i);
   checkTargets(groups, spec.successPolicy?.targetReplicatedJobs, at("successPolicy.targetReplicatedJobs"));

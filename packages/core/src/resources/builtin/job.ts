@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineKind } from "../kind.ts";
+import { builtinKind } from "../kind.ts";
 import { envelope } from "../object.ts";
 import { builtinConditions } from "./pod.ts";
 
@@ -23,11 +23,4 @@ const schema = z.object({
 });
 
 export type Job = z.infer<typeof schema>;
-export const Job = defineKind({
-  group: "batch",
-  version: "v1",
-  kind: "Job",
-  plural: "jobs",
-  mirror: "trimmed",
-  schema,
-});
+export const Job = builtinKind("batch/v1", "Job", "jobs", "trimmed", schema);

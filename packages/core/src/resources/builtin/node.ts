@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineKind } from "../kind.ts";
+import { builtinKind, clusterScoped } from "../kind.ts";
 import { envelope, stringMap } from "../object.ts";
 import { builtinConditions } from "./pod.ts";
 
@@ -21,12 +21,4 @@ const schema = z.object({
 });
 
 export type Node = z.infer<typeof schema>;
-export const Node = defineKind({
-  group: "",
-  version: "v1",
-  kind: "Node",
-  plural: "nodes",
-  namespaced: false,
-  mirror: "trimmed",
-  schema,
-});
+export const Node = clusterScoped(builtinKind("v1", "Node", "nodes", "trimmed", schema));

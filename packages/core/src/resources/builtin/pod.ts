@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineKind } from "../kind.ts";
+import { builtinKind } from "../kind.ts";
 import { envelope, stringMap } from "../object.ts";
 
 export const builtinConditions = z.array(
@@ -45,23 +45,16 @@ const containerStatus = z.object({
 });
 export type ContainerStatus = z.infer<typeof containerStatus>;
 
+const required = z.object({ nodeSelectorTerms: z.array(nodeSelectorTerm) });
+const nodeAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: required.optional() });
+
 const schema = z.object({
   ...envelope,
   spec: z.object({
     nodeName: z.string().optional(),
     restartPolicy: z.string().optional(),
     schedulingGates: z.array(z.object({ name: z.string() })).optional(),
-    affinity: z
-      .object({
-        nodeAffinity: z
-          .object({
-            requiredDuringSchedulingIgnoredDuringExecution: z
-              .object({ nodeSelectorTerms: z.array(nodeSelectorTerm) })
-              .optional(),
-          })
-          .optional(),
-      })
-      .optional(),
+    affinity: z.object({ nodeAffinity: nodeAffinity.optional() }).optional(),
     overhead: stringMap.optional(),
     resources: resources.optional(),
     initContainers: z.array(container).optional(),
@@ -82,4 +75,4 @@ const schema = z.object({
 });
 
 export type Pod = z.infer<typeof schema>;
-export const Pod = defineKind({ group: "", version: "v1", kind: "Pod", plural: "pods", mirror: "trimmed", schema });
+export const Pod = builtinKind("v1", "Pod", "pods", "trimmed", schema);

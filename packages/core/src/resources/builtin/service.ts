@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineKind } from "../kind.ts";
+import { builtinKind } from "../kind.ts";
 import { envelope, stringMap } from "../object.ts";
 
 const port = z.object({
@@ -23,27 +23,13 @@ const service = z.object({
 });
 
 export type Service = z.infer<typeof service>;
-export const Service = defineKind({
-  group: "",
-  version: "v1",
-  kind: "Service",
-  plural: "services",
-  mirror: "trimmed",
-  schema: service,
-});
+export const Service = builtinKind("v1", "Service", "services", "trimmed", service);
 
 const endpoint = z.object({
   conditions: z.object({ ready: z.boolean().optional() }).optional(),
   targetRef: z.object({ name: z.string().optional(), uid: z.string().optional() }).optional(),
 });
-const endpointSlice = z.object({ ...envelope, endpoints: z.array(endpoint).nullish() });
+const slice = z.object({ ...envelope, endpoints: z.array(endpoint).nullish() });
 
-export type EndpointSlice = z.infer<typeof endpointSlice>;
-export const EndpointSlice = defineKind({
-  group: "discovery.k8s.io",
-  version: "v1",
-  kind: "EndpointSlice",
-  plural: "endpointslices",
-  mirror: "trimmed",
-  schema: endpointSlice,
-});
+export type EndpointSlice = z.infer<typeof slice>;
+export const EndpointSlice = builtinKind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "trimmed", slice);

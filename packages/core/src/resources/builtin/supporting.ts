@@ -1,13 +1,12 @@
 import { z } from "zod";
-import { defineKind, type Kind, type Mirroring } from "../kind.ts";
+import { builtinKind, clusterScoped, type Kind, type Mirroring } from "../kind.ts";
 import { envelope, type KubeObject, stringMap } from "../object.ts";
 
 const bare = z.object(envelope);
 
 /** A kind of which controllers need to know only that an object exists, and whose it is. */
 export function bareKind(apiVersion: string, kind: string, plural: string, mirror: Mirroring): Kind<KubeObject> {
-  const [version = "", group = ""] = apiVersion.split("/").reverse();
-  return defineKind({ group, version, kind, plural, mirror, schema: bare });
+  return builtinKind(apiVersion, kind, plural, mirror, bare);
 }
 
 export const ServiceAccount = bareKind("v1", "ServiceAccount", "serviceaccounts", "metadata");
@@ -15,27 +14,19 @@ export const PersistentVolumeClaim = bareKind("v1", "PersistentVolumeClaim", "pe
 export const Role = bareKind("rbac.authorization.k8s.io/v1", "Role", "roles", "metadata");
 export const RoleBinding = bareKind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", "metadata");
 export const Ingress = bareKind("networking.k8s.io/v1", "Ingress", "ingresses", "metadata");
-export const Namespace: Kind = { ...bareKind("v1", "Namespace", "namespaces", "none"), namespaced: false };
-export const CustomResourceDefinition: Kind = {
-  ...bareKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "none"),
-  namespaced: false,
-};
+export const Namespace = clusterScoped(bareKind("v1", "Namespace", "namespaces", "none"));
+export const CustomResourceDefinition = clusterScoped(
+  bareKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "none"),
+);
 
 const withData = z.object({ ...envelope, data: stringMap.optional() });
-const core = { group: "", version: "v1" };
 
 /** Its values are base64. */
 export type Secret = z.infer<typeof withData>;
-export const Secret = defineKind({ ...core, kind: "Secret", plural: "secrets", mirror: "none", schema: withData });
+export const Secret = builtinKind("v1", "Secret", "secrets", "none", withData);
 
 export type ConfigMap = z.infer<typeof withData>;
-export const ConfigMap = defineKind({
-  ...core,
-  kind: "ConfigMap",
-  plural: "configmaps",
-  mirror: "none",
-  schema: withData,
-});
+export const ConfigMap = builtinKind("v1", "ConfigMap", "configmaps", "none", withData);
 
 const event = z.object({
   ...envelope,
@@ -49,7 +40,7 @@ const event = z.object({
 });
 
 export type Event = z.infer<typeof event>;
-export const Event = defineKind({ ...core, kind: "Event", plural: "events", mirror: "none", schema: event });
+export const Event = builtinKind("v1", "Event", "events", "none", event);
 
 const lease = z.object({
   ...envelope,
@@ -63,14 +54,7 @@ const lease = z.object({
 });
 
 export type Lease = z.infer<typeof lease>;
-export const Lease = defineKind({
-  group: "coordination.k8s.io",
-  version: "v1",
-  kind: "Lease",
-  plural: "leases",
-  mirror: "none",
-  schema: lease,
-});
+export const Lease = builtinKind("coordination.k8s.io/v1", "Lease", "leases", "none", lease);
 
 const priorityClass = z.object({
   ...envelope,
@@ -80,12 +64,6 @@ const priorityClass = z.object({
 });
 
 export type PriorityClass = z.infer<typeof priorityClass>;
-export const PriorityClass = defineKind({
-  group: "scheduling.k8s.io",
-  version: "v1",
-  kind: "PriorityClass",
-  plural: "priorityclasses",
-  namespaced: false,
-  mirror: "trimmed",
-  schema: priorityClass,
-});
+export const PriorityClass = clusterScoped(
+  builtinKind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "trimmed", priorityClass),
+);

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { defineKind } from "../kind.ts";
+import { builtinKind, clusterScoped } from "../kind.ts";
 import { envelope } from "../object.ts";
 
-const api = { group: "resource.k8s.io", version: "v1", mirror: "trimmed" } as const;
+const API = "resource.k8s.io/v1";
 
 const device = z.object({
   name: z.string(),
@@ -21,13 +21,7 @@ const slice = z.object({
 });
 
 export type ResourceSlice = z.infer<typeof slice>;
-export const ResourceSlice = defineKind({
-  ...api,
-  kind: "ResourceSlice",
-  plural: "resourceslices",
-  namespaced: false,
-  schema: slice,
-});
+export const ResourceSlice = clusterScoped(builtinKind(API, "ResourceSlice", "resourceslices", "trimmed", slice));
 
 const result = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
 
@@ -42,4 +36,4 @@ const claim = z.object({
 });
 
 export type ResourceClaim = z.infer<typeof claim>;
-export const ResourceClaim = defineKind({ ...api, kind: "ResourceClaim", plural: "resourceclaims", schema: claim });
+export const ResourceClaim = builtinKind(API, "ResourceClaim", "resourceclaims", "trimmed", claim);

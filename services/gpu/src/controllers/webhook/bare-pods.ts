@@ -1,5 +1,5 @@
 import type { Factory } from "@remuda/core/controller";
-import { isAlreadyExists } from "@remuda/core/kube";
+import { ignore, isAlreadyExists } from "@remuda/core/kube";
 import { controllerReference, GANG, GANG_SHAPE, isDeleting, type Pod, readPodTemplate } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { claimRefOf, gpuRequestsOf, shapeDigest, shapeOf } from "@remuda/core/workload";
@@ -37,8 +37,6 @@ export class BarePods {
     const spec = { gang: metadata.labels?.[GANG], groups: [{ name: BARE_POD_GROUP, count: 1, shape }] };
     await gpu.gpuClaim.client
       .create({ metadata: { ...claimRefOf(pod), ownerReferences }, spec })
-      .catch((error: unknown) => {
-        if (!isAlreadyExists(error)) throw error;
-      });
+      .catch(ignore(isAlreadyExists));
   }
 }

@@ -1,15 +1,9 @@
-import { bareKind, GPU_GATE, type Kind } from "@remuda/core/resources";
+import { bareKind, clusterScoped, GPU_GATE, type Kind } from "@remuda/core/resources";
 import { NVIDIA } from "@remuda/core/workload";
 
-export const WebhookConfiguration: Kind = {
-  ...bareKind(
-    "admissionregistration.k8s.io/v1",
-    "MutatingWebhookConfiguration",
-    "mutatingwebhookconfigurations",
-    "none",
-  ),
-  namespaced: false,
-};
+export const WebhookConfiguration: Kind = clusterScoped(
+  bareKind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", "none"),
+);
 
 const NAMES = JSON.stringify(Object.values(NVIDIA));
 /** Kubernetes wants a limit for every extended resource, so requests need no look. */

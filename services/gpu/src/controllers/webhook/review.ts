@@ -7,7 +7,7 @@ export const BARE_POD_GROUP = "remuda.dev/pod";
 
 export const admissionReview = z.object({ request: z.object({ uid: z.string(), object: z.unknown() }) });
 
-/** The answer to the creation of one pod: a patch that gates it, or a noFit that names the field. */
+/** The answer to the creation of one pod: a patch that gates it, or a denial that names the field. */
 export function review({ uid, object }: z.infer<typeof admissionReview>["request"]): object {
   const response = { uid, ...decide(object, uid) };
   return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response };

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { Factory } from "@remuda/core/controller";
-import { keepRunning, type Log, pause, untilAborted } from "@remuda/core/kube";
+import { keepRunning, type Log, pause, readAll, untilAborted } from "@remuda/core/kube";
 import { containsJson, type Ref, Secret } from "@remuda/core/resources";
 import { type CommonSettings, inject, injectable, type Readiness, tokens } from "@remuda/core/service";
 import { type Settings, settingsToken } from "../../settings.ts";
@@ -68,7 +68,7 @@ export class Webhook {
     if (isGood(present, this.hostOf(ref), new Date())) return secret.data?.["ca.crt"] ?? encode(present);
     const { cert, key } = await issue(this.hostOf(ref), new Date());
     const data = { "tls.crt": encode(cert), "tls.key": encode(key), "ca.crt": encode(cert + present) };
-    await secrets.patch(secret.metadata, { data }, { ifVersion: secret.metadata.resourceVersion });
+    await secrets.patchIfUnchanged(secret.metadata, { data });
     return data["ca.crt"];
   }
 
@@ -81,17 +81,12 @@ export class Webhook {
     const wanted = {
       webhooks: webhooksFor(url ? { url } : { service: { namespace, name } }, caBundle, this.common.NAMESPACES),
     };
-    if (!containsJson(existing, wanted))
-      await configurations.patch(existing.metadata, wanted, { ifVersion: existing.metadata.resourceVersion });
+    if (!containsJson(existing, wanted)) await configurations.patchIfUnchanged(existing.metadata, wanted);
   }
 
   private async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      let body = "";
-      for await (const chunk of request.setEncoding("utf8")) {
-        body += String(chunk);
-        if (body.length > LARGEST_BODY) throw new Error("the request is too large");
-      }
+      const body = await readAll(request, LARGEST_BODY);
       const answer = review(admissionReview.parse(JSON.parse(body)).request);
       response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
     } catch (error) {

@@ -27,18 +27,18 @@ export const handshake: Handshake = {
   annotationsFor({ spec }, shape, node, cards, now) {
     const requests = cardRequestsOf(shape.gpus ?? []);
     const containers = [...(spec.initContainers ?? []), ...spec.containers].map(({ name }) => {
-      const asked = shape.gpus?.find(({ container }) => container === name);
-      const size = {
-        memoryMiB: asked?.memoryMiB ?? 0,
-        memoryPercent: asked?.memoryPercent ?? 0,
-        cores: asked?.cores ?? 0,
-      };
+      const {
+        memoryMiB = 0,
+        memoryPercent = 0,
+        cores = 0,
+      } = shape.gpus?.find(({ container }) => container === name) ?? {};
+      const size = { memoryMiB, memoryPercent, cores };
       const own = cards.filter((_, i) => requests[i]?.containers.includes(name));
       // The limiter takes 0 MiB for no limit at all.
       return own.map((card) => ({
         uuid: card.uuid ?? "",
         memoryMiB: Math.max(memoryOn(size, card.memoryMiB), 1),
-        cores: size.cores,
+        cores,
       }));
     });
     const allocation = encodeAllocation(containers);

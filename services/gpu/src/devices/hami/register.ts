@@ -1,4 +1,5 @@
-import { isRecord } from "@remuda/core/resources";
+import { isRecord, parseJson } from "@remuda/core/resources";
+import { z } from "zod";
 import { literal, Malformed, type Report, readCards, splitRecords } from "../report.ts";
 
 export const HAMI_REGISTER = "hami.io/node-nvidia-register";
@@ -27,12 +28,8 @@ function fromRecords(text: string): Fields[] {
 
 /** From HAMi 2.8, which leaves out zero values: a card with no `health` is unhealthy. */
 function fromJson(text: string): Fields[] {
-  let entries: unknown[];
-  try {
-    entries = JSON.parse(text);
-  } catch {
-    throw new Malformed(`${HAMI_REGISTER} is not valid JSON`);
-  }
+  const entries = parseJson(z.array(z.unknown()), text);
+  if (!entries) throw new Malformed(`${HAMI_REGISTER} is not valid JSON`);
   return entries.map((entry) => {
     const fields = isRecord(entry) ? entry : {};
     const { id, count = 0, devmem, devcore = 0, type = "", numa = 0, health = false, index = 0, mode } = fields;

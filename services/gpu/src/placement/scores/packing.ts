@@ -1,3 +1,4 @@
+import { oncePerObject, sumBy } from "@remuda/core/resources";
 import { type Assignment, idleMilli, type NodeInfo } from "../../ledger/node-info.ts";
 import type { Demand } from "../demand.ts";
 import type { Score } from "../fit.ts";
@@ -52,17 +53,15 @@ class Forecast {
   private readonly byCpu: Stranding;
   private readonly byMemory: Stranding;
   private readonly leftovers = new Map<number, Float64Array>();
-  private readonly served = new WeakMap<NodeInfo, ConstrainedClass[]>();
+  private readonly classesOn = oncePerObject((node: NodeInfo) => this.classes.filter((each) => serves(node, each)));
 
   constructor(
     private readonly samples: readonly Sample[],
     typicalMiB: number,
   ) {
     const sized = samples.map((sample) => {
-      return {
-        ...sample,
-        milli: millisOn(sample.demand, typicalMiB).reduce((sum, milli) => sum + Math.min(milli, 1000), 0),
-      };
+      const milli = sumBy(millisOn(sample.demand, typicalMiB), (each) => Math.min(each, 1000));
+      return { ...sample, milli };
     });
     this.classes = constrainedClasses(sized);
     this.byCpu = stranding(sized, "cpu");
@@ -111,12 +110,6 @@ class Forecast {
         places.set(podClass, (places.get(podClass) ?? 0) + placesIn(headroom, podClass));
     }
     return new Map(this.classes.map((podClass) => [podClass, priceOf(podClass, places.get(podClass) ?? 0, idle)]));
-  }
-
-  private classesOn(node: NodeInfo): ConstrainedClass[] {
-    let classes = this.served.get(node);
-    if (!classes) this.served.set(node, (classes = this.classes.filter((podClass) => serves(node, podClass))));
-    return classes;
   }
 
   private leftoversOn(cardMiB: number): Float64Array {

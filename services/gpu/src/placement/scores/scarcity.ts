@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import type { NodeInfo } from "../../ledger/node-info.ts";
 import type { Demand } from "../demand.ts";
 import type { Sample } from "./mix.ts";
@@ -27,7 +28,7 @@ export interface ConstrainedClass {
 const MOST_CLASSES = 24;
 
 export function constrainedClasses(samples: readonly (Sample & { milli: number })[]): ConstrainedClass[] {
-  const volume = samples.reduce((sum, { weight, milli }) => sum + weight * milli, 0);
+  const volume = sumBy(samples, ({ weight, milli }) => weight * milli);
   const groups = new Map<string, typeof samples>();
   for (const sample of samples) {
     const { whole, cardRequests, shape, nodeClass } = sample.demand;
@@ -37,9 +38,9 @@ export function constrainedClasses(samples: readonly (Sample & { milli: number }
   }
   const classes = [...groups.values()].flatMap((group) => {
     const example = group[0]?.demand;
-    const pods = group.reduce((sum, { weight }) => sum + weight, 0);
+    const pods = sumBy(group, ({ weight }) => weight);
     const mean = (amount: (sample: (typeof group)[number]) => number | undefined): number =>
-      group.reduce((sum, sample) => sum + sample.weight * (amount(sample) ?? 0), 0) / pods;
+      sumBy(group, (sample) => sample.weight * (amount(sample) ?? 0)) / pods;
     const milli = mean((sample) => sample.milli);
     const needs = {
       milli,

@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import { millisOn, type Sample } from "./mix.ts";
 
 // Two ways in which idle GPU is lost for good. Both are in thousandths of a card, so they add up with no weights.
@@ -33,10 +34,7 @@ export type Stranding = (idleMilli: number, free: number) => number;
  */
 export function stranding(samples: readonly (Sample & { milli: number })[], resource: string): Stranding {
   const sum = (term: (milli: number, amount: number) => number): number =>
-    samples.reduce(
-      (all, { demand, weight, milli }) => all + weight * term(milli, demand.shape.requests?.[resource] ?? 0),
-      0,
-    );
+    sumBy(samples, ({ demand, weight, milli }) => weight * term(milli, demand.shape.requests?.[resource] ?? 0));
   const volume = sum((milli) => milli);
   const perMilli = sum((_, amount) => amount) / volume;
   if (!(perMilli > 0)) return () => 0;

@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import type { Assignment } from "../../ledger/node-info.ts";
 import { totalOf } from "../grant.ts";
 import { withinGuarantee } from "../quota.ts";
@@ -36,7 +37,7 @@ const highestPriority: VictimCost = (victims) =>
   Math.max(-(2 ** 31), ...victims.map(({ workload }) => workload.priority));
 const cards: VictimCost = (victims) => totalOf(victims);
 const workLost: VictimCost = (victims) =>
-  -victims.reduce((sum, { workload }) => sum + (Date.parse(workload.claim.status?.lifecycle?.since ?? "") || 0), 0);
+  -sumBy(victims, ({ workload }) => Date.parse(workload.claim.status?.lifecycle?.since ?? "") || 0);
 
 /** Each breaks the ties of those before it. */
 const VICTIM_COSTS: readonly VictimCost[] = [gangs, gangsOfOwnQueue, highestPriority, cards, workLost];

@@ -40,7 +40,7 @@ export class Preemption {
     for (const workload of workloads) {
       const { state, claim, quota, priority, held, isBarePod } = workload;
       if (state !== "admitted") this.owed.add(claim.status?.eviction?.for);
-      else if (held > 0 && !isBarePod && priority < (this.lowest.get(quota)?.priority ?? Number.POSITIVE_INFINITY))
+      else if (held > 0 && !isBarePod && priority < (this.lowest.get(quota)?.priority ?? Infinity))
         this.lowest.set(quota, workload);
     }
   }
@@ -70,12 +70,8 @@ export class Preemption {
     abandoned.forEach(assume);
     for (const use of this.terminating) charge(use.quota, use.gpus);
 
-    if (grants)
-      this.admitter.reserve(
-        preemptor,
-        grants.flatMap(({ assignment }) => assignment ?? []),
-        totalOf(grants),
-      );
+    const assignments = grants?.flatMap(({ assignment }) => assignment ?? []) ?? [];
+    if (grants) this.admitter.reserve(preemptor, assignments, totalOf(grants));
     else this.failedSimulations.add(situation);
     return grants !== undefined;
   }

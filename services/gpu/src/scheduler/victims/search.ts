@@ -1,3 +1,4 @@
+import { sumBy } from "@remuda/core/resources";
 import { type Assignment, assume, forget, type NodeInfo } from "../../ledger/node-info.ts";
 import type { Demand } from "../../placement/demand.ts";
 import { anywhere, bestOn } from "../../placement/fit.ts";
@@ -29,7 +30,7 @@ function sortedBy<T>(items: readonly T[], key: (item: T) => Key): T[] {
 
 /**
  * The gangs to evict so that `fits` holds, or undefined if no choice would do. Three orders are tried, and in each
- * every gang that reconciles out not to be needed is spared. Nodes and quotas are left as they were.
+ * every gang that proves not to be needed is spared. Nodes and quotas are left as they were.
  */
 export function chooseVictims(
   preemptor: WorkloadInfo,
@@ -100,8 +101,7 @@ function clearings(preemptor: WorkloadInfo, candidates: readonly Candidate[]): C
 
 function clearing(node: NodeInfo, demand: Demand, candidates: ReadonlyMap<Candidate, Assignment[]>): Candidate[] {
   const here = (candidate: Candidate): Assignment[] => candidates.get(candidate) ?? [];
-  const size = (candidate: Candidate): number =>
-    here(candidate).reduce((sum, { portions }) => sum + portions.length, 0);
+  const size = (candidate: Candidate): number => sumBy(here(candidate), ({ portions }) => portions.length);
   const bring = (candidate: Candidate): void => here(candidate).forEach(assume);
   const send = (candidate: Candidate): void => here(candidate).forEach(forget);
   const fits = (): boolean => bestOn(node, demand, anywhere) !== undefined;

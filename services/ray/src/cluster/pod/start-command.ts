@@ -1,4 +1,4 @@
-import { isRecord, toMilli, toUnits } from "@remuda/core/resources";
+import { openObject, parseJson, toMilli, toUnits } from "@remuda/core/resources";
 import { type Group, isGpuResource } from "../groups.ts";
 
 type Flags = Record<string, string | undefined>;
@@ -81,13 +81,7 @@ function sorted<T>(map: Record<string, T>): [string, T][] {
 }
 
 function readJsonObject(text: string): Record<string, unknown> | undefined {
-  if (!text.trimStart().startsWith("{")) return undefined;
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  return text.trimStart().startsWith("{") ? parseJson(openObject, text) : undefined;
 }
 
 function quoted(text: string): string {

@@ -1,10 +1,11 @@
 import { isDeleting } from "@remuda/core/resources";
 import { condaEnvironment, run as execute, IMAGES, projectFile, readManifests } from "@remuda/sandbox";
 import { beforeAll, expect, test } from "vitest";
-import { describeOnRealNode, useCluster } from "../support/cluster.ts";
-import { warnIfSkipped } from "../support/prerequisites.ts";
-import { initializer, runtime, trainer, trainJob } from "../support/training.ts";
-import { TrainingRun } from "../support/training-run.ts";
+import { describeOnRealNode } from "../../support/cluster.ts";
+import { warnIfSkipped } from "../../support/prerequisites.ts";
+import { initializer, runtime, trainer, trainJob } from "../../support/training.ts";
+import { TrainingRun } from "../../support/training-run.ts";
+import { cluster } from "./cluster.ts";
 
 /** The Python of a virtualenv in which `pip install kubeflow` has been run. */
 const SDK_PYTHON = process.env.KUBEFLOW_SDK_PYTHON;
@@ -38,7 +39,6 @@ if hosts: print("hosts:", *hosts)
 `;
 
 describeOnRealNode("TrainJob on a real node", () => {
-  const cluster = useCluster({ nodes: { real: true }, services: ["watcher", "training"] });
   beforeAll(() => cluster.sandbox.apply(readManifests(projectFile("deploy/runtimes"))));
 
   test("two-node PyTorch trains after an initializer, through a killed rank and a suspension", async () => {
@@ -115,7 +115,7 @@ describeOnRealNode("TrainJob on a real node", () => {
   test.skipIf(warnIfSkipped(!SDK_PYTHON && "KUBEFLOW_SDK_PYTHON is not set", "the Kubeflow SDK"))(
     "the Kubeflow SDK lists runtimes, trains a function, reads its logs and deletes it",
     async () => {
-      const script = projectFile("test/e2e/training-sdk.py");
+      const script = projectFile("test/e2e/node/training-sdk.py");
       const output = await execute([SDK_PYTHON!, script, cluster.sandbox.plane.kubeconfig, await cluster.namespace()], {
         env: {},
       });

@@ -1,10 +1,11 @@
 import { GANG_MEMBER, Node, Pod } from "@remuda/core/resources";
 import { IMAGES } from "@remuda/sandbox";
 import { expect, test } from "vitest";
-import { describeOnRealNode, useCluster } from "../support/cluster.ts";
-import { gpuLimits, ledgerFaults, type PodOptions, Pool, prepareWebhook, webhookReady } from "../support/gpu.ts";
-import { crdsWithGang, runGangs } from "../support/gpu-gang.ts";
-import { runHamiPlugin } from "../support/gpu-plugin.ts";
+import { describeOnRealNode } from "../../support/cluster.ts";
+import { gpuLimits, ledgerFaults, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { runGangs } from "../../support/gpu-gang.ts";
+import { runHamiPlugin } from "../../support/gpu-plugin.ts";
+import { cluster } from "./cluster.ts";
 
 const REPORT =
   "echo $NVIDIA_VISIBLE_DEVICES $CUDA_DEVICE_MEMORY_LIMIT_0 $CUDA_DEVICE_MEMORY_LIMIT_1 $CUDA_DEVICE_SM_LIMIT";
@@ -21,8 +22,6 @@ const share = (memory: number, cores = 0, count = 1) => ({
 });
 
 describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin", () => {
-  const cluster = useCluster({ nodes: { real: true }, services: ["watcher"], crds: crdsWithGang });
-
   test("pods that want different cards arrive together, and each container gets its own booking", async () => {
     const { sandbox } = cluster;
     const pool = await Pool.open(cluster);

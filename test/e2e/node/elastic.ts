@@ -1,8 +1,9 @@
 import { Pod } from "@remuda/core/resources";
 import { IMAGES } from "@remuda/sandbox";
 import { expect, test } from "vitest";
-import { describeOnRealNode, useCluster } from "../support/cluster.ts";
-import { aiJob, replicas, submit } from "../support/elastic.ts";
+import { describeOnRealNode } from "../../support/cluster.ts";
+import { aiJob, replicas, submit } from "../../support/elastic.ts";
+import { cluster } from "./cluster.ts";
 
 /** Serves its own address, and then `done` once it has fetched that of every worker. */
 const SERVER = `
@@ -19,7 +20,6 @@ httpd -p "$TRAININGJOB_PORTS" -h /www
 until wget -T 1 -qO- "http://$PS_HOSTS/done"; do sleep 0.2; done`;
 
 describeOnRealNode("an AITrainingJob on the real node", () => {
-  const cluster = useCluster({ nodes: { real: true }, services: ["watcher", "training"] });
   const running = (count: number, script: string) =>
     replicas(count)
       .container({ image: IMAGES.busybox, command: ["bash", "-c", script] })
