@@ -6,7 +6,7 @@ import { quiet } from "../support/quiet.ts";
 export const namespace = "default";
 
 /** What runs the workloads in one run. */
-export interface Contender {
+export interface Operator {
   name: string;
   /** Remuda's, unless given. */
   crds?: Manifest[];
@@ -14,19 +14,19 @@ export interface Contender {
   start(arena: Arena): Promise<Daemon[]>;
 }
 
-/** A fresh API server with one contender. Unless a scheduler is asked for, pods turn ready at once, on no node. */
+/** A fresh API server with one operator. Unless a scheduler is asked for, pods turn ready at once, on no node. */
 export class Arena {
   daemons: Daemon[] = [];
   private readonly ending = new AbortController();
 
   private constructor(readonly sandbox: Sandbox) {}
 
-  static async with<T>(contender: Contender, options: SandboxOptions, measure: (arena: Arena) => Promise<T>) {
+  static async with<T>(operator: Operator, options: SandboxOptions, measure: (arena: Arena) => Promise<T>) {
     const arena = new Arena(
-      await Sandbox.start({ scheduler: false, controllerManager: false, crds: contender.crds, ...options }),
+      await Sandbox.start({ scheduler: false, controllerManager: false, crds: operator.crds, ...options }),
     );
     try {
-      arena.daemons = await contender.start(arena);
+      arena.daemons = await operator.start(arena);
       return await measure(arena);
     } catch (error) {
       for (const daemon of arena.daemons) console.error(`${daemon.name}: ${daemon.log().slice(-1500)}`);

@@ -1,10 +1,10 @@
 // `npm run bench -- --help`. docs/performance.md has the method and the current figures.
 import { parseArgs } from "node:util";
-import type { Contender } from "./arena.ts";
-import { floors } from "./contenders/floor.ts";
-import { kubeRay, trainerWithJobSet } from "./contenders/peers.ts";
-import { remuda } from "./contenders/remuda.ts";
+import type { Operator } from "./arena.ts";
 import { type Figures, percentile } from "./measure.ts";
+import { floors } from "./operators/floor.ts";
+import { kubeRay, trainerWithJobSet } from "./operators/peers.ts";
+import { remuda } from "./operators/remuda.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
 import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
@@ -29,7 +29,7 @@ const rayPeers = kuberay ? [kubeRay(kuberay, manifests)] : [];
 const trainingPeers = trainer && jobset && manifests ? [trainerWithJobSet({ trainer, jobset }, manifests)] : [];
 const everything = remuda("ray", "training", "gpu", "gc");
 
-const SCENARIOS: Record<string, [measure: (contender: Contender) => Promise<Figures>, ...contenders: Contender[]]> = {
+const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figures>, ...operators: Operator[]]> = {
   race: [rayRace, remuda("ray"), ...floors, ...rayPeers],
   training: [trainingRace, remuda("training"), ...trainingPeers],
   latency: [idleLatency, remuda("ray"), ...rayPeers],
@@ -56,16 +56,16 @@ FOLDER holds the peers' CRDs and webhook configurations. Trainer needs it.`);
 
 const results: Record<string, Record<string, Figures>> = {};
 for (const scenario of positionals.length > 0 ? positionals : ["race"]) {
-  const [measure, ...contenders] = SCENARIOS[scenario]!;
-  const all = new Map(contenders.map(({ name }) => [name, [] as Figures[]]));
-  // In turn, so that a slow spell of the machine does not fall on one contender.
+  const [measure, ...operators] = SCENARIOS[scenario]!;
+  const all = new Map(operators.map(({ name }) => [name, [] as Figures[]]));
+  // In turn, so that a slow period of the machine does not fall on one operator.
   for (let run = 1; run <= runs; run++) {
-    for (const contender of contenders) {
-      const figures = await measure(contender);
+    for (const operator of operators) {
+      const figures = await measure(operator);
       console.error(
-        `${scenario}, run ${run}, ${contender.name}: ${JSON.stringify(figures, (_, each) => (typeof each === "number" ? rounded(each) : each))}`,
+        `${scenario}, run ${run}, ${operator.name}: ${JSON.stringify(figures, (_, each) => (typeof each === "number" ? rounded(each) : each))}`,
       );
-      all.get(contender.name)!.push(figures);
+      all.get(operator.name)!.push(figures);
     }
   }
   results[scenario] = Object.fromEntries([...all].map(([name, figures]) => [name, medians(figures)]));

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { Kube } from "@remuda/core/kube";
 import type { Daemon } from "@remuda/sandbox";
 
-/** What one run of one contender measured. */
+/** What one run of one operator measured. */
 export type Figures = Record<string, number>;
 
 const TICKS_PER_SECOND = 100;

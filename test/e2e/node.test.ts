@@ -3,3 +3,4 @@ import "./node/network.ts";
 import "./node/elastic.ts";
 import "./node/training.ts";
 import "./node/gpu.ts";
+import "./node/ray-service.ts";

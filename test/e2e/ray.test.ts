@@ -1,64 +1,14 @@
-import { request } from "node:http";
-import { text } from "node:stream/consumers";
-import { pause } from "@remuda/core/kube";
-import {
-  ConfigMap,
-  Pod,
-  podSpec,
-  RayCluster,
-  RayJob,
-  RayService,
-  type Ref,
-  Secret,
-  Service,
-} from "@remuda/core/resources";
+import { Pod, podSpec, RayCluster, RayJob, RayService, type Ref, Secret } from "@remuda/core/resources";
 import { isPodFinished, podProblem } from "@remuda/core/workload";
 import { afterEach, expect, test } from "vitest";
 import { describeOnRealNode, useCluster } from "../support/cluster.ts";
-import { type GroupOptions, RaySteps, rayCluster, rayJob, rayService } from "../support/ray.ts";
-
-const PROBE = { initialDelaySeconds: 2, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 30 };
-
-/** A Ray node that is small, and is seen to be ready sooner than under the default probe. */
-function small(cpus: number, { container, pod, ...rest }: GroupOptions = {}): GroupOptions {
-  const readinessProbe = { httpGet: { path: "/api/healthz", port: 52_365 }, ...PROBE };
-  const rayStartParams = { "num-cpus": String(cpus), "object-store-memory": "100000000" };
-  return {
-    rayStartParams,
-    container: { readinessProbe, resources: { requests: { cpu: "300m" } }, ...container },
-    pod: { terminationGracePeriodSeconds: 3, ...pod },
-    ...rest,
-  };
-}
+import { RaySteps, rayCluster, rayJob } from "../support/ray.ts";
+import { get, small } from "../support/real-ray.ts";
 
 const SHUTDOWN = { shutdownAfterJobFinishes: true };
 /** It succeeds only if every quote, backtick and dollar sign reaches the head's shell as it is written here. */
 const ENTRYPOINT = `echo a ; test "\`echo $RAY_NODE_TYPE_NAME\`" = headgroup && test '$(RAY_JOB_SUBMISSION_ID) $$' = "$WORDS" && echo "ran in the head"`;
 const WORDS = { runtimeEnvYAML: "env_vars: {WORDS: '$(RAY_JOB_SUBMISSION_ID) $$'}" };
-
-const APP = `import os
-from ray import serve
-
-@serve.deployment(ray_actor_options={"num_cpus": 0})
-class Version:
-    def __call__(self, request):
-        return os.environ["VERSION"]
-
-app = Version.bind()
-`;
-
-/** One request on a connection of its own, so that each is routed anew. */
-function get(port: number, path: string, headers = {}) {
-  return new Promise<{ code: number | undefined; body: string }>((resolve, reject) => {
-    const sent = request({ host: "127.0.0.1", port, path, headers, agent: false, timeout: 20_000 }, (response) => {
-      text(response).then((body) => resolve({ code: response.statusCode, body }), reject);
-    });
-    sent
-      .on("error", reject)
-      .on("timeout", () => sent.destroy(new Error("timed out")))
-      .end();
-  });
-}
 
 describeOnRealNode("real Ray", () => {
   const cluster = useCluster({ nodes: { real: true }, services: ["watcher", "ray"] });
@@ -153,46 +103,5 @@ describeOnRealNode("real Ray", () => {
     const failed = await ended(bad);
     expect(failed).toMatchObject({ jobDeploymentStatus: "Failed", reason: "AppFailed", failed: 2 });
     expect(failed.message).toMatch(/exit code 7.*out of luck/s);
-  });
-
-  test("a RayService is upgraded under a stream of requests, and none fails", async () => {
-    const namespace = await cluster.namespace();
-    await cluster.kube.client(ConfigMap).create({ metadata: { namespace, name: "app" }, data: { "app.py": APP } });
-    const version = (value: string) => {
-      const env = [
-        { name: "VERSION", value },
-        { name: "PYTHONPATH", value: "/code" },
-      ];
-      const container = { env, volumeMounts: [{ name: "code", mountPath: "/code" }] };
-      return rayCluster().head(
-        small(1, { container, pod: { volumes: [{ name: "code", configMap: { name: "app" } }] } }),
-      );
-    };
-    const builder = rayService().cluster(version("one")).serves({ name: "app", import_path: "app:app" });
-    const ref = await steps.create(builder.with({ rayClusterDeletionDelaySeconds: 5 }), namespace);
-    await cluster.until(RayService, ref, ({ status }) => status?.serviceStatus === "Running");
-    const { spec } = await cluster.until(Service, { namespace, name: "service-serve-svc" });
-    const port = await cluster.sandbox.node.forward(spec.clusterIP!, 8000);
-    const ask = () => get(port, "/").then(({ code, body }) => `${code} ${body}`, String);
-    await expect.poll(ask).toBe("200 one");
-
-    const answers: string[] = [];
-    const stream = new AbortController();
-    const streaming = (async () => {
-      for (; !stream.signal.aborted; await pause(50)) answers.push(await ask());
-    })();
-    try {
-      const [old] = await cluster.pods(namespace);
-      await steps.edit(RayService, ref, { rayClusterConfig: version("two").manifest().spec });
-      await expect
-        .poll(async () => (await cluster.pods(namespace)).map(({ metadata }) => metadata.uid))
-        .not.toContain(old!.metadata.uid);
-      const asked = answers.length;
-      await expect.poll(() => answers.length).toBeGreaterThan(asked + 10);
-    } finally {
-      stream.abort();
-      await streaming;
-    }
-    expect([...new Set(answers)]).toEqual(["200 one", "200 two"]);
   });
 });

@@ -1,5 +1,6 @@
 import { SERVICES } from "@remuda/sandbox";
 import { answers, apiServerRestarted, versionsExpire, watchesFallSilent } from "./faults/api-server.ts";
+import { dashboard, namespaceDeleted } from "./faults/dashboard-and-namespace.ts";
 import { kindsLag, mirrorLags, recreated } from "./faults/lag.ts";
 import {
   natsConnectionCut,
@@ -10,7 +11,6 @@ import {
   natsRestarted,
 } from "./faults/nats.ts";
 import { cutOff, killed, losesReplies, pausedPastLease, restartedWhenSettled, terminated } from "./faults/processes.ts";
-import { dashboard, namespaceDeleted } from "./faults/surroundings.ts";
 import { Dice } from "./rig/dice.ts";
 import type { Fault, Schedule } from "./schedule.ts";
 import { EVERY_STORY } from "./stories.ts";

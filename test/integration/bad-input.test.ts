@@ -94,9 +94,9 @@ async function submit({ kind, manifests }: Workload, into?: string) {
 function reaches(ref: Awaited<ReturnType<typeof submit>>, wanted: RegExp) {
   const look = async () => {
     const { phase, reason, message = "" } = lifecycleOf(await cluster.get(ref.kind, ref)) ?? {};
-    const standing = `${phase} ${reason}: ${message}`;
-    if (wanted.test(standing)) return standing;
-    throw new Error(standing);
+    const summary = `${phase} ${reason}: ${message}`;
+    if (wanted.test(summary)) return summary;
+    throw new Error(summary);
   };
   return waitFor(`${ref.kind.kind} to say ${wanted}`, look, { timeoutMs: 50_000, everyMs: 300 });
 }

@@ -21,7 +21,7 @@ import { nanos } from "nats";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
 import { eventsOwedBy } from "../support/events.ts";
-import { ledgerFaults, Pool } from "../support/gpu.ts";
+import { ledgerProblems, Pool } from "../support/gpu.ts";
 import { StandInRay } from "../support/ray.ts";
 import { BOOKING_KINDS, HIGH_PRIORITY, type KindCase, OWNING_KINDS } from "../support/workloads.ts";
 import { checkOut, describeEachRelease } from "./releases.ts";
@@ -142,7 +142,7 @@ describeEachRelease("an upgrade from release", (commit) => {
     const owed = (await listAll([...workloadKinds, GpuClaim])).flatMap((object) => eventsOwedBy(object));
     expect(stored).toEqual(expect.arrayContaining(owed));
     expect(stored).toEqual([...new Set(stored)]);
-    expect(await ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+    expect(await ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
     expect(cluster.complaints()).toEqual([]);
   });
 });

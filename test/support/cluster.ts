@@ -101,7 +101,7 @@ export class TestCluster {
       throw new Error(object ? JSON.stringify("status" in object ? object.status : object) : "it does not exist");
     };
     return waitFor(`${kind.kind} ${ref.name} to satisfy ${String(check)}`, look, {
-      timeoutMs: timeoutMs ?? (real ? 180_000 : 30_000),
+      timeoutMs: timeoutMs ?? (real ? 300_000 : 30_000),
       everyMs: real ? 250 : 50,
     });
   }

@@ -22,7 +22,7 @@ export interface LedgerOptions {
   lowered?: readonly string[];
 }
 
-/** Every kind at one revision of etcd, so that no fault is an artefact of reading while the services write. */
+/** Every kind at one revision of etcd, so that no problem is an artefact of reading while the services write. */
 async function readLedger(kube: Kube) {
   const { resourceVersion } = await kube.client(GpuQueue).list();
   const at = async <T extends KubeObject>(kind: Kind<T>) => {
@@ -54,7 +54,7 @@ const usedBy = ({ members }: Ledger, queue: GpuQueue) =>
   sum(members, ({ claim, gpus }) => (claim.status?.lifecycle?.queue === queue.metadata.name ? gpus : 0));
 
 /** What is wrong with the GPU ledger of a live cluster, in words. Without `settled`, it must be empty at every moment. */
-export async function ledgerFaults(kube: Kube, options: LedgerOptions = {}) {
+export async function ledgerProblems(kube: Kube, options: LedgerOptions = {}) {
   const ledger = await readLedger(kube);
   return [...overbooked(ledger, options), ...unbacked(ledger), ...(options.settled ? leaked(ledger) : [])];
 }
@@ -111,7 +111,7 @@ function* leaked(ledger: Ledger) {
   for (const queue of queues) {
     const { metadata, status } = queue;
     if (status?.reservations) yield `queue ${metadata.name} has a reservation left over`;
-    const remnants = holds.filter(
+    const terminating = holds.filter(
       (hold) => hold.queue === metadata.name && !members.some(({ id }) => id === hold.member),
     );
     // What was admitted by a queue that is gone counts against the queue that now has its namespace.
@@ -121,7 +121,7 @@ function* leaked(ledger: Ledger) {
         queueFor(claim.metadata.namespace ?? "", queues) === queue,
     );
     const used = sum(
-      [usedBy(ledger, queue), sum(inherited, ({ gpus }) => gpus), sum(remnants, ({ gpus }) => gpus)],
+      [usedBy(ledger, queue), sum(inherited, ({ gpus }) => gpus), sum(terminating, ({ gpus }) => gpus)],
       (gpus) => gpus,
     );
     if (status?.used !== used) yield `queue ${metadata.name} shows ${status?.used} in use, and ${used} are`;
@@ -136,9 +136,9 @@ function* leaked(ledger: Ledger) {
         yield `${keyOf(metadata)} has ${has} members for the ${count} of ${name}`;
     }
   }
-  const seated = new Set(members.map(({ pod }) => pod?.uid));
+  const assigned = new Set(members.map(({ pod }) => pod?.uid));
   for (const pod of live)
-    if (isGated(pod) && seated.has(pod.metadata.uid)) yield `pod ${keyOf(pod.metadata)} is seated and still gated`;
+    if (isGated(pod) && assigned.has(pod.metadata.uid)) yield `pod ${keyOf(pod.metadata)} is assigned and still gated`;
   for (const { metadata } of nodes)
     if (metadata.annotations?.["hami.io/mutex.lock"]) yield `node ${metadata.name} is still locked`;
 }

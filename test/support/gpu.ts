@@ -4,7 +4,7 @@ import { freePort, IMAGES, type SimulatedNode, SYSTEM_NAMESPACE, waitFor } from 
 import type { TestCluster } from "./cluster.ts";
 import { Gang } from "./gpu-gang.ts";
 
-export { ledgerFaults } from "./gpu-ledger.ts";
+export { ledgerProblems } from "./gpu-ledger.ts";
 
 export const CARD_MIB = 24_000;
 

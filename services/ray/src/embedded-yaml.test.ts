@@ -38,7 +38,7 @@ test("a thousand aliases are within the limit", () => {
   expect(read(`a: &a x\nb: [${"*a,".repeat(1000)}]`)?.b).toHaveLength(1000);
 });
 
-test("a long text is parsed once, and its fault is named for the field at hand", () => {
+test("a long text is parsed once, and its problem is named for the field at hand", () => {
   const text = `a: ${"x".repeat(5000)}`;
   expect(read(text)).toBe(read(text));
   expect(() => read(`${text}\n\tb: [`)).toThrow(/^spec\.yaml: .* at line \d, column \d/);

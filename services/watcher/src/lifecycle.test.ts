@@ -23,9 +23,9 @@ const typesOf = (kind: Kind, sightings: (Facts | undefined)[]) =>
     .map(({ data }) => data.type)
     .join(" ");
 
-function through(standings: LifecycleUpdate[]) {
+function through(updates: LifecycleUpdate[]) {
   let lifecycle: Lifecycle | undefined;
-  return standings.map((standing) => facts((lifecycle = advance(lifecycle, standing, now))));
+  return updates.map((update) => facts((lifecycle = advance(lifecycle, update, now))));
 }
 
 const queued: LifecycleUpdate = { phase: "Queued" };
@@ -45,8 +45,8 @@ test.for<[string, LifecycleUpdate[]]>([
     [running, { phase: "Suspended" }, queued, starting],
   ],
   ["created succeeded deleted", [{ phase: "Succeeded" }, running, { phase: "Failed" }]],
-])("a workload tells %s", ([types, standings]) => {
-  expect(typesOf(TrainJob, [...through(standings), undefined])).toBe(types);
+])("a workload tells %s", ([types, updates]) => {
+  expect(typesOf(TrainJob, [...through(updates), undefined])).toBe(types);
 });
 
 test("a namesake is a deletion and then a creation, each under its own UID", () => {
@@ -77,13 +77,13 @@ test("a count that someone has written to be huge does not flood the stream", ()
 });
 
 test("a watcher that misses any sightings but the last publishes the same ids, each once", () => {
-  const standing = fc.record<LifecycleUpdate>({
+  const update = fc.record<LifecycleUpdate>({
     phase: fc.constantFrom("Pending", "Queued", "Running", "Suspended", "Failed"),
     admitted: fc.boolean(),
     happened: fc.constantFrom(undefined, "restarted", "preempted"),
   });
   fc.assert(
-    fc.property(fc.array(fc.tuple(standing, fc.boolean()), { minLength: 1 }), (steps) => {
+    fc.property(fc.array(fc.tuple(update, fc.boolean()), { minLength: 1 }), (steps) => {
       const all = through(steps.map(([each]) => each));
       const some = all.filter((_, i) => steps[i]![1] || i === all.length - 1);
       const ids = (sightings: Facts[]) =>

@@ -2,7 +2,7 @@ import { inParallel, pause } from "@remuda/core/kube";
 import { AITrainingJob, controllerOf, GpuClaim, GpuQueue } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { aiJob, replicas } from "../../support/elastic.ts";
-import { Arena, type Contender, namespace } from "../arena.ts";
+import { Arena, namespace, type Operator } from "../arena.ts";
 import { megabytes, percentile, writesServed } from "../measure.ts";
 import { names } from "../workloads.ts";
 
@@ -10,8 +10,8 @@ const [NODES, QUEUED, FREED] = [1000, 5000, 20];
 const patience = { timeoutMs: 1_800_000, everyMs: 500 };
 
 /** Gangs of two one-card pods on nodes of two cards: one runs on each node, and the rest wait. */
-export const gpuQueue = (contender: Contender) =>
-  Arena.with(contender, { nodes: [], scheduler: true }, async (arena) => {
+export const gpuQueue = (operator: Operator) =>
+  Arena.with(operator, { nodes: [], scheduler: true }, async (arena) => {
     const { kube, simulated } = arena.sandbox;
     await inParallel(names("node", NODES), 16, (name) => simulated.add({ name, gpus: 2 }));
     await arena.client(GpuQueue).create({ metadata: { name: "all" }, spec: { namespaces: [namespace] } });

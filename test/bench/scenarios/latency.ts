@@ -2,7 +2,7 @@ import { pause } from "@remuda/core/kube";
 import { Pod, RayCluster, RayJob } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { StandInRay } from "../../support/ray-stand-in.ts";
-import { Arena, type Contender, namespace } from "../arena.ts";
+import { Arena, namespace, type Operator } from "../arena.ts";
 import { percentile } from "../measure.ts";
 import { clusterSpec, names, rayCluster } from "../workloads.ts";
 
@@ -33,11 +33,11 @@ async function headDelays(arena: Arena, more: (taken: number) => boolean, before
   return spread(delays);
 }
 
-export const idleLatency = (contender: Contender) =>
-  Arena.with(contender, {}, (arena) => headDelays(arena, (taken) => taken < 100));
+export const idleLatency = (operator: Operator) =>
+  Arena.with(operator, {}, (arena) => headDelays(arena, (taken) => taken < 100));
 
-export const busyLatency = (contender: Contender) =>
-  Arena.with(contender, {}, async (arena) => {
+export const busyLatency = (operator: Operator) =>
+  Arena.with(operator, {}, async (arena) => {
     const workers = await arena.timesOf(
       Pod,
       ({ metadata }) => metadata.labels?.["ray.io/cluster"] === "large" && metadata.name,
@@ -51,8 +51,8 @@ export const busyLatency = (contender: Contender) =>
   });
 
 /** From the moment that a stand-in dashboard would report the end until the RayJob says so. */
-export const jobEnd = (contender: Contender) =>
-  Arena.with(contender, {}, async (arena) => {
+export const jobEnd = (operator: Operator) =>
+  Arena.with(operator, {}, async (arena) => {
     const ray = new StandInRay(arena.sandbox).in(namespace);
     const jobs = names("job", 20);
     const ended = await arena.timesOf(

@@ -12,7 +12,7 @@ import {
 import { projectFile, readManifests, waitFor } from "@remuda/sandbox";
 import { aiJob, replicas } from "../../support/elastic.ts";
 import { trainJob } from "../../support/training.ts";
-import { Arena, type Contender, namespace } from "../arena.ts";
+import { Arena, namespace, type Operator } from "../arena.ts";
 import { type Figures, megabytes, percentile } from "../measure.ts";
 import { rayCluster } from "../workloads.ts";
 
@@ -20,16 +20,16 @@ const nameOf = ({ name }: { name: string }) => name.replace(/-\d+$/, "");
 const sample = ({ daemons }: Arena): Figures =>
   Object.fromEntries(daemons.map((daemon) => [nameOf(daemon), megabytes(daemon)]));
 
-export const idleMemory = (contender: Contender) =>
-  Arena.with(contender, {}, async (arena) => {
+export const idleMemory = (operator: Operator) =>
+  Arena.with(operator, {}, async (arena) => {
     await pause(30_000);
     return Object.fromEntries(Object.entries(sample(arena)).map(([name, mb]) => [`${name} MB`, mb]));
   });
 
 /** A workload of each of three kinds is made, run and deleted, again and again under new names. */
-export const churn = (minutes: number) => (contender: Contender) =>
+export const churn = (minutes: number) => (operator: Operator) =>
   Arena.with(
-    contender,
+    operator,
     { nodes: [{ name: "gpus", gpus: 8 }], scheduler: true, controllerManager: true },
     async (arena) => {
       await arena.sandbox.apply(readManifests(projectFile("deploy/runtimes")));

@@ -2,7 +2,7 @@ import { inParallel, pause } from "@remuda/core/kube";
 import { Job, type Kind, type Manifest, RayCluster, TrainJob } from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
 import { projectFile, readManifests, waitFor } from "@remuda/sandbox";
-import { Arena, type Contender } from "../arena.ts";
+import { Arena, type Operator } from "../arena.ts";
 import { cpuSeconds, type Figures, megabytes, seconds, sum, writesServed } from "../measure.ts";
 import { names, rayCluster } from "../workloads.ts";
 
@@ -47,10 +47,10 @@ async function raceClusters(arena: Arena, count: number) {
   );
 }
 
-export const rayRace = (contender: Contender) => Arena.with(contender, {}, (arena) => raceClusters(arena, 500));
+export const rayRace = (operator: Operator) => Arena.with(operator, {}, (arena) => raceClusters(arena, 500));
 
-export const tenfoldRace = (contender: Contender) =>
-  Arena.with(contender, {}, async (arena) => {
+export const tenfoldRace = (operator: Operator) =>
+  Arena.with(operator, {}, async (arena) => {
     const figures = await raceClusters(arena, 5000);
     for (const name of ["ray", "watcher"] as const) {
       await arena.daemons.find((daemon) => daemon.name.startsWith(name))!.stop();
@@ -63,8 +63,8 @@ export const tenfoldRace = (contender: Contender) =>
     return figures;
   });
 
-export const trainingRace = (contender: Contender) =>
-  Arena.with(contender, {}, async (arena) => {
+export const trainingRace = (operator: Operator) =>
+  Arena.with(operator, {}, async (arena) => {
     await arena.sandbox.apply(
       readManifests(projectFile("deploy/runtimes")).filter(({ metadata }) => metadata.name === "torch-distributed"),
     );

@@ -2,7 +2,7 @@ import { GANG_MEMBER, Node, Pod } from "@remuda/core/resources";
 import { IMAGES } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { describeOnRealNode } from "../../support/cluster.ts";
-import { gpuLimits, ledgerFaults, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { gpuLimits, ledgerProblems, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
 import { runGangs } from "../../support/gpu-gang.ts";
 import { runHamiPlugin } from "../../support/gpu-plugin.ts";
 import { cluster } from "./cluster.ts";
@@ -45,9 +45,9 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
         annotations: { "nvidia.com/use-gpuuuid": "GPU-sandbox-3" },
       }),
       pool.run("staged", { spec: staged }),
-      pool.bare("stranger", only(share(5000))),
+      pool.bare("unbooked", only(share(5000))),
     ]);
-    await cluster.until(Pod, pool.ref("stranger"), ({ status }) => status?.phase === "Running");
+    await cluster.until(Pod, pool.ref("unbooked"), ({ status }) => status?.phase === "Running");
 
     const devices = await pool.devices(sandbox.node.name);
     /** The card on which the ledger holds this much for the pod. */
@@ -67,7 +67,7 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
       ["staged-w-0", "load", 9000, "9000m 0"],
       ["staged-w-0", "main", 9000, "4000m 10"],
       ["staged-w-0", "side", 1000, "1000m 0"],
-      ["stranger", "main", 5000, "5000m 0"],
+      ["unbooked", "main", 5000, "5000m 0"],
     ];
     for (const [pod, name, heldMiB, limits] of expected) {
       const seen = async () => {
@@ -78,6 +78,6 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
     }
     expect(await booked("chosen-w-0", 6000)).toEqual(["GPU-sandbox-3"]);
     expect(await sandbox.podLog(pool.ref("staged-w-0"), "plain")).toBe("\n");
-    await expect.poll(() => ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+    await expect.poll(() => ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
   });
 });

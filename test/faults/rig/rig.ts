@@ -57,7 +57,7 @@ export class Rig {
   readonly processes: ServiceProcess[] = [];
   events!: Bus;
   /** Hears of every change to an object. */
-  witness: Listener<KubeObject> = () => undefined;
+  observe: Listener<KubeObject> = () => undefined;
   private readonly kubeconfigs = {} as Record<ServiceName, string>;
 
   private constructor(
@@ -69,7 +69,7 @@ export class Rig {
     // The stories play the submitters, and unlike the stand-in they carry on through an outage.
     this.ray.in("shared").submitters = "idle";
     this.seen = createFactory({ kube: sandbox.kube, feed: watchFeed(sandbox.kube, quiet), log: quiet });
-    for (const kind of OBSERVED) this.seen.for(kind).cache.listen((before, after) => this.witness(before, after));
+    for (const kind of OBSERVED) this.seen.for(kind).cache.listen((before, after) => this.observe(before, after));
   }
 
   static async start(options: RigOptions = {}) {

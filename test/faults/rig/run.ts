@@ -4,7 +4,7 @@ import { pause } from "@remuda/core/kube";
 import { type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { eventsOwedBy } from "../../support/events.ts";
-import { ledgerFaults } from "../../support/gpu-ledger.ts";
+import { ledgerProblems } from "../../support/gpu-ledger.ts";
 import type { Call, Hook } from "./api-proxy.ts";
 import { missingEvents, type Owed, overbooking } from "./invariants.ts";
 import type { Rig } from "./rig.ts";
@@ -37,12 +37,12 @@ export class Run {
         if (call.isWrite) this.writes.push(call);
       },
     });
-    rig.witness = (before, after) => {
+    rig.observe = (before, after) => {
       const object = (after ?? before)!;
       this.touched.set(object.metadata.uid, object);
       for (const id of eventsOwedBy(object, { deleted: !after }))
         if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
-      const found = [...this.stages.map((stage) => stage.witness(before, after)), after && overbooking(rig, after)];
+      const found = [...this.stages.map((stage) => stage.observe(before, after)), after && overbooking(rig, after)];
       for (const violation of found) if (violation) this.violate(violation);
     };
   }
@@ -89,7 +89,7 @@ export class Run {
   }
 
   checkLedger() {
-    return this.expectNone("the ledger to be right", () => ledgerFaults(this.rig.sandbox.kube, { settled: true }));
+    return this.expectNone("the ledger to be right", () => ledgerProblems(this.rig.sandbox.kube, { settled: true }));
   }
 
   /** Deletes the workloads. A finalizer that is stuck, or a booking that has leaked, keeps this from ending. */

@@ -53,7 +53,7 @@ export class Stage {
   }
 
   /** Told of every change that the API server makes. Gives what is wrong with it. */
-  witness(before: KubeObject | undefined, after: KubeObject | undefined): string | undefined {
+  observe(before: KubeObject | undefined, after: KubeObject | undefined): string | undefined {
     const object = (after ?? before)!;
     const { namespace, name, uid } = object.metadata;
     if (object.kind === this.kind.kind && namespace === this.ref.namespace && name === this.ref.name)

@@ -209,14 +209,12 @@ describe("a generating handler", () => {
     expect((await cluster.until(Widget, child, ({ spec }) => spec.colour === "blue")).spec.parts).toEqual(["theirs"]);
   });
 
-  test("refuses a name that a stranger holds, and leaves the stranger alone", async () => {
+  test("refuses a name that a foreign object holds, and leaves that object alone", async () => {
     const { namespace, ref } = await widgetIn({ parts: ["a"] });
-    const stranger = await cluster.kube.client(Pod).create({ ...pod("a"), metadata: { namespace, name: "a" } });
+    const foreign = await cluster.kube.client(Pod).create({ ...pod("a"), metadata: { namespace, name: "a" } });
     await runControllers(cluster.kube, [namespace], partsAsPods);
     expect(ready(await cluster.until(Widget, ref, ready))).toMatchObject({ status: "False", reason: "NameTaken" });
-    expect((await cluster.get(Pod, stranger.metadata))?.metadata.resourceVersion).toBe(
-      stranger.metadata.resourceVersion,
-    );
+    expect((await cluster.get(Pod, foreign.metadata))?.metadata.resourceVersion).toBe(foreign.metadata.resourceVersion);
   });
 
   test("takes back the children that an earlier owner of its name orphaned", async () => {

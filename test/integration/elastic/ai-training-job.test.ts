@@ -92,7 +92,7 @@ describe.concurrent("an AITrainingJob", () => {
     await hold(["test.remuda.dev/slow"]);
     await nodes().exit(job.pod("worker-0"), 1);
     await expect.poll(async () => Object.keys(await job.uids())).toEqual(["worker-2"]);
-    // A turn that shows this edit has run since the other pods went.
+    // A reconcile that shows this edit has run since the other pods went.
     await job.patch({ spec: { frameworkType: "paddle" } });
     await expect.poll(() => cluster.warnings(job.namespace)).toContainEqual(expect.stringContaining("frameworkType"));
     expect(Object.keys(await job.uids())).toEqual(["worker-2"]);

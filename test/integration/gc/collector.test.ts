@@ -227,11 +227,11 @@ subjects: [{kind: User, name: remuda-gc}]
   test.concurrent("tells an owner from its namesake, and leaves what is not its to take", async ({ expect }) => {
     const scene = await Scene.open(cluster);
     const old = await scene.workload();
-    const stranger = { apiVersion: "example.com/v1", kind: "AITrainingJob", name: "owner", uid: "elsewhere" };
+    const otherOwner = { apiVersion: "example.com/v1", kind: "AITrainingJob", name: "owner", uid: "elsewhere" };
     await scene.pod("old", ownedBy(old));
     await scene.pod("kept", { ...ownedBy(old), annotations: KEEP });
-    await scene.pod("shared", { ownerReferences: [...ownedBy(old).ownerReferences, stranger] });
-    await scene.pod("foreign", { ownerReferences: [{ ...stranger, controller: true }] });
+    await scene.pod("shared", { ownerReferences: [...ownedBy(old).ownerReferences, otherOwner] });
+    await scene.pod("foreign", { ownerReferences: [{ ...otherOwner, controller: true }] });
     await scene.pod("freed", { labels: { GroupName: "elasticdeeplearning.ai", "remuda.dev/set": "aitrainingjob" } });
     await remove(AITrainingJob, old);
     await scene.pod("new", ownedBy(await scene.workload()));

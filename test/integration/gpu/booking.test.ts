@@ -3,7 +3,7 @@ import { GANG_MEMBER, GpuClaim, GpuDevice, GpuQueue, isDeleting, Node, Pod, Secr
 import { waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
-import { hamiNode, ledgerFaults, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { hamiNode, ledgerProblems, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
 import { crdsWithGang, runGangs } from "../../support/gpu-gang.ts";
 
 const cluster = useCluster({ services: ["watcher", "gpu"], nodes: [], crds: crdsWithGang });
@@ -37,6 +37,31 @@ async function runLingering(pool: Pool, name: string, options: object) {
     cluster.sandbox.simulated.review();
   };
 }
+
+test.concurrent("the example in gpus.md goes as it says", async ({ expect }) => {
+  const vision = await Pool.open(cluster, { guaranteed: 4, limit: 8 });
+  const speech = await vision.neighbour({ guaranteed: 4, limit: 8 });
+  await vision.addNode(8);
+  const expectUse = async (...used: number[]) => {
+    for (const [i, { namespace: name }] of [vision, speech].entries())
+      await cluster.until(GpuQueue, { name }, ({ status }) => status?.used === used[i]);
+  };
+  await vision.run("first", { gpus: 4 });
+  await expectUse(4, 0);
+  const admitted = Date.parse((await vision.claim("first")).status!.lifecycle!.since);
+  await waitFor("the next second, as times are stored in whole seconds", () => Date.now() >= admitted + 1000);
+  await vision.run("second", { gpus: 4 });
+  await vision.submit("third", { gpus: 2 });
+  await vision.waiting("third", "QuotaInUse");
+  await expectUse(8, 0);
+  await speech.run("urgent", { gpus: 4 });
+  await expectUse(4, 4);
+  expect([(await vision.pods("first")).length, await vision.pods("second")]).toEqual([1, []]);
+  await speech.remove("urgent");
+  await vision.running("second");
+  await expectUse(8, 0);
+  expect(await vision.pods("third")).toEqual([]);
+});
 
 describe.concurrent("inventory", () => {
   test("a device shows its card and its users, follows its node and goes with it", async ({ expect }) => {
@@ -505,7 +530,7 @@ describe("the ledger as a whole", () => {
   });
 
   test("settles with nothing overbooked or leaked, and then causes no writes", async ({ expect }) => {
-    await expect.poll(() => ledgerFaults(cluster.kube, { settled: true, lowered })).toEqual([]);
+    await expect.poll(() => ledgerProblems(cluster.kube, { settled: true, lowered })).toEqual([]);
     await cluster.settled();
   });
 
@@ -516,7 +541,7 @@ describe("the ledger as a whole", () => {
     await cluster.kube
       .client(GpuDevice)
       .updateStatus(device, { ...device.status, holds: [hold!, { ...hold!, member: "intruder" }] });
-    expect(await ledgerFaults(cluster.kube, { settled: true, lowered })).toEqual(
+    expect(await ledgerProblems(cluster.kube, { settled: true, lowered })).toEqual(
       expect.arrayContaining([expect.stringContaining("is overbooked"), expect.stringContaining("has leaked")]),
     );
   });

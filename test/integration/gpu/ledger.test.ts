@@ -11,7 +11,7 @@ import { NodeCache } from "../../../services/gpu/src/ledger/node-cache.ts";
 import { QueueWriter } from "../../../services/gpu/src/ledger/queue-writer.ts";
 import { Sweep } from "../../../services/gpu/src/ledger/sweep.ts";
 import { useCluster } from "../../support/cluster.ts";
-import { type GroupOptions, ledgerFaults, Pool } from "../../support/gpu.ts";
+import { type GroupOptions, ledgerProblems, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
 import { quiet } from "../../support/quiet.ts";
 import { laggingFeed, runControllers } from "../../support/widget.ts";
@@ -149,7 +149,7 @@ test("two services that both lead, and are killed in turn, never overbook and le
       leaders[pick % 2] = await cluster.spawn("gpu", leases[pick % 2]);
       await bothLead();
     }
-    expect(await ledgerFaults(cluster.kube), `after step ${i}`).toEqual([]);
+    expect(await ledgerProblems(cluster.kube), `after step ${i}`).toEqual([]);
   }
 
   // Every gang gets its turn, whole, as those before it end.
@@ -158,10 +158,10 @@ test("two services that both lead, and are killed in turn, never overbook and le
       const gangs = await Promise.all(live.map(([pool, name]) => cluster.get(Gang, pool.ref(name))));
       return gangs.findIndex((gang) => gang?.status?.lifecycle?.phase === "Running") + 1;
     });
-    expect(await ledgerFaults(cluster.kube)).toEqual([]);
+    expect(await ledgerProblems(cluster.kube)).toEqual([]);
     for (const [pool, name] of live.splice(index - 1, 1)) await pool.remove(name);
   }
-  await expect.poll(() => ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+  await expect.poll(() => ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
   await expect
     .poll(async () => (await cluster.list(GpuDevice)).flatMap(({ status }) => status?.holds ?? []))
     .toEqual([]);
@@ -178,13 +178,13 @@ async function deafLeader(namespace: string) {
     cluster.kube,
     [namespace],
     (factory) => {
-      const fleet = new NodeCache(factory);
-      const devices = new DeviceWriter(factory, fleet);
-      const sweep = new Sweep(factory, fleet, devices);
+      const nodeCache = new NodeCache(factory);
+      const devices = new DeviceWriter(factory, nodeCache);
+      const sweep = new Sweep(factory, nodeCache, devices);
       const quotas = new QueueWriter(factory, sweep);
       const ledger = new Ledger(factory, devices, quotas, sweep);
       const settings = { GPU_BACKFILL_SECONDS: 600, GPU_WEBHOOK_PORT: 1 };
-      scheduler = new Scheduler(factory, quiet, new Recorder(factory.kube, quiet), settings, fleet, quotas, ledger);
+      scheduler = new Scheduler(factory, quiet, new Recorder(factory.kube, quiet), settings, nodeCache, quotas, ledger);
       scheduler.register();
     },
     feed,
@@ -218,6 +218,6 @@ describe("a leader whose caches show nothing of another's bookings", () => {
     const late = await second.claims.create(claim("b"));
     await expect.poll(() => second.scheduler.waitReason(late)?.reason).toBe(reason);
     expect((await cluster.get(GpuClaim, late.metadata))?.status?.members).toBeUndefined();
-    expect(await ledgerFaults(cluster.kube)).toEqual([]);
+    expect(await ledgerProblems(cluster.kube)).toEqual([]);
   });
 });

@@ -359,18 +359,18 @@ describe.concurrent("what surrounds the pods", () => {
 
   test.for(["a refused Job", "a head that stays", "an invalid spec"])(
     "fault 11: %s does not hold the finalizer",
-    async (obstacle, { expect }) => {
+    async (problem, { expect }) => {
       const ref = await steps.ready(rayCluster().with(REDIS).annotated({ "ray.io/gcs-ft-deletion-timeout": "4" }));
       const { namespace } = ref;
-      if (obstacle === "a refused Job") {
+      if (problem === "a refused Job") {
         const quotas = bareKind("v1", "ResourceQuota", "resourcequotas", "none");
         await cluster.kube
           .client(quotas)
           .create({ metadata: { namespace, name: "none" }, spec: { hard: { "count/jobs.batch": 0 } } });
         await cluster.until(quotas, { namespace, name: "none" }, (quota) => JSON.stringify(quota).includes('"used"'));
       }
-      if (obstacle === "a head that stays") nodes().lingers = (pod) => pod.metadata.namespace === namespace;
-      if (obstacle === "an invalid spec")
+      if (problem === "a head that stays") nodes().lingers = (pod) => pod.metadata.namespace === namespace;
+      if (problem === "an invalid spec")
         await steps.edit(RayCluster, ref, { gcsFaultToleranceOptions: { redisAddress: "" } });
       await cluster.kube.client(RayCluster).delete(ref);
       await expect.poll(() => cluster.get(RayCluster, ref)).toBeUndefined();

@@ -107,7 +107,7 @@ describe.concurrent("a job", () => {
     place.finish("FAILED");
     await cluster.until(Pod, head, ({ metadata }) => metadata.deletionTimestamp);
     await noCluster(namespace);
-    // A turn that has seen this edit has come after the cluster went.
+    // A reconcile that has seen this edit has come after the cluster went.
     await steps.edit(RayJob, ref, { backoffLimit: 2 });
     await cluster.until(RayJob, ref, ({ status }) => status?.observedGeneration === 2);
     expect((await cluster.get(RayJob, ref))?.status?.jobDeploymentStatus).toBe("Retrying");

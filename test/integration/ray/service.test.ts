@@ -186,14 +186,14 @@ describe.concurrent("a RayService", () => {
 describe.concurrent("in a GpuQueue", () => {
   const onCards = (pool: Pool, replicas: number) =>
     rayCluster().workers("gpu", replicas, { gpus: 1, pod: { nodeSelector: { pool: pool.label } } });
-  const standing = <T extends RayJob | RayService | RayCluster>(object: T) => object.status?.lifecycle;
+  const lifecycleIn = <T extends RayJob | RayService | RayCluster>(object: T) => object.status?.lifecycle;
 
   test("a job waits with no pods, and after a preemption runs again with its retries untouched", async ({ expect }) => {
     const pool = await Pool.open(cluster);
     const { namespace } = pool;
     const ref = await steps.create(rayJob().mode("HTTPMode").cluster(onCards(pool, 2)), namespace);
-    const queued = await cluster.until(RayJob, ref, (job) => standing(job)?.phase === "Queued");
-    expect(standing(queued)).toMatchObject({ queue: namespace, gpus: 2 });
+    const queued = await cluster.until(RayJob, ref, (job) => lifecycleIn(job)?.phase === "Queued");
+    expect(lifecycleIn(queued)).toMatchObject({ queue: namespace, gpus: 2 });
     expect(await cluster.pods(namespace)).toEqual([]);
     await pool.addNode(2);
     await cluster.until(RayJob, ref, ({ status }) => status?.jobStatus === "RUNNING");
@@ -206,7 +206,7 @@ describe.concurrent("in a GpuQueue", () => {
     });
     const pod = { priorityClassName: "urgent", nodeSelector: { pool: pool.label } };
     const urgent = await steps.ready(rayCluster("urgent").head({ gpus: 1, pod }), namespace);
-    await cluster.until(RayJob, ref, (job) => standing(job)?.phase === "Queued");
+    await cluster.until(RayJob, ref, (job) => lifecycleIn(job)?.phase === "Queued");
     await cluster.kube.client(RayCluster).delete(urgent);
     expect((await cluster.until(RayJob, ref, ({ status }) => status?.jobStatus === "RUNNING")).status?.failed).toBe(0);
     const round = ["queued", "admitted", "running"];
@@ -223,21 +223,21 @@ describe.concurrent("in a GpuQueue", () => {
     const first = uidsOf(await cluster.pods(namespace));
     await steps.set(RayCluster, ref, { "workerGroupSpecs/0/replicas": 4 });
     await steps.workersBecome(namespace, 2);
-    const short = await cluster.until(RayCluster, ref, (each) => standing(each)?.reason === "WaitingForGpus");
-    expect(standing(short)).toMatchObject({ phase: "Running", message: "2 more worker pods wait for GPUs" });
+    const short = await cluster.until(RayCluster, ref, (each) => lifecycleIn(each)?.reason === "WaitingForGpus");
+    expect(lifecycleIn(short)).toMatchObject({ phase: "Running", message: "2 more worker pods wait for GPUs" });
     await pool.addNode(2);
     await steps.workersBecome(namespace, 4);
     expect(uidsOf(await cluster.pods(namespace))).toEqual(expect.arrayContaining(first));
-    await cluster.until(RayCluster, ref, (each) => standing(each)?.gpus === 4 && !standing(each)?.reason);
+    await cluster.until(RayCluster, ref, (each) => lifecycleIn(each)?.gpus === 4 && !lifecycleIn(each)?.reason);
   });
 
   test("a service shows its cluster's place", async () => {
     const pool = await Pool.open(cluster);
     const ref = await steps.create(rayService().cluster(onCards(pool, 1)), pool.namespace);
-    await cluster.until(RayService, ref, (service) => standing(service)?.phase === "Queued");
+    await cluster.until(RayService, ref, (service) => lifecycleIn(service)?.phase === "Queued");
     await pool.addNode(1);
-    const running = await cluster.until(RayService, ref, (service) => standing(service)?.phase === "Running");
-    expect(standing(running)).toMatchObject({ queue: pool.namespace, gpus: 1, counts: { queued: 1, admitted: 1 } });
+    const running = await cluster.until(RayService, ref, (service) => lifecycleIn(service)?.phase === "Running");
+    expect(lifecycleIn(running)).toMatchObject({ queue: pool.namespace, gpus: 1, counts: { queued: 1, admitted: 1 } });
   });
 });
 

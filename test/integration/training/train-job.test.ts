@@ -350,7 +350,7 @@ describe.concurrent("a job that cannot run", () => {
     });
   });
 
-  test("makes no pods while a stranger has the name of its Service", async () => {
+  test("makes no pods while a foreign object has the name of its Service", async () => {
     const namespace = await cluster.namespace();
     await cluster.kube
       .client(Service)

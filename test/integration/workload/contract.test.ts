@@ -12,7 +12,7 @@ import { projectFile, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, expect, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas } from "../../support/elastic.ts";
-import { ledgerFaults, Pool } from "../../support/gpu.ts";
+import { ledgerProblems, Pool } from "../../support/gpu.ts";
 import { StandInRay } from "../../support/ray.ts";
 import { BOOKING_KINDS, HIGH_PRIORITY, type KindCase, OWNING_KINDS } from "../../support/workloads.ts";
 
@@ -170,5 +170,5 @@ test("the example's kind ends, and gives its cards back", async () => {
 
 test("with workloads of every kind running, the services stop writing and the ledger is right", async () => {
   await cluster.settled();
-  expect(await ledgerFaults(cluster.kube, { settled: true })).toEqual([]);
+  expect(await ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
 });

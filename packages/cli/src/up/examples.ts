@@ -42,7 +42,7 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   }
 
   say("Submitting the examples");
-  await submitInTurn(cluster.sandbox, manifests, signal);
+  await submitInOrder(cluster.sandbox, manifests, signal);
   await scoped(signal, async (following, done) => {
     const deadline = setTimeout(done, PATIENCE_MS);
     await subscribe(bus, { since: new Date(0), signal: following }, async (event) => {
@@ -63,7 +63,7 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
 }
 
 /** Workloads that arrive together may enter a queue in either order, so each waits until the one before has a status. */
-async function submitInTurn(sandbox: Sandbox, manifests: readonly Manifest[], signal: AbortSignal): Promise<void> {
+async function submitInOrder(sandbox: Sandbox, manifests: readonly Manifest[], signal: AbortSignal): Promise<void> {
   for (const manifest of manifests) {
     await sandbox.apply(manifest);
     const kind = workloadKinds.find((each) => each.kind === manifest.kind);

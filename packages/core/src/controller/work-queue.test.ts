@@ -5,48 +5,48 @@ beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
 function queueOf(work: (key: string) => unknown = () => undefined, workers = 2) {
-  const turns: string[] = [];
+  const reconciles: string[] = [];
   const errors: unknown[] = [];
   const queue = new WorkQueue({
     workers,
     work: async (key) => {
-      turns.push(key);
+      reconciles.push(key);
       await work(key);
     },
     onError: (_, error) => errors.push(error),
   });
-  return { queue, turns, errors };
+  return { queue, reconciles, errors };
 }
 const takes = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
-test("a burst is one turn, and all that wakes a key during its turn is one more, after the other keys", async () => {
-  const { queue, turns } = queueOf(() => takes(100), 1);
+test("a burst is one reconcile, and all that wakes a key during its reconcile is one more, after the other keys", async () => {
+  const { queue, reconciles } = queueOf(() => takes(100), 1);
   for (const key of ["a", "a", "b", "c"]) queue.add(key);
   await vi.advanceTimersByTimeAsync(50);
   for (const key of ["a", "a"]) queue.add(key);
   await vi.advanceTimersByTimeAsync(1000);
-  expect(turns).toEqual(["a", "b", "c", "a"]);
+  expect(reconciles).toEqual(["a", "b", "c", "a"]);
   expect(queue.idle).toBe(true);
 });
 
 test("one key never has two workers", async () => {
-  const { queue, turns } = queueOf(() => takes(5000));
+  const { queue, reconciles } = queueOf(() => takes(5000));
   queue.add("a");
   await vi.advanceTimersByTimeAsync(10);
   queue.add("a");
   await vi.advanceTimersByTimeAsync(4000);
-  expect(turns).toEqual(["a"]);
+  expect(reconciles).toEqual(["a"]);
 });
 
 test("32 keys that hang hold up the others for a second at most", async () => {
-  const { queue, turns } = queueOf((key) => key !== "quick" && takes(60_000), WORKERS);
+  const { queue, reconciles } = queueOf((key) => key !== "quick" && takes(60_000), WORKERS);
   for (let key = 0; key < 32; key++) queue.add(`hung-${key}`);
   queue.add("quick");
   await vi.advanceTimersByTimeAsync(1100);
-  expect(turns).toContain("quick");
+  expect(reconciles).toContain("quick");
 });
 
-test("turns that are all slow, and keep ending, do not call up more workers", async () => {
+test("reconciles that are all slow, and keep ending, do not call up more workers", async () => {
   let [working, most] = [0, 0];
   const { queue } = queueOf(async (key) => {
     most = Math.max(most, ++working);
@@ -71,11 +71,11 @@ test("a failing key is tried ever less often, up to a limit", async () => {
 });
 
 test("of several waits the earliest counts, and a wait of years does not overflow", async () => {
-  const { queue, turns } = queueOf();
+  const { queue, reconciles } = queueOf();
   for (const ms of [5000, 100, 3000]) queue.addAfter("soon", ms);
   queue.addAfter("never", 1e12);
   await vi.advanceTimersByTimeAsync(150);
-  expect(turns).toEqual(["soon"]);
+  expect(reconciles).toEqual(["soon"]);
   await vi.advanceTimersByTimeAsync(10_000);
-  expect(turns).toEqual(["soon"]);
+  expect(reconciles).toEqual(["soon"]);
 });

@@ -26,7 +26,7 @@ test.for([
   expect(() => read({ [name]: value })).toThrow(new RegExp(`^${name}: `));
 });
 
-test("a refusal does not repeat a password", () => {
+test("an error does not repeat a password", () => {
   expect(() => read({ NATS_URL: "nats://me:hunter2@a" })).toThrow(/^(?!.*hunter2)NATS_URL/);
 });
 

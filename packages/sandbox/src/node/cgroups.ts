@@ -4,6 +4,12 @@ import { waitFor } from "../wait.ts";
 
 export const CGROUP_ROOT = "/sys/fs/cgroup";
 
+/**
+ * Four times the default, for cgroup v1 and v2. At the default, all of a node's pods together get no more CPU than one
+ * busy thread outside it, and Ray then misses its own limits on start-up time.
+ */
+const CPU_WEIGHT = { "cpu.shares": "4096", "cpu.weight": "400" };
+
 export function isUnified(): boolean {
   return existsSync(join(CGROUP_ROOT, "cgroup.controllers"));
 }
@@ -26,6 +32,8 @@ export function createCgroups(record: string, name: string): string[] {
   writeFileSync(record, folders.join("\n"));
   for (const folder of folders) {
     mkdirSync(folder);
+    for (const [file, weight] of Object.entries(CPU_WEIGHT))
+      if (existsSync(join(folder, file))) writeFileSync(join(folder, file), weight);
     // A new v1 cpuset is empty, and admits no process.
     for (const file of isUnified() ? [] : ["cpuset.cpus", "cpuset.mems"]) {
       if (existsSync(join(folder, file))) writeFileSync(join(folder, file), readFileSync(join(dirname(folder), file)));

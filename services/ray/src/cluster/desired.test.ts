@@ -130,7 +130,7 @@ test.for<[string, Builder]>([
   ["metadata.annotations[ray.io/ft-enabled]", rayCluster().with(REDIS).annotated({ "ray.io/ft-enabled": "true" })],
   ["spec.authOptions", rayCluster().with({ authOptions: {}, rayVersion: "2.9.0" })],
   ["spec.authOptions.enableK8sTokenAuth", rayCluster().with({ authOptions: { enableK8sTokenAuth: true } })],
-])("a fault in %s is refused by that name", ([field, builder]) => {
+])("a problem in %s is refused by that name", ([field, builder]) => {
   expect(() => drawn(builder)).toThrow(expect.objectContaining({ name: "InvalidSpec", field }));
 });
 

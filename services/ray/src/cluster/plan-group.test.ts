@@ -72,15 +72,15 @@ test.for<[string, ReturnType<typeof plan>, string[], string[], number?]>([
   expect(actual).toEqual({ keep, add, doubts });
 });
 
-test("through any resizing, loss and half-done turn, a group never overshoots and never reuses a name", () => {
-  const turn = fc.record({ size: fc.nat(4), lose: fc.option(fc.nat()), writes: fc.nat(8) });
+test("through any resizing, loss and half-done reconcile, a group never overshoots and never reuses a name", () => {
+  const reconcile = fc.record({ size: fc.nat(4), lose: fc.option(fc.nat()), writes: fc.nat(8) });
   fc.assert(
-    fc.property(fc.integer({ min: 1, max: 3 }), fc.array(turn, { maxLength: 30 }), (hosts, turns) => {
+    fc.property(fc.integer({ min: 1, max: 3 }), fc.array(reconcile, { maxLength: 30 }), (hosts, reconciles) => {
       let pods: Pod[] = [];
       let history: number[] = [];
       const used = new Set<string>();
       const goalOf = (size: number) => ({ hosts, fillTo: size, trimTo: size, mustDelete: () => false, history });
-      for (const { size, lose, writes } of turns) {
+      for (const { size, lose, writes } of reconciles) {
         const { keep, add, history: planned } = planGroup(goalOf(size), pods, NOW);
         const names = add.slice(0, writes).map(({ index, incarnation, host }) => `${index}.${incarnation}.${host}`);
         for (const name of names) expect(used.size).toBeLessThan(used.add(name).size);

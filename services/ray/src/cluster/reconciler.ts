@@ -43,7 +43,7 @@ import {
 } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { isRayNode } from "./replicas.ts";
-import { clusterPhase, clusterStatus, type Findings, isOnlyProgress, isStopping } from "./status.ts";
+import { type ClusterFindings, clusterPhase, clusterStatus, isOnlyProgress, isStopping } from "./status.ts";
 import { StatusThrottle } from "./status-throttle.ts";
 import { AUTOSCALER_KINDS, SupportingChildren } from "./supporting.ts";
 import { eventReason, writeFailure } from "./write-failures.ts";
@@ -142,7 +142,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     return { phase: "Pending", problem, status: () => ({ ...cluster.status, reason: problem?.message }) };
   }
 
-  private status(cluster: RayCluster, found: Omit<Findings, "pods" | "service">): StatusUpdate<RayCluster> {
+  private status(cluster: RayCluster, found: Omit<ClusterFindings, "pods" | "service">): StatusUpdate<RayCluster> {
     const { metadata, status: before } = cluster;
     const serviceRef = { namespace: metadata.namespace, name: headServiceName(cluster) };
     const all = { ...found, pods: this.podsOf(cluster), service: this.factory.core.service.cache.get(serviceRef) };

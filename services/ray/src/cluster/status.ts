@@ -21,7 +21,7 @@ import { isLastHead, liveHeads } from "./plan.ts";
 import { isHead } from "./replicas.ts";
 
 /** What a reconcile found, after its writes. */
-export interface Findings {
+export interface ClusterFindings {
   pods: readonly Pod[];
   service: Service | undefined;
   /** Absent while the spec is invalid. */
@@ -39,7 +39,7 @@ export function isStopping({ spec, status }: RayCluster): boolean {
 }
 
 /** How far the cluster has got. Once all of its pods have been ready it is Running, whatever happens to them later. */
-export function clusterPhase(cluster: RayCluster, found: Findings): LifecycleUpdate {
+export function clusterPhase(cluster: RayCluster, found: ClusterFindings): LifecycleUpdate {
   if (isStopping(cluster)) {
     const suspending = found.pods.length > 0;
     return { phase: "Suspended", ...(suspending && { reason: "Suspending", message: "removing its pods" }) };
@@ -50,7 +50,12 @@ export function clusterPhase(cluster: RayCluster, found: Findings): LifecycleUpd
 }
 
 /** KubeRay's fields, given the lifecycle that came of `clusterPhase` and the queue. */
-export function clusterStatus(cluster: RayCluster, found: Findings, lifecycle: Lifecycle, now: Date): RayClusterStatus {
+export function clusterStatus(
+  cluster: RayCluster,
+  found: ClusterFindings,
+  lifecycle: Lifecycle,
+  now: Date,
+): RayClusterStatus {
   const before = cluster.status ?? {};
   const { head, workers } = livePods(found);
   const suspending = isStopping(cluster) && found.pods.length > 0;
@@ -80,7 +85,7 @@ export function clusterStatus(cluster: RayCluster, found: Findings, lifecycle: L
   return sameJson(before, after) ? before : { ...after, lastUpdateTime: timestamp(now) };
 }
 
-function livePods({ pods }: Findings): { live: Pod[]; head: Pod | undefined; workers: Pod[] } {
+function livePods({ pods }: ClusterFindings): { live: Pod[]; head: Pod | undefined; workers: Pod[] } {
   const live = pods.filter((pod) => !isDeleting(pod));
   return { live, head: liveHeads(live)[0] ?? live.find(isHead), workers: live.filter((pod) => !isHead(pod)) };
 }
@@ -90,13 +95,13 @@ function wasProvisioned({ status }: RayCluster): boolean {
 }
 
 /** Whether the head and every worker that the spec asks for are ready. */
-function isWhole(found: Findings): boolean {
+function isWhole(found: ClusterFindings): boolean {
   const { head, workers } = livePods(found);
   const wanted = found.demand?.desiredWorkerReplicas ?? Infinity;
   return head !== undefined && isPodReady(head) && workers.length >= wanted && workers.every(isPodReady);
 }
 
-function podsProblem(cluster: RayCluster, found: Findings): Problem | undefined {
+function podsProblem(cluster: RayCluster, found: ClusterFindings): Problem | undefined {
   const { live } = livePods(found);
   return headProblem(cluster, live) ?? firstPodProblem(live) ?? shortage(found);
 }
@@ -114,7 +119,7 @@ function headProblem(cluster: RayCluster, live: readonly Pod[]): Problem | undef
   return { reason: "HeadPodNotFound", message: "its head pod is gone, and this cluster does not get a second" };
 }
 
-function shortage({ ungranted }: Findings): Problem | undefined {
+function shortage({ ungranted }: ClusterFindings): Problem | undefined {
   if (!ungranted) return undefined;
   const pods = ungranted === 1 ? "pod waits" : "pods wait";
   return { reason: "WaitingForGpus", message: `${ungranted} more worker ${pods} for GPUs` };

@@ -50,7 +50,7 @@ test.for<[string, ReturnType<typeof rayJob>]>([
   ],
   [`${RULES}[1]`, rayJob().with(rules(rule("DeleteSelf"), rule("DeleteSelf", 5)))],
   [`${RULES}[1].condition.ttlSeconds`, rayJob().with(rules(rule("DeleteSelf", 1), rule("DeleteCluster", 5)))],
-])("a fault in %s is refused by that name", ([field, builder]) => {
+])("a problem in %s is refused by that name", ([field, builder]) => {
   expect(() => readJob(builder.stored())).toThrow(expect.objectContaining({ name: "InvalidSpec", field }));
 });
 

@@ -32,7 +32,7 @@ export interface ServeCluster {
   report: ServeReport | undefined;
 }
 
-export interface Findings {
+export interface ServeFindings {
   active: ServeCluster | undefined;
   pending: ServeCluster | undefined;
   endpoints: number;
@@ -44,7 +44,7 @@ export function storedServeStatus({ status }: RayService, name: string): ServeSt
   return [status?.activeServiceStatus, status?.pendingServiceStatus].find((side) => side?.rayClusterName === name);
 }
 
-export function serviceStatus(service: RayService, found: Findings, now: Date): StatusUpdate<RayService> {
+export function serviceStatus(service: RayService, found: ServeFindings, now: Date): StatusUpdate<RayService> {
   const { active, pending, endpoints } = found;
   const problem = found.problem ?? problemAt(service, pending) ?? problemAt(service, active);
   const ready = readiness(service, found, problem);
@@ -71,7 +71,7 @@ export function serviceStatus(service: RayService, found: Findings, now: Date): 
   };
 }
 
-function readiness({ status }: RayService, found: Findings, problem: Problem | undefined): ConditionUpdate {
+function readiness({ status }: RayService, found: ServeFindings, problem: Problem | undefined): ConditionUpdate {
   if (found.endpoints > 0) return { type: READY, status: true, reason: "NonZeroServeEndpoints" };
   const earlier = findCondition(status?.conditions, READY);
   const hasServed =
@@ -87,7 +87,7 @@ function readiness({ status }: RayService, found: Findings, problem: Problem | u
 
 function conditionsOf(
   { status }: RayService,
-  { active, pending }: Findings,
+  { active, pending }: ServeFindings,
   ready: ConditionUpdate,
   now: Date,
 ): Condition[] {

@@ -71,6 +71,6 @@ test.for<[string, ReturnType<typeof rayService>]>([
     "metadata.annotations[ray.io/initializing-timeout]",
     rayService().annotated({ "ray.io/initializing-timeout": "soon" }),
   ],
-])("a fault in %s is refused by that name", ([field, builder]) => {
+])("a problem in %s is refused by that name", ([field, builder]) => {
   expect(() => readService(builder.stored())).toThrow(expect.objectContaining({ name: "InvalidSpec", field }));
 });

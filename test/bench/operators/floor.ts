@@ -2,7 +2,7 @@ import { controllerReference, type Kind, Pod, type PodTemplate, RayCluster, Serv
 import { readSettings } from "@remuda/core/service";
 import { desiredCluster } from "../../../services/ray/src/cluster/desired.ts";
 import { settings } from "../../../services/ray/src/settings.ts";
-import { type Contender, namespace } from "../arena.ts";
+import { namespace, type Operator } from "../arena.ts";
 
 const WORKERS = 4;
 const AT_ONCE = 32;
@@ -10,7 +10,7 @@ const AT_ONCE = 32;
 type Templates = (cluster: RayCluster) => { head: Partial<PodTemplate>; worker: Partial<PodTemplate> };
 
 /** A bare client that makes the seven writes without which no cluster is ready, and does not wait for the pods. */
-function floor(name: string, templatesOf: Templates): Contender {
+function floor(name: string, templatesOf: Templates): Operator {
   return {
     name,
     async start(arena) {

@@ -6,10 +6,10 @@ import type { Fault } from "../schedule.ts";
 import { BYSTANDERS } from "./lag.ts";
 
 export const dashboard =
-  (trouble: "hang" | "nonsense" | "error"): Fault =>
+  (behaviour: "hang" | "nonsense" | "error"): Fault =>
   async ({ rig }, dice) => {
     const ray = rig.ray.in("shared");
-    ray.fault = trouble;
+    ray.fault = behaviour;
     await pause(dice.between(2000, 6000));
     ray.fault = undefined;
   };

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { Manifest } from "@remuda/core/resources";
 import { freePort, readManifests, type Sandbox } from "@remuda/sandbox";
-import type { Contender } from "../arena.ts";
+import type { Operator } from "../arena.ts";
 
 const UNTHROTTLED = { qps: 5000, burst: 10_000 };
 const WORKERS = 32;
@@ -19,7 +19,7 @@ async function launch({ workspace, plane }: Sandbox, name: string, command: stri
 }
 
 /** `manifests` is a folder with the peer's own CRDs. Without it, the peer runs on Remuda's. */
-export function kubeRay(binary: string, manifests: string | undefined): Contender {
+export function kubeRay(binary: string, manifests: string | undefined): Operator {
   const tuning = [`--reconcile-concurrency=${WORKERS}`, `--qps=${UNTHROTTLED.qps}`, `--burst=${UNTHROTTLED.burst}`];
   const local = [
     "--metrics-addr=0",
@@ -35,7 +35,7 @@ export function kubeRay(binary: string, manifests: string | undefined): Contende
 }
 
 /** `manifests` is a folder with both operators' CRDs and webhook configurations. */
-export function trainerWithJobSet(binaries: { trainer: string; jobset: string }, manifests: string): Contender {
+export function trainerWithJobSet(binaries: { trainer: string; jobset: string }, manifests: string): Operator {
   const configurations = {
     trainer: {
       apiVersion: "config.trainer.kubeflow.org/v1alpha1",

@@ -1,8 +1,8 @@
 import { type ServiceName, waitFor } from "@remuda/sandbox";
-import type { Contender } from "../arena.ts";
+import type { Operator } from "../arena.ts";
 
 /** NATS, the watcher and the services named, at their defaults. */
-export function remuda(...names: ServiceName[]): Contender {
+export function remuda(...names: ServiceName[]): Operator {
   return {
     name: "Remuda",
     async start({ sandbox }) {
