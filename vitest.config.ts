@@ -12,7 +12,7 @@ const simulatedNodes = {
   sequence: { groupOrder: 1 },
 };
 
-// One file at a time, and beside no other tier: Ray gives up if it cannot start within 30 s.
+// One file at a time, and beside no other tier: Ray exits if it is short of CPU while it starts.
 const realNode = {
   testTimeout: 600_000,
   hookTimeout: 900_000,

@@ -27,6 +27,12 @@ export const IMAGES = {
   busybox: "busybox:1.36",
 };
 
+/** A head takes about 20 CPU seconds to start, and by default exits if one of its parts is not up within 30 s. */
+const RAY_START_TIMEOUTS = {
+  RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT: "300",
+  RAY_DASHBOARD_STARTUP_TIMEOUT_S: "300",
+};
+
 const SERVE = ["fastapi", "uvicorn", "starlette", "watchfiles", "grpcio"];
 const IPTABLES = [
   "iptables",
@@ -88,7 +94,7 @@ export class RealNode {
     await node.loadImage({
       names: [IMAGES.ray, IMAGES.pytorch],
       path: [`${python}/bin`],
-      env: { RAY_USAGE_STATS_ENABLED: "0" },
+      env: { RAY_USAGE_STATS_ENABLED: "0", ...RAY_START_TIMEOUTS },
     });
     await node.register(kube, gpus);
     return node;
