@@ -53,13 +53,14 @@ export class Recorder {
     if (Date.now() < quietUntil || this.backlog >= BACKLOG) return;
 
     const repeats = content.type === "Warning";
-    this.recorded.set(id, { count: count + 1, quietUntil: repeats ? Date.now() + REPEAT_MS : Infinity });
+    const recorded = { count: count + 1, quietUntil: repeats ? Date.now() + REPEAT_MS : Infinity };
+    this.recorded.set(id, recorded);
     // A timer may fire a little early.
     if (repeats) setTimeout(() => this.requeue?.(subject), REPEAT_MS + 1000).unref();
 
     this.backlog++;
     this.sending = this.sending.then(async () => {
-      await this.write(id, subject, content, count + 1).catch((error: unknown) => {
+      await this.write(id, subject, content, recorded).catch((error: unknown) => {
         this.recorded.delete(id);
         this.log.warn({ err: error, reason: content.reason }, "could not record an Event");
       });
@@ -67,7 +68,8 @@ export class Recorder {
     });
   }
 
-  private async write(id: string, subject: EventSubject, content: EventContent, count: number): Promise<void> {
+  private async write(id: string, subject: EventSubject, content: EventContent, recorded: Recorded): Promise<void> {
+    const { count } = recorded;
     const name = `${subject.name.slice(0, 200).replace(/[^a-z0-9]+$/, "")}.${id}`;
     const metadata = { name, namespace: subject.namespace ?? "default" };
     const source = { component: this.kube.transport.options.name };
@@ -77,8 +79,10 @@ export class Recorder {
       await this.client.create({ metadata, involvedObject: subject, source, ...content, ...times, count });
     } catch (error) {
       if (!isAlreadyExists(error)) throw error;
-      // After a restart the count is unknown, and the stored one is better.
-      await this.client.patch(metadata, { lastTimestamp: now, count: count > 1 ? count : undefined });
+      if (content.type === "Normal") return;
+      // After a restart this process counts from 1 again, so it takes over the stored count.
+      const stored = await this.client.patch(metadata, { lastTimestamp: now, count: count > 1 ? count : undefined });
+      recorded.count = stored.count ?? count;
     }
   }
 }
