@@ -136,11 +136,8 @@ export class Children {
     const { set, crossNamespace, clusterScoped } = this.options;
     const namespace = kind.namespaced ? (ref.namespace ?? owner.metadata.namespace) : undefined;
     if (kind.namespaced && !namespace) throw new Error(`${kind.kind} ${ref.name} needs a namespace`);
-    if (
-      this.ownerKind.namespaced &&
-      namespace !== owner.metadata.namespace &&
-      !(namespace ? crossNamespace : clusterScoped)
-    ) {
+    const isOutside = this.ownerKind.namespaced && namespace !== owner.metadata.namespace;
+    if (isOutside && !(namespace ? crossNamespace : clusterScoped)) {
       throw new Error(`${kind.kind} ${ref.name} is outside its owner's namespace, which set ${set} does not allow`);
     }
     return { name: ref.name, namespace };
@@ -175,10 +172,9 @@ async function inBatches(writes: Iterator<Write>): Promise<void> {
       if (next.done) break;
       batch.push(next.value);
     }
+    const results = await Promise.allSettled(batch.map((write) => write()));
     // The first in order is reported, so that a status does not flip between equal errors.
-    const refused = (await Promise.allSettled(batch.map((write) => write()))).find(
-      (result) => result.status === "rejected",
-    );
+    const refused = results.find((result) => result.status === "rejected");
     if (refused) throw refused.reason;
     if (batch.length < size) return;
   }

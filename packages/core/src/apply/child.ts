@@ -31,13 +31,8 @@ export function patched<T extends KubeObject>(
   patch: (existing: T) => object | undefined,
 ): Child {
   // The object that is passed back was found under `kind`.
-  return {
-    policy: "patch",
-    kind,
-    ref: manifest.metadata,
-    build: () => manifest,
-    patch: (existing) => patch(existing as T),
-  };
+  const untyped = (existing: KubeObject): object | undefined => patch(existing as T);
+  return { policy: "patch", kind, ref: manifest.metadata, build: () => manifest, patch: untyped };
 }
 
 /** Spared from pruning, and not created again if it goes. */

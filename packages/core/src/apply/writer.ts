@@ -20,7 +20,7 @@ import type { Store } from "./store.ts";
 
 export type Write = () => Promise<unknown>;
 
-/** A child at its final place. */
+/** A child whose namespace and owner have been worked out. */
 export interface Placed {
   child: Exclude<Child, { policy: "keep" }>;
   ref: Ref;
@@ -35,7 +35,7 @@ const RECHECK_MS = 5 * 60_000;
 
 /** Decides the one write, if any, that each child of one kind needs. */
 export class Writer {
-  /** Cached objects that are the very answer to an apply, which may differ from it by the server's normalising. */
+  /** Cached objects that an apply returned. They are up to date, even if the server has normalised some fields. */
   private readonly answers = new WeakSet<KubeObject>();
   /** For a kind with no cache, the children that were lately found to be right. */
   private readonly confirmed = new LRUCache<string, string>({
@@ -67,14 +67,13 @@ export class Writer {
       if (holder || metadata.labels?.[APPLY_SET] !== this.set) {
         return () => Promise.reject(new NameTaken(this.kind, ref, controllerOf(existing) ?? remoteOwnerOf(existing)));
       }
-      // An owner of this name was deleted with --cascade=orphan. If it was this very one, and the cache does not show
-      // that yet, taking the child back would have Kubernetes collect it.
+      // `kubectl delete --cascade=orphan` left this child, so it is adopted. The owner is read live first: if it is the
+      // one being deleted, the new owner reference would have Kubernetes collect the child.
       const marks = mark({ metadata: ref }).metadata;
       const ownerReferences = [...(metadata.ownerReferences ?? []), ...(marks.ownerReferences ?? [])];
       return async () => {
         await placed.confirmOwner();
-        const patch = { metadata: { ...marks, ownerReferences } };
-        await this.store.client.patchIfUnchanged(metadata, patch);
+        await this.store.client.patchIfUnchanged(metadata, { metadata: { ...marks, ownerReferences } });
       };
     }
 
@@ -87,7 +86,7 @@ export class Writer {
       }
       case "apply": {
         const manifest = hashed(mark(child.build()));
-        return this.holds(existing, manifest) ? undefined : () => this.apply(manifest, metadata.uid);
+        return this.isUpToDate(existing, manifest) ? undefined : () => this.apply(manifest, metadata.uid);
       }
     }
   }
@@ -114,10 +113,11 @@ export class Writer {
     if (cached?.metadata.resourceVersion === metadata.resourceVersion) this.answers.add(cached);
   }
 
-  private holds(existing: KubeObject, manifest: Manifest): boolean {
+  private isUpToDate(existing: KubeObject, manifest: Manifest): boolean {
     if (existing.metadata.annotations?.[APPLIED_HASH] !== manifest.metadata.annotations?.[APPLIED_HASH]) return false;
     if (this.answers.has(existing)) return true;
     if (this.kind.mirror === "whole" || !this.store.cache) return containsJson(existing, manifest);
+    // The cache has only the fields that the schema names, so the manifest is trimmed in the same way.
     const whole = { ...existing, ...manifest, metadata: { ...existing.metadata, ...manifest.metadata } };
     const visible = this.kind.schema.safeParse(whole);
     return !visible.success || containsJson(existing, visible.data);

@@ -1,5 +1,5 @@
+import { ownerUidOf } from "../apply/index.ts";
 import {
-  controllerOf,
   type InvalidSpec,
   invalidFrom,
   type Kind,
@@ -7,13 +7,12 @@ import {
   keyOf,
   type LabelSelector,
   matches,
-  OWNER_UID,
   type Ref,
 } from "../resources/index.ts";
 
 export type Indexer<T> = (object: T) => readonly (string | undefined)[];
 
-/** One of the two is undefined when an object appears or goes. A namesake is a deletion, then a creation. */
+/** One of the two is undefined when an object appears or goes. A new UID counts as a deletion, then a creation. */
 export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
 
 interface Index<T> {
@@ -33,7 +32,7 @@ export class Cache<T extends KubeObject> {
 
   constructor(readonly kind: Kind<T>) {
     this.addIndexer(BY_NAMESPACE, ({ metadata }) => [metadata.namespace]);
-    this.addIndexer(BY_OWNER, (object) => [controllerOf(object)?.uid ?? object.metadata.labels?.[OWNER_UID]]);
+    this.addIndexer(BY_OWNER, (object) => [ownerUidOf(object)]);
   }
 
   get size(): number {
@@ -51,7 +50,7 @@ export class Cache<T extends KubeObject> {
       : all;
   }
 
-  /** The objects that this very owner controls, and not a namesake of it. */
+  /** The objects that an owner controls, by its UID, so not those of an earlier owner of the same name. */
   ownedBy(owner: { metadata: { uid: string } }): T[] {
     return this.getByIndex(BY_OWNER, owner.metadata.uid);
   }
@@ -108,10 +107,10 @@ export class Cache<T extends KubeObject> {
   }
 
   private reindex({ indexer, entries }: Index<T>, key: string, before: T | undefined, after: T | undefined): void {
-    const valuesOf = (object: T | undefined): string[] =>
-      (object &&
-        this.ignoringInvalid(object, undefined, () => indexer(object).filter((value) => value !== undefined))) ??
-      [];
+    const valuesOf = (object: T | undefined): string[] => {
+      const values = object && this.ignoringInvalid(object, undefined, () => indexer(object));
+      return values?.filter((value) => value !== undefined) ?? [];
+    };
     const values = valuesOf(after);
     for (const value of valuesOf(before)) {
       if (values.includes(value)) continue;

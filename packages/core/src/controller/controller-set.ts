@@ -76,11 +76,10 @@ export class ControllerSet implements SharedControllers {
   async fill(signal: AbortSignal): Promise<void> {
     this.filling = true;
     const { feed } = this.options;
+    const members = [...this.members.values()];
     // The caller's own signal would warn of a leak at this many listeners.
     await scoped(signal, (filling) =>
-      Promise.all(
-        [...this.members.values()].map((member) => feed(member.controller.kind, this.sinkOf(member, filling), filling)),
-      ),
+      Promise.all(members.map((member) => feed(member.controller.kind, this.sinkOf(member, filling), filling))),
     );
   }
 
@@ -108,7 +107,7 @@ export class ControllerSet implements SharedControllers {
         for (const { controller } of members) controller.queue.clear();
       }
     });
-    // A successor's first list should show the writes that are still in flight.
+    // Reconciles in flight get a moment to finish, so that the next leader's first list shows their writes.
     for (const until = performance.now() + DRAIN_MS; performance.now() < until; await pause(10)) {
       if (members.every(({ controller }) => controller.queue.idle)) break;
     }

@@ -66,13 +66,15 @@ function isDeferred<T>(status: Generated<T>["status"]): status is DeferredStatus
   return typeof status === "function";
 }
 
-/** Every cached child of these kinds, each spared as it is. */
-export function keptChildren(controllers: SharedControllers, owner: KubeObject, kinds: readonly Kind[]): Child[] {
-  const cached = kinds.filter(({ mirror }) => mirror !== "none");
-  return cached.flatMap((kind) =>
-    controllers
-      .for(kind)
-      .cache.ownedBy(owner)
-      .map((child) => kept(kind, child)),
-  );
+/** The cached children of these kinds that pass `keeps`, each to be left as it is. */
+export function keptChildren(
+  controllers: SharedControllers,
+  owner: KubeObject,
+  kinds: readonly Kind[],
+  keeps: (child: KubeObject) => boolean = () => true,
+): Child[] {
+  return kinds.flatMap((kind) => {
+    const owned = kind.mirror === "none" ? [] : controllers.for(kind).cache.ownedBy(owner);
+    return owned.filter(keeps).map((child) => kept(kind, child));
+  });
 }

@@ -15,7 +15,7 @@ const CATCH_UP_MS = 1000;
 const ALL = "";
 
 /**
- * Keeps a cache true from three sources that race: the feed, answers to this process's own requests, and consistent
+ * Keeps a cache correct from three sources that race: the feed, answers to this process's own requests, and consistent
  * lists. An object never goes back to an older version, and one that is gone never returns.
  */
 export class Replica<T extends KubeObject> implements ResponseObserver<T> {
@@ -26,7 +26,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
 
   constructor(
     private readonly cache: Cache<T>,
-    /** Reads without telling this replica. */
+    /** A client whose answers do not go into the cache by themselves. */
     private readonly live: Client<T>,
     /** Empty for all of them. */
     private readonly namespaces: readonly string[],
@@ -37,8 +37,8 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   }
 
   present(object: T): void {
-    if (this.isNewer(object.metadata))
-      this.cache.set(object.metadata, slim(this.cache.kind, object), this.cache.kind.mirror !== "whole");
+    const { kind } = this.cache;
+    if (this.isNewer(object.metadata)) this.cache.set(object.metadata, slim(kind, object), kind.mirror !== "whole");
   }
 
   absent(ref: Ref, uid: string): void {
@@ -47,7 +47,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
       this.markDeleted({ ...ref, uid, resourceVersion: held?.resourceVersion ?? "0" });
   }
 
-  /** False if the object fails its kind's schema, in which case it must be read from the API server. */
+  /** Stores an object from the feed. False if it fails its kind's schema, and so must be read from the API server. */
   fed(object: KubeObject): boolean {
     if (!this.isNewer(object.metadata)) return true;
     if (!this.cache.kind.schema.safeParse(object).success) return false;
@@ -62,6 +62,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
       this.markDeleted(last);
   }
 
+  /** Whether this version is later than any that is known of the object, its deletion included. */
   isNewer(candidate: Identity): boolean {
     const { uid, namespace = ALL, resourceVersion } = candidate;
     if (namespace && this.namespaces.length > 0 && !this.namespaces.includes(namespace)) return false;
@@ -89,6 +90,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
 
   private async verifyScope(namespace: string, newest: string, signal: AbortSignal): Promise<void> {
     const { listed, version } = await this.listVersions(namespace, signal);
+    // A list that is older than something already seen means that etcd was restored from a backup.
     const restored = version !== undefined && compareVersions(version, newest) < 0;
     if (restored) {
       this.tombstones.clear();
@@ -102,13 +104,13 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
       return held !== listed.get(keyOf(ref))?.resourceVersion && !(held && compareVersions(held, horizon) > 0);
     };
     const unlisted = this.cache.list({ namespace }).filter(({ metadata }) => !listed.has(keyOf(metadata)));
-    let doubtful = [...listed.values(), ...unlisted.map(({ metadata }) => metadata)].filter(disagrees);
-    for (const until = performance.now() + CATCH_UP_MS; doubtful.length > 0 && performance.now() < until; ) {
+    let mismatched = [...listed.values(), ...unlisted.map(({ metadata }) => metadata)].filter(disagrees);
+    for (const until = performance.now() + CATCH_UP_MS; mismatched.length > 0 && performance.now() < until; ) {
       await pause(25, signal);
       signal.throwIfAborted();
-      doubtful = doubtful.filter(disagrees);
+      mismatched = mismatched.filter(disagrees);
     }
-    await inParallel(doubtful, 16, async (identity) => {
+    await inParallel(mismatched, 16, async (identity) => {
       signal.throwIfAborted();
       if (disagrees(identity)) await this.readLive(identity);
     });

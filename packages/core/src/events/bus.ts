@@ -7,8 +7,7 @@ import {
   type JetStreamManager,
   type NatsConnection,
 } from "nats";
-import { SILENT } from "../kube/index.ts";
-import { type Log, scoped, untilAborted } from "../kube/retry.ts";
+import { type Log, SILENT, scoped, untilAborted } from "../kube/retry.ts";
 
 export interface BusOptions {
   /** One or more servers, comma-separated. */

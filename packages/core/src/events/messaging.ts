@@ -2,7 +2,7 @@ import type { Kind } from "../resources/index.ts";
 import type { Question } from "./rpc.ts";
 import type { EventFilter } from "./subjects.ts";
 
-/** All that one service says and hears over NATS. Its permissions and the docs' table are generated from this. */
+/** All that one service publishes and consumes over NATS. Its permissions and the docs' table are generated from this. */
 export interface Messaging {
   service: string;
   /** The kinds that it reads from the mirror, as `stateMessage`. Its factory serves no others. */

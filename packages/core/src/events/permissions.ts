@@ -31,14 +31,8 @@ function natsUser(account: NatsUser["account"], user: string, publish: string[],
 
 /** A service's two users, each with no more than its declaration needs. */
 export function natsUsersOf(messaging: Messaging): NatsUser[] {
-  const {
-    service,
-    consumesState = [],
-    publishesState,
-    consumesEvents = [],
-    publishesEvents = [],
-    answers = [],
-  } = messaging;
+  const { service, consumesState = [], publishesState } = messaging;
+  const { consumesEvents = [], publishesEvents = [], answers = [] } = messaging;
   const filters = publishesState
     ? [`${STATE_PREFIX}.>`]
     : consumesState.map(({ plural }) => kindSubjects(plural)).sort();
@@ -48,18 +42,15 @@ export function natsUsersOf(messaging: Messaging): NatsUser[] {
     ...filters.map((filter) => `$JS.API.CONSUMER.CREATE.${STATE_STREAM}.*.${filter}`),
     ...(publishesState ? [...filters, ...manage(STATE_STREAM, "CREATE", "UPDATE", "MSG.GET", "MSG.DELETE")] : []),
   ]);
-  const events = natsUser(
-    "EVENTS",
-    `${service}-events`,
-    [
-      // With nothing allowed, NATS would allow everything.
-      `${inboxPrefix(`${service}-events`)}.>`,
-      ...publishesEvents.map(filterSubject),
-      ...(consumesEvents.length > 0 ? READ_EVENTS : []),
-      ...(publishesState ? manage(EVENTS_STREAM, "INFO", "CREATE", "UPDATE") : []),
-    ],
-    [statusQuestion(service), ...answers].map(({ subject }) => subject),
-  );
+  const publish = [
+    // With nothing allowed, NATS would allow everything.
+    `${inboxPrefix(`${service}-events`)}.>`,
+    ...publishesEvents.map(filterSubject),
+    ...(consumesEvents.length > 0 ? READ_EVENTS : []),
+    ...(publishesState ? manage(EVENTS_STREAM, "INFO", "CREATE", "UPDATE") : []),
+  ];
+  const questions = [statusQuestion(service), ...answers].map(({ subject }) => subject);
+  const events = natsUser("EVENTS", `${service}-events`, publish, questions);
   return [state, { ...events, permissions: { ...events.permissions, allow_responses: true } }];
 }
 

@@ -43,9 +43,8 @@ export async function answer<Request, Reply>(
     try {
       const request = decode(question.request, message.data);
       if (request === undefined) bus.dropMalformed(message.subject);
-      message.respond(
-        JSON.stringify(request === undefined ? { error: "the request is malformed" } : await reply(request)),
-      );
+      const body = request === undefined ? { error: "the request is malformed" } : await reply(request);
+      message.respond(JSON.stringify(body));
     } catch (error) {
       if (bus.connected) message.respond(JSON.stringify({ error: messageOf(error).slice(0, 1000) }));
     }

@@ -11,7 +11,7 @@ import { type Request, type Transport, toApiError } from "./transport.ts";
 
 export type StatusOf<T> = T extends { status?: infer Status } ? NonNullable<Status> : never;
 
-/** An object to change. With a UID, the change never reaches a namesake. */
+/** An object to change. With a UID, the change never reaches a later object of the same name. */
 export type Target = Ref & { uid?: string | undefined };
 
 export interface PatchOptions {
@@ -99,19 +99,16 @@ export class Client<T extends KubeObject> {
 
   /** A consistent list, one page at a time. Every page has the version of the first. */
   async *pages(options: ListOptions = {}): AsyncGenerator<Listing<T>, undefined> {
-    const { labelSelector, fieldSelector, pageSize = 500 } = options;
     let next: string | undefined;
     do {
-      const query = { labelSelector, fieldSelector, limit: pageSize, continue: next };
+      const query = { limit: options.pageSize ?? 500, continue: next };
       // The API server's list format; items are checked where they enter a cache.
       const page = (await this.transport.json(this.reading(options, query, "PartialObjectMetadataList"))) as {
         metadata: { resourceVersion: string; continue?: string };
         items: unknown[] | null;
       };
-      yield {
-        items: (page.items ?? []).map((item) => this.typed(item)),
-        resourceVersion: page.metadata.resourceVersion,
-      };
+      const items = (page.items ?? []).map((item) => this.typed(item));
+      yield { items, resourceVersion: page.metadata.resourceVersion };
       next = page.metadata.continue;
     } while (next);
   }
@@ -127,17 +124,11 @@ export class Client<T extends KubeObject> {
 
   /** Changes after a version, in batches as they arrive. It ends when the server ends the watch. */
   async *watch(options: WatchOptions): AsyncGenerator<WatchEvent<T>[]> {
-    const { labelSelector, fieldSelector, resourceVersion, timeoutSeconds = 30 } = options;
-    const query = {
-      watch: true,
-      allowWatchBookmarks: true,
-      labelSelector,
-      fieldSelector,
-      resourceVersion,
-      timeoutSeconds,
-    };
+    const { resourceVersion, timeoutSeconds = 30 } = options;
+    const watching = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds };
+    const request = this.reading(options, watching, "PartialObjectMetadata");
     const timeoutMs = timeoutSeconds * 1000 + SILENCE_MARGIN_MS;
-    const response = await this.transport.open({ ...this.reading(options, query, "PartialObjectMetadata"), timeoutMs });
+    const response = await this.transport.open({ ...request, timeoutMs });
     options.onOpen?.();
 
     let partial = "";
@@ -251,11 +242,9 @@ export class Client<T extends KubeObject> {
     return `/${this.kind.group ? "apis" : "api"}/${this.apiVersion}${scope}/${this.kind.plural}`;
   }
 
-  private reading(
-    { namespace, metadataOnly, signal }: ListOptions,
-    query: Request["query"],
-    partialKind: string,
-  ): Request {
+  private reading(options: ListOptions, own: Request["query"], partialKind: string): Request {
+    const { namespace, labelSelector, fieldSelector, metadataOnly, signal } = options;
+    const query = { labelSelector, fieldSelector, ...own };
     const headers = metadataOnly ? { accept: `application/json;as=${partialKind};g=meta.k8s.io;v=v1` } : undefined;
     return { method: "GET", path: this.collection(namespace), query, headers, signal };
   }
@@ -292,7 +281,7 @@ function lingers(metadata: Partial<ObjectMeta> | undefined): boolean {
   return Boolean(metadata?.deletionTimestamp && (metadata.finalizers?.length || metadata.deletionGracePeriodSeconds));
 }
 
-/** A patch aimed at a namesake is refused as an attempt to change its UID, which to us is a failed precondition. */
+/** The API server takes a patch with an outdated UID for an attempt to change it. To us it is a failed precondition. */
 function asConflict(error: unknown): unknown {
   const otherUid =
     error instanceof ApiError && error.code === 422 && error.causes.some(({ field }) => field === "metadata.uid");

@@ -96,9 +96,8 @@ export class Election {
     };
     this.held = undefined;
     try {
-      this.held = await (current
-        ? this.client.update({ ...current, spec })
-        : this.client.create({ metadata: lease, spec }));
+      if (current) this.held = await this.client.update({ ...current, spec });
+      else this.held = await this.client.create({ metadata: lease, spec });
     } catch (error) {
       if (isConflict(error) || isAlreadyExists(error)) return false;
       throw error;

@@ -19,7 +19,7 @@ export interface ListWatchOptions extends Omit<ListOptions, "signal"> {
   /** Resume after this version instead of listing. */
   from?: string | undefined;
   timeoutSeconds?: number | undefined;
-  /** While changes come faster than this, each batch is followed by a rest of this length, in which the next gathers. */
+  /** While changes come faster than this, the watch pauses this long after each batch, to make batches larger. */
   gatherMs?: number | undefined;
   log: Log;
   signal: AbortSignal;
@@ -39,7 +39,7 @@ export async function listWatch<T extends KubeObject>(
   let absent = false;
   let interrupted = true;
 
-  /** A server restored from a backup accepts a version from its lost future, and then says nothing. */
+  /** A server restored from a backup accepts a watch from a version that it has not reached, and sends nothing. */
   async function isAhead(held: string, signal: AbortSignal): Promise<boolean> {
     const { value } = await client.pages({ ...options, metadataOnly: true, pageSize: 1, signal }).next();
     return compareVersions(held, value?.resourceVersion ?? held) > 0;
@@ -73,12 +73,8 @@ export async function listWatch<T extends KubeObject>(
       const resourceVersion = (version ??= await list(signal));
       const opened = performance.now();
       let idleSince = -Infinity;
-      for await (const events of client.watch({
-        ...options,
-        resourceVersion,
-        signal,
-        onOpen: () => sink.connected(true),
-      })) {
+      const onOpen = (): void => sink.connected(true);
+      for await (const events of client.watch({ ...options, resourceVersion, signal, onOpen })) {
         const isBurst = performance.now() - idleSince < gatherMs;
         await sink.changed(events);
         version = events.at(-1)?.object.metadata.resourceVersion ?? version;

@@ -101,7 +101,7 @@ function queryString(query: Request["query"] = {}): string {
 
 /** One HTTP request. The time limit is on the whole exchange, reading the response's body included. */
 export function sendJson(
-  options: http.RequestOptions,
+  options: Omit<http.RequestOptions, "headers"> & { headers?: Record<string, string> | undefined },
   body: unknown,
   timeoutMs: number,
 ): Promise<http.IncomingMessage> {

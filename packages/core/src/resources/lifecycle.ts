@@ -61,13 +61,8 @@ export function advance(previous: Lifecycle | undefined, update: LifecycleUpdate
     happened,
     admitted && !wasAdmitted && phase !== "Queued" && phase !== "Suspended" && "admitted",
     entered && ON_ENTERING[phase],
-  ];
-  return record(
-    previous,
-    update,
-    types.filter((type) => typeof type === "string"),
-    now,
-  );
+  ].filter((type) => typeof type === "string");
+  return record(previous, update, types, now);
 }
 
 /** The next `status.lifecycle` of any kind, with one more occurrence of each of `types`. */

@@ -76,6 +76,10 @@ export function controllerOf(object: { metadata: Pick<ObjectMeta, "ownerReferenc
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }
 
+export function isControlledBy(object: KubeObject, owner: KubeObject): boolean {
+  return controllerOf(object)?.uid === owner.metadata.uid;
+}
+
 export function controllerReference({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true, blockOwnerDeletion: true };
 }

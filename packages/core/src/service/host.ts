@@ -1,11 +1,10 @@
-import { Bus } from "../events/index.ts";
 import "./tokens.ts";
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { container as root } from "tsyringe";
 import type { z } from "zod";
 import { createFactory, mirrorFeed } from "../controller/index.ts";
-import { answer, type Messaging, statusQuestion } from "../events/index.ts";
+import { answer, type Bus, type Messaging, statusQuestion } from "../events/index.ts";
 import { Election, Kube, scoped } from "../kube/index.ts";
 import { messageOf } from "../resources/index.ts";
 import { type Buses, connectBuses } from "./buses.ts";
@@ -13,8 +12,7 @@ import { Readiness, serveHealth } from "./health.ts";
 import { createLog } from "./log.ts";
 import { ServiceMetrics } from "./metrics.ts";
 import { BadSettings, type CommonSettings, commonSettings, readSettings, type SettingsOf } from "./settings.ts";
-import type { DependencyContainer } from "./tokens.ts";
-import { tokens } from "./tokens.ts";
+import { type DependencyContainer, tokens } from "./tokens.ts";
 
 export interface ServiceDefinition<Shape extends z.ZodRawShape> {
   messaging: Messaging;

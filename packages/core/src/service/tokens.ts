@@ -1,10 +1,10 @@
-import { type Kind } from "../resources/index.ts";
 import "reflect-metadata";
 import type { Registry } from "prom-client";
 import { type InjectionToken, injectWithTransform } from "tsyringe";
 import type { Factory } from "../controller/index.ts";
 import type { Bus } from "../events/index.ts";
 import type { Kube, Log, Recorder } from "../kube/index.ts";
+import type { Kind } from "../resources/index.ts";
 import type { Readiness } from "./health.ts";
 import type { CommonSettings } from "./settings.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { int32, int64, keyedBy, openObject, rules } from "../fields.ts";
-import { type CrdOptions, defineKind } from "../kind.ts";
+import { type CrdOptions, clusterScoped, defineKind } from "../kind.ts";
 import { envelope } from "../object.ts";
 import { embeddedMeta, positiveCount, processCount, TRAINER_API, text, unlessStored } from "./fields.ts";
 import { jobSetSpec } from "./job-set.ts";
@@ -91,19 +91,8 @@ const crd: CrdOptions = {
 /** Either kind of runtime: the two share one spec. */
 export type TrainingRuntime = z.infer<typeof schema>;
 
-export const TrainingRuntime = defineKind({
-  ...TRAINER_API,
-  kind: "TrainingRuntime",
-  plural: "trainingruntimes",
-  schema,
-  crd,
-});
-
-export const ClusterTrainingRuntime = defineKind({
-  ...TRAINER_API,
-  kind: "ClusterTrainingRuntime",
-  plural: "clustertrainingruntimes",
-  namespaced: false,
-  schema,
-  crd,
-});
+const shared = { ...TRAINER_API, schema, crd };
+export const TrainingRuntime = defineKind({ ...shared, kind: "TrainingRuntime", plural: "trainingruntimes" });
+export const ClusterTrainingRuntime = clusterScoped(
+  defineKind({ ...shared, kind: "ClusterTrainingRuntime", plural: "clustertrainingruntimes" }),
+);
