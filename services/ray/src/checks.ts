@@ -3,11 +3,8 @@ import { isRecord, type KubeObject, refuseIf } from "@remuda/core/resources";
 /** The name becomes part of Service names, which is where the limits come from. */
 export function checkName({ metadata: { name } }: KubeObject, longest: number): void {
   refuseIf(name.length > longest, "metadata.name", `has ${name.length} characters; at most ${longest} fit`);
-  refuseIf(
-    !/^[a-z]([-a-z0-9]*[a-z0-9])?$/.test(name),
-    "metadata.name",
-    `"${name}" must start with a letter, and hold only lower-case letters, digits and dashes`,
-  );
+  const form = "must start with a letter, and hold only lower-case letters, digits and dashes";
+  refuseIf(!/^[a-z]([-a-z0-9]*[a-z0-9])?$/.test(name), "metadata.name", `"${name}" ${form}`);
 }
 
 export function isLabelValue(text: string): boolean {
@@ -23,7 +20,7 @@ export function isLabelKey(text: string): boolean {
 const MANIFEST_KEYS = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA_KEYS = ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "creationTimestamp"];
 
-/** A template's `spec` goes to the API server, which reports a typo in it. One outside it would vanish unseen. */
+/** Refuses unknown fields around a template's `spec`. The API server reports those inside it, and never sees these. */
 export function checkEnvelope(template: Readonly<Record<string, unknown>> | undefined, field: string): void {
   const check = (fields: unknown, known: readonly string[], at: string): void => {
     const stray = Object.keys(isRecord(fields) ? fields : {}).find((key) => !known.includes(key));

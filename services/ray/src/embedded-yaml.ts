@@ -20,15 +20,15 @@ function asKubernetesReads(tags: Tags): Tags {
 type Mapping = Readonly<Record<string, unknown>> | undefined;
 
 /** A spec is read at every reconcile, and a long text holds up all other objects for as long as it is parsed. */
-const remembered = new LRUCache<string, { result: Mapping | InvalidSpec }>({ max: 32 });
-const WORTH_REMEMBERING = 4096;
+const cache = new LRUCache<string, { result: Mapping | InvalidSpec }>({ max: 32 });
+const SHORTEST_CACHED = 4096;
 
 /** Reads a mapping from YAML text inside a field, as YAML 1.1 like the manifest around it. Undefined if it is empty. */
 export function readEmbeddedYaml(text: string | undefined, field: string): Mapping {
   if (!text) return undefined;
-  if (text.length < WORTH_REMEMBERING || text.length > LONGEST) return parse(text, field);
-  const { result } = remembered.get(text) ?? { result: orInvalid(() => parse(text, field)) };
-  remembered.set(text, { result });
+  if (text.length < SHORTEST_CACHED || text.length > LONGEST) return parse(text, field);
+  const { result } = cache.get(text) ?? { result: orInvalid(() => parse(text, field)) };
+  cache.set(text, { result });
   if (result instanceof InvalidSpec) throw new InvalidSpec(field, result.problem);
   return result;
 }
@@ -64,7 +64,7 @@ function parse(text: string, field: string): Mapping {
   return value;
 }
 
-/** The parser takes seconds over what the lexer finds at once. */
+/** Deep nesting and many aliases take the parser seconds, so the lexer, which is fast, looks for them first. */
 function refuseCostly(text: string): void {
   let [depth, aliases, line] = [0, 0, 1];
   for (const lexeme of new Lexer().lex(text)) {

@@ -24,7 +24,7 @@ export const service: ServiceDefinition<typeof settings> = {
 
 export function registerControllers(container: DependencyContainer): void {
   container.registerSingleton(DesiredClusters).registerSingleton(Heads).registerSingleton(Dashboards);
-  // Its finalizer must be on a cluster before any pod is.
+  // Handlers run in this order, and the Redis finalizer must be on a cluster before its pods are created.
   container.resolve(RedisCleanup).register();
   container.resolve(RayClusterReconciler).register();
   container.resolve(RayJobReconciler).register();

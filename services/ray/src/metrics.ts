@@ -1,4 +1,4 @@
-import { Controller, type Factory, registerGauge } from "@remuda/core/controller";
+import { type Controller, type Factory, registerGauge } from "@remuda/core/controller";
 import {
   controllerOf,
   findCondition,
@@ -8,7 +8,8 @@ import {
   type RayJob,
   type RayService,
 } from "@remuda/core/resources";
-import { type Registry } from "prom-client";
+import type { Registry } from "prom-client";
+import { PROVISIONED } from "./cluster/conditions.ts";
 
 interface Metric<T> {
   help: string;
@@ -17,8 +18,6 @@ interface Metric<T> {
   /** 1 unless given. Undefined leaves the object out. */
   value?: (object: T) => number | undefined;
 }
-
-const PROVISIONED = "RayClusterProvisioned";
 
 function secondsBetween(from: string | undefined, to: string | undefined): number | undefined {
   return from && to ? (Date.parse(to) - Date.parse(from)) / 1000 : undefined;
@@ -65,7 +64,7 @@ export function registerMetrics(factory: Factory, registry: Registry): void {
   function register<T extends KubeObject>({ cache }: Controller<T>, metrics: Record<string, Metric<T>>): void {
     for (const [metric, { help, labels = {}, value = () => 1 }] of Object.entries(metrics)) {
       const labelNames = ["name", "namespace", "uid", ...Object.keys(labels)];
-      // A standby would make every sum twice as large.
+      // Only the leader reports, or a sum over the replicas would count each object twice.
       registerGauge(registry, { name: `kuberay_${metric}`, help, labelNames }, () =>
         (factory.active ? cache.listValid() : []).map((object) => {
           const { name, namespace = "", uid } = object.metadata;

@@ -25,10 +25,10 @@ export function originLabels({ kind, metadata }: KubeObject): Record<string, str
   return { [ORIGIN_NAME]: metadata.name, [ORIGIN_KIND]: kind };
 }
 
-/** These say how the owner itself came to be, which would be untrue of a child. */
+/** These record who applied or owns the owner itself, which would be untrue of a child. */
 const NOT_INHERITED = new Set(["kubectl.kubernetes.io/last-applied-configuration", APPLIED_HASH, OWNER, OWNER_UID]);
 
-/** What a child takes over of its owner's labels or annotations. */
+/** The labels or annotations that a child inherits from its owner. */
 export function inherited(marks: Readonly<Record<string, string>> = {}): Record<string, string> {
   return Object.fromEntries(Object.entries(marks).filter(([key]) => !NOT_INHERITED.has(key)));
 }

@@ -2,6 +2,7 @@ import type { Controller, Problem } from "@remuda/core/controller";
 import {
   controllerOf,
   isKind,
+  type Kind,
   type KubeObject,
   type Lifecycle,
   type LifecycleUpdate,
@@ -22,24 +23,16 @@ export function newClusterName({ metadata }: KubeObject): string {
   return `${metadata.name}-${nameSuffix(metadata.uid, metadata.resourceVersion)}`;
 }
 
-export function ownedCluster(
-  owner: KubeObject,
-  name: string,
-  spec: RayClusterSpec,
-  marks: { labels?: Record<string, string>; annotations?: Record<string, string> },
-): Manifest {
-  return {
-    metadata: {
-      name,
-      labels: { ...inherited(owner.metadata.labels), ...originLabels(owner), ...marks.labels },
-      annotations: { ...inherited(owner.metadata.annotations), ...marks.annotations },
-    },
-    // The autoscaler replaces `scaleStrategy`, for which it has to be there.
-    spec: { ...spec, workerGroupSpecs: spec.workerGroupSpecs?.map((group) => ({ scaleStrategy: {}, ...group })) ?? [] },
-  };
+/** The cluster gets its owner's labels and annotations, and then those of `own`. */
+export function ownedCluster(owner: KubeObject, spec: RayClusterSpec, own: Manifest["metadata"]): Manifest {
+  const labels = { ...inherited(owner.metadata.labels), ...originLabels(owner), ...own.labels };
+  const annotations = { ...inherited(owner.metadata.annotations), ...own.annotations };
+  // The autoscaler's JSON patch replaces `scaleStrategy`, and fails if the field is absent.
+  const workerGroupSpecs = spec.workerGroupSpecs?.map((group) => ({ scaleStrategy: {}, ...group })) ?? [];
+  return { metadata: { name: own.name, labels, annotations }, spec: { ...spec, workerGroupSpecs } };
 }
 
-/** What the cluster says is wrong with it, beyond being on its way. */
+/** The problem in a cluster's status. One that is only starting has none. */
 export function clusterProblem(cluster: RayCluster | undefined): Problem | undefined {
   const { reason: message, lifecycle } = cluster?.status ?? {};
   return message ? { reason: lifecycle?.reason ?? "ClusterNotReady", message } : undefined;
@@ -53,12 +46,9 @@ export function countOf(lifecycle: Lifecycle | undefined, type: string): number 
   return lifecycle?.counts?.[type] ?? 0;
 }
 
-/** The cluster's place in its GpuQueue, as its owner's. `copy` is the cluster's status as the owner last recorded it. */
-export function queuePlaceOf(
-  cluster: RayCluster | undefined,
-  copy: RayClusterStatus | undefined,
-): Partial<LifecycleUpdate> {
-  const lifecycle = cluster?.status?.lifecycle;
+/** An owner shows its cluster's place in the GpuQueue. `copy` is the cluster's status as the owner last recorded it. */
+export function queuePlaceOf(cluster: RayCluster, copy: RayClusterStatus | undefined): Partial<LifecycleUpdate> {
+  const lifecycle = cluster.status?.lifecycle;
   return {
     queue: lifecycle?.queue,
     gpus: lifecycle?.gpus,
@@ -67,14 +57,12 @@ export function queuePlaceOf(
   };
 }
 
-/** The object of the controller's kind whose cluster this pod belongs to. */
-export function ownerOfPod<T extends KubeObject>(
-  owners: Controller<T>,
-  clusters: Controller<RayCluster>,
-  pod: Pod,
-): Ref[] {
-  const { namespace, labels } = pod.metadata;
-  const cluster = labels?.[CLUSTER] && clusters.cache.get({ namespace, name: labels[CLUSTER] });
-  const owner = cluster && controllerOf(cluster);
-  return owner && isKind(owners.kind, owner) ? [{ namespace, name: owner.name }] : [];
+/** For `watches`: the object that controls `child`, if it is of this kind. */
+export function ownerOf(kind: Kind, child: KubeObject | undefined): Ref[] {
+  const owner = child && controllerOf(child);
+  return owner && isKind(kind, owner) ? [{ namespace: child.metadata.namespace, name: owner.name }] : [];
+}
+
+export function clusterOfPod(clusters: Controller<RayCluster>, { metadata }: Pod): RayCluster | undefined {
+  return clusters.cache.get({ namespace: metadata.namespace, name: metadata.labels?.[CLUSTER] ?? "" });
 }

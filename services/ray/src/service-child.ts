@@ -1,9 +1,11 @@
 import { type Child, patched } from "@remuda/core/apply";
+import { type Factory } from "@remuda/core/controller";
 import {
   APPLIED_HASH,
   APPLY_SET,
   containsJson,
   hashJson,
+  type KubeObject,
   parseJson,
   readField,
   Service,
@@ -40,11 +42,15 @@ export function readServiceTemplate(value: unknown, field: string): ServiceTempl
 const WRITTEN = "remuda.dev/written";
 const written = z.tuple([z.array(z.string()), z.array(z.string()), z.array(z.string())]);
 
-/**
- * A Service that follows `manifest` and keeps its address. It is patched, because server-side apply would leave the
- * ports that KubeRay wrote beside ours. There is no child for one reconcile if only a new Service can be what is wanted.
- */
-export function serviceChild(manifest: ServiceManifest, existing: Service | undefined): Child[] {
+/** The owner's Services. They are patched, as server-side apply would leave KubeRay's ports beside ours. */
+export function serviceChildren(factory: Factory, owner: KubeObject, manifests: ServiceManifest[]): Child[] {
+  const { namespace } = owner.metadata;
+  const { cache } = factory.core.service;
+  return manifests.flatMap((each) => serviceChild(each, cache.get({ namespace, name: each.metadata.name })));
+}
+
+function serviceChild(manifest: ServiceManifest, existing: Service | undefined): Child[] {
+  // Leaving it out deletes it, and the next reconcile creates it anew.
   if (existing && needsReplacing(existing, manifest)) return [];
   const { name, labels = {}, annotations = {} } = manifest.metadata;
   const marks = {
@@ -52,7 +58,7 @@ export function serviceChild(manifest: ServiceManifest, existing: Service | unde
     [WRITTEN]: JSON.stringify([labels, annotations, manifest.spec].map((map) => Object.keys(map).sort())),
   };
   const marked = { ...manifest, metadata: { name, labels, annotations: { ...annotations, ...marks } } };
-  return [patched(Service, marked, (stored) => (follows(stored, marked) ? undefined : patchFor(stored, marked)))];
+  return [patched(Service, marked, (stored) => (matches(stored, marked) ? undefined : patchFor(stored, marked)))];
 }
 
 /** Whether a Service is headless cannot be changed. One that KubeRay made with an address may keep it. */
@@ -61,7 +67,7 @@ function needsReplacing({ metadata, spec }: Service, wanted: ServiceManifest): b
   return headless !== (wanted.spec.clusterIP === "None") && (headless || metadata.labels?.[APPLY_SET] !== undefined);
 }
 
-function follows({ metadata, spec }: Service, wanted: ServiceManifest): boolean {
+function matches({ metadata, spec }: Service, wanted: ServiceManifest): boolean {
   const { type, selector, ports = [] } = wanted.spec;
   return (
     containsJson(metadata, wanted.metadata) &&

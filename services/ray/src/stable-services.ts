@@ -1,32 +1,28 @@
 import type { Child } from "@remuda/core/apply";
-import type { Controller } from "@remuda/core/controller";
+import { type Factory, keptChildren } from "@remuda/core/controller";
 import { InvalidSpec, type KubeObject, type RayCluster, Service } from "@remuda/core/resources";
-import { inject, injectable, injectController } from "@remuda/core/service";
+import { inject, injectable, tokens } from "@remuda/core/service";
 import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
 import { headService, stableHeadService } from "./cluster/services.ts";
-import { type ServiceManifest, serviceChild } from "./service-child.ts";
+import { type ServiceManifest, serviceChildren } from "./service-child.ts";
 import { type RaySettings, raySettings } from "./settings.ts";
 
 /** The Services of a RayJob or RayService, which keep their names and addresses from one cluster to the next. */
 @injectable()
 export class StableServices {
   constructor(
-    @injectController(Service) private readonly services: Controller<Service>,
+    @inject(tokens.factory) private readonly factory: Factory,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(Heads) private readonly heads: Heads,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {}
 
-  /** Undefined if the cluster's spec is invalid, in which case the Service should stay as it is. */
-  head(owner: KubeObject, cluster: RayCluster): Child[] | undefined {
-    const desired = this.desired.of(cluster);
-    if (desired instanceof InvalidSpec) return undefined;
-    const original = headService(cluster, desired, this.heads.of(cluster), this.settings);
-    return this.child(owner, stableHeadService(owner, original));
-  }
-
-  child({ metadata: { namespace } }: KubeObject, manifest: ServiceManifest): Child[] {
-    return serviceChild(manifest, this.services.cache.get({ namespace, name: manifest.metadata.name }));
+  /** The head Service, then those of `more`, leading to `cluster`. Without a valid cluster, they stay as they are. */
+  of(owner: KubeObject, cluster: RayCluster | undefined, more?: (cluster: RayCluster) => ServiceManifest[]): Child[] {
+    const desired = cluster && this.desired.of(cluster);
+    if (!desired || desired instanceof InvalidSpec) return keptChildren(this.factory, owner, [Service]);
+    const head = stableHeadService(owner, headService(cluster, desired, this.heads.of(cluster), this.settings));
+    return serviceChildren(this.factory, owner, [head, ...(more?.(cluster) ?? [])]);
   }
 }

@@ -8,9 +8,6 @@ export function isAtLeast(rayVersion: string | undefined, major: number, minor: 
 
 export function refuseBefore(rayVersion: string | undefined, major: number, minor: number, field: string): void {
   const found = rayVersion ? `"${rayVersion}"` : "not set";
-  refuseIf(
-    !isAtLeast(rayVersion, major, minor),
-    field,
-    `needs rayVersion ${major}.${minor}.0 or later, and it is ${found}`,
-  );
+  const problem = `needs rayVersion ${major}.${minor}.0 or later, and it is ${found}`;
+  refuseIf(!isAtLeast(rayVersion, major, minor), field, problem);
 }

@@ -47,12 +47,8 @@ export function checkAutoscaler(spec: RayClusterSpec, { head, workers }: Groups,
   refuseIf(envOf(overridesOf(spec, at), START_VARIABLE), `${field}.env`, `cannot set ${START_VARIABLE}`);
 
   for (const { field, template, worker } of [head, ...workers]) {
-    const restarts = (template.spec.restartPolicy || "Never") !== "Never";
-    refuseIf(
-      enabled && options.version === "v2" && restarts,
-      `${field}.template.spec.restartPolicy`,
-      "must be Never or unset under autoscaler v2",
-    );
+    const restarts = enabled && options.version === "v2" && (template.spec.restartPolicy || "Never") !== "Never";
+    refuseIf(restarts, `${field}.template.spec.restartPolicy`, "must be Never or unset under autoscaler v2");
     if (!worker) continue;
     const { suspend, idleTimeoutSeconds: idle, priority } = worker;
     refuseIf(enabled && suspend, `${field}.suspend`, "cannot be set under the autoscaler");
@@ -73,7 +69,7 @@ function overridesOf({ autoscalerOptions }: RayClusterSpec, at: string): Contain
 export function withAutoscaler(pod: PodSpec, cluster: RayCluster, group: Group, settings: RaySettings): PodSpec {
   const { enableInTreeAutoscaling, autoscalerOptions: { version } = {} } = cluster.spec;
   if (!enableInTreeAutoscaling) return pod;
-  // Version 2 takes a pod for one Ray node, which a restarted container would not be.
+  // Version 2 assumes one Ray node per pod, and a restarted container would register as a second.
   let spec = version === "v2" ? { ...pod, restartPolicy: "Never" } : pod;
   if (group.worker) return spec;
 

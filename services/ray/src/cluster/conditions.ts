@@ -28,18 +28,15 @@ export interface ClusterFacts {
 export function clusterConditions(before: Condition[] | undefined, facts: ClusterFacts, now: Date): Condition[] {
   const { head, provisioned, suspending, suspended, problem } = facts;
   const failure = problem && isReplicaFailure(problem) ? [{ type: REPLICA_FAILURE, status: true, ...problem }] : [];
+  const provisioning = provisioned ? "AllPodRunningAndReadyFirstTime" : "RayClusterPodsProvisioning";
   const updates: ConditionUpdate[] = [
     headReady(head),
-    {
-      type: PROVISIONED,
-      status: provisioned,
-      reason: provisioned ? "AllPodRunningAndReadyFirstTime" : "RayClusterPodsProvisioning",
-    },
+    { type: PROVISIONED, status: provisioned, reason: provisioning },
     { type: SUSPENDED, status: suspended, reason: SUSPENDED },
     { type: SUSPENDING, status: suspending, reason: SUSPENDING },
     ...failure,
   ];
-  // This one is there only while it is true.
+  // ReplicaFailure is never False: it is removed instead.
   return setConditions(failure.length > 0 ? before : removeCondition(before, REPLICA_FAILURE), updates, now);
 }
 

@@ -1,5 +1,5 @@
-import { type RayClusterStatus, sumBy, sumQuantities } from "@remuda/core/resources";
-import { type Group, type Groups, isGpuResource } from "./groups.ts";
+import { type RayClusterStatus, sumBy, sumQuantities, type WorkerGroupSpec } from "@remuda/core/resources";
+import { type Group, type Groups, isGpuResource, wantedReplicas } from "./groups.ts";
 
 const INT32_MAX = 2 ** 31 - 1;
 
@@ -8,18 +8,18 @@ export type Demand = Pick<RayClusterStatus, `desired${"CPU" | "Memory" | "GPU" |
 
 /** The part of the status that follows from the spec alone. */
 export function demandOf({ head, workers }: Groups): Demand {
-  const active = workers.flatMap(({ worker, ...group }) => (worker && !worker.suspend ? [{ ...group, worker }] : []));
-  const pods = (replicas: (group: (typeof active)[number]) => number): number =>
-    Math.min(
-      sumBy(active, (each) => replicas(each) * each.worker.numOfHosts),
-      INT32_MAX,
-    );
+  const active = workers.filter(({ worker }) => !worker?.suspend);
+  const specs = active.flatMap(({ worker }) => worker ?? []);
+  const pods = (replicas: (worker: WorkerGroupSpec) => number): number => {
+    const count = sumBy(specs, (worker) => replicas(worker) * worker.numOfHosts);
+    return Math.min(count, INT32_MAX);
+  };
   const terms = [head, ...active].flatMap(termsOf);
   const total = (counts: (name: string) => boolean): string => sumQuantities(terms.filter(({ name }) => counts(name)));
   return {
-    desiredWorkerReplicas: pods(({ replicas }) => replicas),
-    minWorkerReplicas: pods(({ worker }) => worker.minReplicas),
-    maxWorkerReplicas: pods(({ worker }) => worker.maxReplicas),
+    desiredWorkerReplicas: pods(wantedReplicas),
+    minWorkerReplicas: pods(({ minReplicas }) => minReplicas),
+    maxWorkerReplicas: pods(({ maxReplicas }) => maxReplicas),
     desiredCPU: total((name) => name === "cpu"),
     desiredMemory: total((name) => name === "memory"),
     desiredGPU: total(isGpuResource),

@@ -1,4 +1,4 @@
-import { Controller } from "@remuda/core/controller";
+import type { Controller } from "@remuda/core/controller";
 import {
   hashJson,
   type InvalidSpec,
@@ -20,6 +20,7 @@ import { specHash } from "./spec-hash.ts";
 import { readClusterSpec } from "./validate.ts";
 
 export interface DesiredGroup extends Group {
+  /** The user's template with all that Remuda adds. */
   final: PodTemplate;
   /** A digest of `final`. */
   digest: string;
@@ -38,7 +39,7 @@ export function desiredCluster(cluster: RayCluster, settings: RaySettings): Desi
   checkName(cluster, 53);
   const origin = labels?.[ORIGIN_KIND];
   const madeFor = origin === "RayJob" || origin === "RayService" ? origin : undefined;
-  const groups = readClusterSpec(cluster.spec, { at: "spec", annotations, madeFor });
+  const groups = readClusterSpec(cluster.spec, "spec", annotations, madeFor);
   refuseIf(
     wantsServeService(annotations) && servePorts(groups.head).length === 0,
     "spec.headGroupSpec.template.spec.containers[0].ports",
@@ -48,12 +49,8 @@ export function desiredCluster(cluster: RayCluster, settings: RaySettings): Desi
     const final = finalTemplate(cluster, group, settings);
     return { ...group, final, digest: hashJson(final) };
   };
-  return {
-    head: complete(groups.head),
-    workers: groups.workers.map(complete),
-    hash: specHash(cluster.spec),
-    demand: demandOf(groups),
-  };
+  const [head, workers] = [complete(groups.head), groups.workers.map(complete)];
+  return { head, workers, hash: specHash(cluster.spec), demand: demandOf(groups) };
 }
 
 /** Works out each cluster once per edit, however many reconciles its pods and its status cause. */

@@ -1,5 +1,4 @@
-import type { EnvVar, RayCluster, RayClusterSpec } from "@remuda/core/resources";
-import { refuseIf } from "@remuda/core/resources";
+import { type EnvVar, type RayCluster, type RayClusterSpec, refuseIf } from "@remuda/core/resources";
 import { envOf, type Group } from "./groups.ts";
 import { variables } from "./pod/edit.ts";
 
@@ -21,11 +20,8 @@ export function checkFaultTolerance(spec: RayClusterSpec, head: Group, annotatio
 
   refuseIf("redis-username" in rayStartParams, `${parameters}.redis-username`, `belongs in ${options}.redisUsername`);
   refuseIf(sets("REDIS_USERNAME"), env, `REDIS_USERNAME belongs in ${options}.redisUsername`);
-  refuseIf(
-    sets("RAY_REDIS_ADDRESS") && !isFaultTolerant(spec, annotations),
-    env,
-    `RAY_REDIS_ADDRESS belongs in ${options}.redisAddress`,
-  );
+  const strayAddress = sets("RAY_REDIS_ADDRESS") && !isFaultTolerant(spec, annotations);
+  refuseIf(strayAddress, env, `RAY_REDIS_ADDRESS belongs in ${options}.redisAddress`);
   if (!spec.gcsFaultToleranceOptions) return;
 
   const clash = `cannot be set together with ${options}`;

@@ -1,5 +1,6 @@
 import {
   type Container,
+  type EnvVar,
   type HeadGroupSpec,
   type PodTemplate,
   type RayClusterSpec,
@@ -50,16 +51,13 @@ export function readGroups(spec: RayClusterSpec, at: string): Groups {
   };
 }
 
-function read(
-  spec: HeadGroupSpec | WorkerGroupSpec,
-  field: string,
-): Pick<Group, "field" | "spec" | "template" | "ray"> {
+function read(spec: HeadGroupSpec | WorkerGroupSpec, field: string): Omit<Group, "name" | "replicas" | "hosts"> {
   const template = readPodTemplate(spec.template, `${field}.template`);
   // A template without a container has just been refused.
   return { field, spec, template, ray: template.spec.containers[0] as Container };
 }
 
-export function envOf({ env }: Container, name: string): NonNullable<Container["env"]>[number] | undefined {
+export function envOf({ env }: Container, name: string): EnvVar | undefined {
   return env?.findLast((variable) => variable.name === name);
 }
 

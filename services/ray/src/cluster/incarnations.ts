@@ -1,7 +1,7 @@
 import { MOST_WORKERS } from "./validate.ts";
 
-// For each replica index of a group, status records how many replicas have stood there. The next one's pod names
-// follow from that count, so that a create which is repeated meets AlreadyExists and a dead pod's name never returns.
+// For each replica index of a group, status records how many replicas have had that index: its incarnations. Pod names
+// follow from that count, so a create that is repeated meets AlreadyExists, and a dead pod's name is never used again.
 
 /** `1x3,2x1` is `[1, 1, 1, 2]`. Whatever is not of that form counts as no history. */
 export function decodeIncarnations(text: string | undefined): number[] {

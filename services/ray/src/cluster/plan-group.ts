@@ -11,6 +11,7 @@ export interface GroupGoal {
   trimTo: number;
   /** Pods that must go, with the rest of their replica. */
   mustDelete(pod: Pod): boolean;
+  /** By replica index, how many replicas have had it. */
   history: readonly number[];
 }
 
@@ -35,7 +36,7 @@ export interface GroupPlan {
 /** An index whose pods keep dying gets a new one at most this often. */
 const RECREATE_BACKOFF_MS = 10_000;
 const FREE_REPLACEMENTS = 3;
-/** No reconcile creates more, so there is no use in naming more. */
+/** One reconcile creates no more pods than this, so planning more would be wasted. */
 const MOST_ADDED = 256;
 
 /** Which pods of one group stay, and which are missing. Those in neither list are deleted. */
@@ -81,15 +82,13 @@ export function planGroup(goal: GroupGoal, pods: readonly Pod[], now: Date): Gro
 
 /** A replica that has never been whole is still being created, and has lost nothing. */
 function isUnfinished({ index, incarnation, pods }: Replica, { hosts, history }: GroupGoal): boolean {
-  return (
-    pods.length < hosts && index !== undefined && incarnation !== undefined && incarnation >= (history[index] ?? 0)
-  );
+  if (index === undefined || incarnation === undefined) return false;
+  return pods.length < hosts && incarnation >= (history[index] ?? 0);
 }
 
 function recreateAt({ incarnation = 0, pods }: Replica): number {
-  return incarnation < FREE_REPLACEMENTS
-    ? 0
-    : Date.parse(pods[0]?.metadata.creationTimestamp ?? "") + RECREATE_BACKOFF_MS;
+  if (incarnation < FREE_REPLACEMENTS) return 0;
+  return Date.parse(pods[0]?.metadata.creationTimestamp ?? "") + RECREATE_BACKOFF_MS;
 }
 
 function mostUsefulFirst(a: Replica, b: Replica): number {

@@ -1,7 +1,8 @@
 import { isDeleting, isTrue, type Pod, type RayCluster, sumBy } from "@remuda/core/resources";
-import { type Booking, type PodSet, podProblem } from "@remuda/core/workload";
-import { HEAD_GROUP, SUBMISSION_MODE } from "../names.ts";
+import { type Booking, mayRun, type PodSet, podProblem } from "@remuda/core/workload";
+import { SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
+import { PROVISIONED } from "./conditions.ts";
 import type { DesiredCluster, DesiredGroup } from "./desired.ts";
 import { decodeIncarnations, encodeIncarnations } from "./incarnations.ts";
 import { type GroupPlan, planGroup } from "./plan-group.ts";
@@ -26,13 +27,12 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
   const { cluster, desired } = seen;
   const pods = byGroup(seen.pods);
   const outdated = outdatedPods(seen);
-  const mayRun = booking.state === "unmanaged" || booking.state === "admitted";
   const plan: PodPlans = new Map();
 
   for (const group of [desired.head, ...desired.workers]) {
     const own = pods.get(group.name) ?? [];
     const history = decodeIncarnations(cluster.status?.incarnations?.[group.name]);
-    if (!group.worker && mayRun && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
+    if (!group.worker && mayRun(booking) && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
       plan.set(group, { keep: own, add: [], broken: [], history: withIncarnations(history, replicasOf(own, 1), 1) });
       continue;
     }
@@ -55,7 +55,7 @@ function autoscalerTrims({ spec }: RayCluster, { worker }: DesiredGroup, setting
   return worker !== undefined && spec.enableInTreeAutoscaling === true && !settings.ENABLE_RANDOM_POD_DELETE;
 }
 
-/** Of two live heads nobody can say which matters, and a cluster may ask that a lost one stays lost. */
+/** No head is created or deleted while there are two, as either may hold the work, or if none may be replaced. */
 function isHeadLeftAlone(cluster: RayCluster, heads: readonly Pod[], history: readonly number[]): boolean {
   return liveHeads(heads).length > 1 || isLastHead(cluster, heads.length > 0 || history.length > 0);
 }
@@ -64,10 +64,11 @@ export function liveHeads(pods: readonly Pod[]): Pod[] {
   return pods.filter((pod) => isHead(pod) && !isDeleting(pod) && !isDead(pod));
 }
 
+/** Whether the cluster must not get another head once this one is gone. */
 export function isLastHead({ metadata, status }: RayCluster, hasHadOne: boolean): boolean {
   // A head with a submitter inside would run the job again.
   if (metadata.labels?.[SUBMISSION_MODE] === "SidecarMode" && hasHadOne) return true;
-  return metadata.annotations?.[NO_NEW_HEAD] === "true" && isTrue(status?.conditions, "RayClusterProvisioned");
+  return metadata.annotations?.[NO_NEW_HEAD] === "true" && isTrue(status?.conditions, PROVISIONED);
 }
 
 /** Under the Recreate strategy, the pods from before an edit. No pod is added until all of them are gone. */
@@ -76,7 +77,7 @@ function outdatedPods({ cluster, desired, pods }: ClusterState): Set<Pod> {
   const isStamped = ({ metadata }: Pod): boolean => metadata.annotations?.[HASHED_BY] === HASH_VERSION;
   const differs = (pod: Pod): boolean => isStamped(pod) && pod.metadata.annotations?.[SPEC_HASH] !== desired.hash;
   if (!pods.some((pod) => isHead(pod) && differs(pod))) return new Set(pods.filter(differs));
-  // Only the head shows that workers from KubeRay are outdated, so it goes after them.
+  // KubeRay's workers have no hash of ours. Only the head's shows that they are outdated, so it is deleted last.
   const unstamped = pods.some((pod) => !isHead(pod) && !differs(pod) && !isDeleting(pod));
   return new Set(unstamped ? pods.filter((pod) => !isHead(pod)) : pods);
 }
@@ -88,11 +89,7 @@ function isStuckOnOldTemplate(pod: Pod, { digest }: DesiredGroup): boolean {
 }
 
 /** What `status.incarnations` should be once a plan has been carried out, and these pods exist. */
-export function incarnationsAfter(
-  { status }: RayCluster,
-  plan: PodPlans,
-  pods: readonly Pod[],
-): Record<string, string> {
+export function incarnationsAfter({ status }: RayCluster, plan: PodPlans, pods: Pod[]): Record<string, string> {
   const existing = byGroup(pods);
   const histories = [...plan].flatMap(([{ name, hosts }, { history, add }]) => {
     const counts =
@@ -102,14 +99,14 @@ export function incarnationsAfter(
   return { ...status?.incarnations, ...Object.fromEntries(histories) };
 }
 
-/** The cluster as one gang. It first starts whole; after that, what the autoscaler added is not waited for. */
+/** The cluster as one gang. Its first start needs every pod; under the autoscaler, later ones need `minReplicas`. */
 export function podSetsOf({ cluster, desired, pods }: ClusterState, settings: RaySettings): PodSet[] {
   const hasRun = Boolean(cluster.status?.lifecycle?.counts?.running);
   const existing = cluster.spec.enableInTreeAutoscaling ? byGroup(pods) : undefined;
   return [desired.head, ...desired.workers].map((group) => {
     const { name, final: template, hosts, replicas, worker } = group;
     const gang = { name, template, field: `${group.field}.template`, count: replicas * hosts };
-    if (name === HEAD_GROUP || !worker) return gang;
+    if (!worker) return gang;
     if (!autoscalerTrims(cluster, group, settings)) return { ...gang, step: hosts };
 
     const named = new Set(worker.scaleStrategy?.workersToDelete);

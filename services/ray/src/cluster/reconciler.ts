@@ -8,7 +8,6 @@ import {
   isTrue,
   keyOf,
   type Lifecycle,
-  MULTIKUEUE,
   Pod,
   RayCluster,
   type RayClusterStatus,
@@ -27,6 +26,7 @@ import {
   type WorkloadKind,
 } from "@remuda/core/workload";
 import { CLUSTER, headServiceName } from "../names.ts";
+import { isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { Adoption } from "./adoption.ts";
 import { SUSPENDING } from "./conditions.ts";
@@ -83,7 +83,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
   }
 
   async observe(cluster: RayCluster, now: Date): Promise<Seen | undefined> {
-    if (cluster.spec.managedBy === MULTIKUEUE) return undefined;
+    if (!isManagedHere(cluster)) return undefined;
     await this.adoption.orphans(cluster);
     const spec = this.desired.of(cluster);
     if (!(spec instanceof InvalidSpec) && !isStopping(cluster))
@@ -92,7 +92,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     return { workload: cluster, spec, pods, hasPods: pods.length > 0, now };
   }
 
-  /** Suspends the cluster. That is stored before a pod goes, so that it is finished whatever happens next. */
+  /** Suspends the cluster. The condition is stored before any pod is deleted, so a suspension always finishes. */
   decide({ workload: cluster, spec, hasPods }: Seen): Outcome<RayCluster> | undefined {
     if (!isStopping(cluster)) return undefined;
     const found = spec instanceof Error ? { problem: this.warn(cluster, problemOf(spec)) } : { demand: spec.demand };
@@ -158,8 +158,8 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
   }
 
   /**
-   * A cluster's new pods enqueue it again, behind the clusters that wait now. By then it may be ready, which saves a
-   * write. A head that must be the only one is recorded at once.
+   * Whether to skip the first status write while other clusters wait in the work queue. The new pods enqueue this one
+   * again, and by then it may be ready. A head that must never be replaced is recorded at once.
    */
   private firstStatusCanWait({ cluster, pods }: ClusterState): boolean {
     const justStarted = !cluster.status && pods.length === 0 && this.podsOf(cluster).length > 0;
@@ -180,6 +180,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     if (items.some(isUnseen)) throw new ApiError(409, "Conflict", `the cache lacks pods of ${keyOf(cluster.metadata)}`);
   }
 
+  /** A pod that the plan left out and that is still there, which means that deleting it failed. */
   private undeleted({ cluster, pods }: ClusterState, staying: readonly Pod[]): Pod | undefined {
     const [spared, current] = [new Set(staying), new Set(this.podsOf(cluster))];
     return pods.find((pod) => !spared.has(pod) && !isDeleting(pod) && current.has(pod));

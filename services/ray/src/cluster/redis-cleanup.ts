@@ -12,7 +12,6 @@ import {
   InvalidSpec,
   isDeleting,
   Job,
-  MULTIKUEUE,
   messageOf,
   Pod,
   parseDuration,
@@ -21,6 +20,7 @@ import {
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { jobResult } from "@remuda/core/workload";
 import { CLUSTER, NODE_TYPE } from "../names.ts";
+import { isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { DesiredClusters } from "./desired.ts";
 import { isFaultTolerant } from "./fault-tolerance.ts";
@@ -32,7 +32,7 @@ const TIMEOUT = "ray.io/gcs-ft-deletion-timeout";
 const RETRY_MS = 2000;
 const KEYS_REMAIN = "its keys may remain in Redis";
 
-/** Removes a deleted cluster's keys from Redis. Whatever goes wrong, the cluster is let go by its timeout. */
+/** Removes a deleted cluster's keys from Redis. Whatever goes wrong, the finalizer goes at the timeout. */
 @injectable()
 export class RedisCleanup {
   constructor(
@@ -49,14 +49,10 @@ export class RedisCleanup {
     this.clusters.watches(this.jobs, ({ metadata: { namespace, labels } }) =>
       labels?.[NODE_TYPE] === "redis-cleanup" && labels[CLUSTER] ? [{ namespace, name: labels[CLUSTER] }] : [],
     );
-    this.clusters.onRemove(
-      FINALIZER,
-      (cluster) => this.isDone(cluster),
-      ({ metadata, spec }) =>
-        this.settings.ENABLE_GCS_FT_REDIS_CLEANUP &&
-        spec.managedBy !== MULTIKUEUE &&
-        isFaultTolerant(spec, metadata.annotations),
-    );
+    const usesRedis = (cluster: RayCluster): boolean =>
+      isManagedHere(cluster) && isFaultTolerant(cluster.spec, cluster.metadata.annotations);
+    const needsCleanup = this.settings.ENABLE_GCS_FT_REDIS_CLEANUP ? usesRedis : () => false;
+    this.clusters.onRemove(FINALIZER, (cluster) => this.isDone(cluster), needsCleanup);
   }
 
   private async isDone(cluster: RayCluster): Promise<boolean> {
@@ -111,9 +107,8 @@ export class RedisCleanup {
     const labelSelector = `${CLUSTER}=${name},${NODE_TYPE}=head`;
     const { items: heads } = await this.pods.client.list({ namespace, labelSelector, metadataOnly: true });
     if (heads.length > 0) return false;
-    await this.jobs.client
-      .create(cleanupJob(cluster, desired.head.final, this.settings.ENABLE_LOGIN_SHELL))
-      .catch(ignore(isAlreadyExists));
+    const manifest = cleanupJob(cluster, desired.head.final, this.settings.ENABLE_LOGIN_SHELL);
+    await this.jobs.client.create(manifest).catch(ignore(isAlreadyExists));
     return false;
   }
 }

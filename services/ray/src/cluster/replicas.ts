@@ -22,7 +22,7 @@ export function isRayNode(pod: Pod): boolean {
   return isHead(pod) || pod.metadata.labels?.[NODE_TYPE] === "worker";
 }
 
-/** Whether Ray has ended in it for good, even if a sidecar keeps the pod running. */
+/** Whether the pod's Ray container has ended for good, even if a sidecar keeps the pod running. */
 export function isDead(pod: Pod): boolean {
   if (isPodFinished(pod)) return true;
   if (pod.spec.restartPolicy !== "Never") return false;
@@ -36,11 +36,9 @@ export function byGroup(pods: readonly Pod[]): Map<string, Pod[]> {
 
 export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
   const guessed = guessedReplicas(pods, hosts);
-  const members = groupBy(
-    pods,
-    (pod) => (hosts > 1 && pod.metadata.labels?.[REPLICA_NAME]) || guessed.get(pod) || pod.metadata.uid,
-  );
-  return [...members.values()].map((together) => {
+  const replicaKey = (pod: Pod): string =>
+    (hosts > 1 && pod.metadata.labels?.[REPLICA_NAME]) || guessed.get(pod) || pod.metadata.uid;
+  return [...groupBy(pods, replicaKey).values()].map((together) => {
     const [first] = together;
     const { labels, annotations } = first?.metadata ?? {};
     return {
@@ -53,8 +51,8 @@ export function replicasOf(pods: readonly Pod[], hosts: number): Replica[] {
 }
 
 /**
- * Without multi-host indexing, KubeRay did not say which workers belong together, so they are counted off by age. Those
- * that are on their way out come last, or each one that went would shift a healthy pod into a doomed replica.
+ * Without multi-host indexing, KubeRay did not say which workers belong together, so they are grouped by age. Dead and
+ * terminating pods come last, or each one that went would shift a healthy pod into a replica that is being deleted.
  */
 function guessedReplicas(pods: readonly Pod[], hosts: number): Map<Pod, string> {
   if (hosts <= 1) return new Map();

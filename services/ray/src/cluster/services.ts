@@ -43,16 +43,16 @@ export function servePorts(head: Group): ServicePort[] {
   return portsOf(head).filter(({ name = "" }) => name === "serve" || name.startsWith("serve-"));
 }
 
-/** It selects the head that `runs`, if one does, which an edit of the template's labels has not reached. */
+/** The selector comes from the `running` head if there is one, since an edit of the template does not relabel it. */
 export function headService(
   cluster: RayCluster,
   { head }: { head: Group & { final: PodTemplate } },
-  runs: Pod | undefined,
+  running: Pod | undefined,
   settings: RaySettings,
 ): ServiceManifest {
   const { headGroupSpec, headServiceAnnotations } = cluster.spec;
   const template = readServiceTemplate(headGroupSpec.headService, "spec.headGroupSpec.headService");
-  const labels = runs?.metadata.labels ?? head.final.metadata?.labels ?? {};
+  const labels = running?.metadata.labels ?? head.final.metadata?.labels ?? {};
   const selector = Object.fromEntries(Object.entries(labels).filter(([key]) => SELECTED_BY.includes(key)));
   const type = template?.spec.type || headGroupSpec.serviceType || "ClusterIP";
   const headless = !template && type === "ClusterIP" && !settings.ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE;

@@ -1,6 +1,6 @@
 import { hashJson, isRecord, parseMilli, type RayClusterSpec } from "@remuda/core/resources";
 
-/** Beside a stored hash: who computed it. A hash from anyone else is stamped anew, and never compared. */
+/** Says who computed the hash beside it. KubeRay's hashes are replaced with ours, and never compared with them. */
 export const HASHED_BY = "ray.io/kuberay-version";
 /** Change it with any change to what `specHash` returns. */
 export const HASH_VERSION = "remuda-1";
@@ -10,25 +10,17 @@ const IMPLIED = new Map<string, unknown>(Object.entries({ protocol: "TCP", divis
 const FALSE_UNLESS_GIVEN =
   /^(enableInTreeAutoscaling|enableIngress|readOnly|optional|host(Network|IPC|PID)|stdin|tty)$/;
 const AMOUNTS = new Set(["limits", "requests", "overhead"]);
+/** The fields of a worker group that can change without new pods. A null field is left out of the hash. */
+const NO_SIZE = { replicas: null, minReplicas: null, maxReplicas: null, scaleStrategy: null, suspend: null };
 
 /** A digest of all that needs new pods when it changes. Two spellings of one spec give the same. */
 export function specHash(spec: RayClusterSpec): string {
   const { suspend: _, upgradeStrategy: __, managedBy: ___, headGroupSpec, workerGroupSpecs = [], ...rest } = spec;
-  return meaningHash({
-    ...rest,
-    head: { ...headGroupSpec, template: unscheduled(headGroupSpec.template) },
-    workers: workerGroupSpecs.map((group) => ({
-      ...group,
-      template: unscheduled(group.template),
-      replicas: undefined,
-      minReplicas: undefined,
-      maxReplicas: undefined,
-      scaleStrategy: undefined,
-      suspend: undefined,
-    })),
-  });
+  const workers = workerGroupSpecs.map((group) => ({ ...group, ...NO_SIZE, template: unscheduled(group.template) }));
+  return meaningHash({ ...rest, head: { ...headGroupSpec, template: unscheduled(headGroupSpec.template) }, workers });
 }
 
+/** A digest that ignores empty and default fields, and how quantities are written. */
 export function meaningHash(value: object): string {
   return hashJson(canonical(value, "", "") ?? {}, 32);
 }

@@ -3,11 +3,11 @@ const LONGEST_WAIT_MS = 30_000;
 const SPACING_MS = 500;
 
 /**
- * Holds back status writes that only tell of pods coming up, since the next one makes them obsolete. All clusters share
- * one allowance, so when hundreds start together the API server's time goes to their pods.
+ * Holds back status writes that only report pods coming up, since the next one makes them obsolete. All clusters share
+ * one rate limit, so when hundreds start together the API server's time goes to their pods.
  */
 export class StatusThrottle {
-  /** By the status that is stored, when it fell behind. */
+  /** For each stored status, when it first became out of date. */
   private readonly behindSince = new WeakMap<object, number>();
   private lastWrite = -Infinity;
 

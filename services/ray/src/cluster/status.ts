@@ -1,6 +1,5 @@
 import type { Problem } from "@remuda/core/controller";
 import {
-  type Condition,
   clip,
   isDeleting,
   isTrue,
@@ -45,7 +44,7 @@ export function clusterPhase(cluster: RayCluster, found: ClusterFindings): Lifec
     return { phase: "Suspended", ...(suspending && { reason: "Suspending", message: "removing its pods" }) };
   }
   const { reason, message } = podsProblem(cluster, found) ?? {};
-  if (wasProvisioned(cluster) || isWhole(found)) return { phase: "Running", reason, message };
+  if (wasProvisioned(cluster) || allPodsReady(found)) return { phase: "Running", reason, message };
   return { phase: "Pending", reason: reason ?? "Provisioning", message: message ?? "waiting for its pods to be ready" };
 }
 
@@ -62,6 +61,7 @@ export function clusterStatus(
   const suspended = isStopping(cluster) && !suspending;
   const provisioned = lifecycle.phase === "Running" || (suspending && wasProvisioned(cluster));
   const state = suspended ? "suspended" : provisioned ? "ready" : undefined;
+  const entered = state && state !== before.state && { [state]: timestamp(now) };
   const problem = found.problem ?? (isStopping(cluster) ? undefined : podsProblem(cluster, found));
   const whyQueued = lifecycle.phase === "Queued" ? lifecycle.message : undefined;
 
@@ -70,10 +70,7 @@ export function clusterStatus(
     ...found.demand,
     ...addressesOf(head, found.service),
     state,
-    stateTransitionTimes:
-      state && state !== before.state
-        ? { ...before.stateTransitionTimes, [state]: timestamp(now) }
-        : before.stateTransitionTimes,
+    stateTransitionTimes: entered ? { ...before.stateTransitionTimes, ...entered } : before.stateTransitionTimes,
     reason: problem ? clip(problem.message) : whyQueued,
     availableWorkerReplicas: workers.filter(({ status }) => status?.phase === "Running").length,
     readyWorkerReplicas: workers.filter(isPodReady).length,
@@ -95,7 +92,7 @@ function wasProvisioned({ status }: RayCluster): boolean {
 }
 
 /** Whether the head and every worker that the spec asks for are ready. */
-function isWhole(found: ClusterFindings): boolean {
+function allPodsReady(found: ClusterFindings): boolean {
   const { head, workers } = livePods(found);
   const wanted = found.demand?.desiredWorkerReplicas ?? Infinity;
   return head !== undefined && isPodReady(head) && workers.length >= wanted && workers.every(isPodReady);
@@ -109,10 +106,8 @@ function podsProblem(cluster: RayCluster, found: ClusterFindings): Problem | und
 function headProblem(cluster: RayCluster, live: readonly Pod[]): Problem | undefined {
   const heads = liveHeads(live).map(({ metadata }) => metadata.name);
   if (heads.length > 1) {
-    return {
-      reason: "MultipleHeadPods",
-      message: `pods ${heads.sort().join(" and ")} are all heads; delete all but one`,
-    };
+    const message = `pods ${heads.sort().join(" and ")} are all heads; delete all but one`;
+    return { reason: "MultipleHeadPods", message };
   }
   const hasHadOne = Boolean(cluster.status?.incarnations?.headgroup);
   if (live.some(isHead) || !isLastHead(cluster, hasHadOne)) return undefined;
@@ -125,23 +120,18 @@ function shortage({ ungranted }: ClusterFindings): Problem | undefined {
   return { reason: "WaitingForGpus", message: `${ungranted} more worker ${pods} for GPUs` };
 }
 
-function addressesOf(
-  head: Pod | undefined,
-  service: Service | undefined,
-): Pick<RayClusterStatus, "head" | "endpoints"> {
+function addressesOf(head: Pod | undefined, service?: Service): Pick<RayClusterStatus, "head" | "endpoints"> {
   const { clusterIP, ports } = service?.spec ?? {};
   const podIP = head?.status?.podIP;
+  const serviceIP = clusterIP === "None" ? podIP : clusterIP;
   const named = ports?.filter(({ name }) => name);
+  const endpoints = named?.map(({ name, nodePort, targetPort, port }) => [
+    name,
+    String(nodePort || targetPort || port),
+  ]);
   return {
-    head: {
-      podName: head?.metadata.name,
-      podIP,
-      serviceName: service?.metadata.name,
-      serviceIP: clusterIP === "None" ? podIP : clusterIP,
-    },
-    endpoints:
-      named &&
-      Object.fromEntries(named.map((each) => [each.name, String(each.nodePort || each.targetPort || each.port)])),
+    head: { podName: head?.metadata.name, podIP, serviceName: service?.metadata.name, serviceIP },
+    endpoints: endpoints && Object.fromEntries(endpoints),
   };
 }
 
@@ -153,21 +143,14 @@ export function isOnlyProgress(before: RayClusterStatus, after: RayClusterStatus
     (headWas && !headIs) ||
     ready < (before.readyWorkerReplicas ?? 0) ||
     available < (before.availableWorkerReplicas ?? 0);
-  return (
-    !lost && !(headIs && ready >= desiredWorkerReplicas) && sameJson(withoutProgress(before), withoutProgress(after))
-  );
+  const finished = headIs && ready >= desiredWorkerReplicas;
+  return !lost && !finished && sameJson(withoutProgress(before), withoutProgress(after));
 }
 
 function withoutProgress(status: RayClusterStatus): object {
-  const others: Condition[] = removeCondition(status.conditions, HEAD_READY);
-  return {
-    ...status,
-    readyWorkerReplicas: 0,
-    availableWorkerReplicas: 0,
-    head: status.head?.podName,
-    conditions: others,
-    lastUpdateTime: "",
-  };
+  const blanked = { readyWorkerReplicas: 0, availableWorkerReplicas: 0, lastUpdateTime: "" };
+  const conditions = removeCondition(status.conditions, HEAD_READY);
+  return { ...status, ...blanked, head: status.head?.podName, conditions };
 }
 
 /** The copy that a RayJob or RayService shows. */

@@ -11,8 +11,8 @@ import {
   ServiceAccount,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { foreignChildren } from "../children.ts";
-import { serviceChild } from "../service-child.ts";
+import { foreignChildren } from "../ownership.ts";
+import { serviceChildren } from "../service-child.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { tokenSecret } from "./auth.ts";
 import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
@@ -34,21 +34,19 @@ export class SupportingChildren {
   ) {}
 
   of(cluster: RayCluster, desired: DesiredCluster): Child[] {
-    const { pod, service } = this.factory.core;
-    const { namespace } = cluster.metadata;
     const head = this.heads.of(cluster);
     const services = [
       headService(cluster, desired, head && !isDeleting(head) ? head : undefined, this.settings),
       ...furtherServices(cluster, desired),
     ];
-    const otherPods = pod.cache.ownedBy(cluster).filter((each) => !isRayNode(each));
+    const otherPods = this.factory.core.pod.cache.ownedBy(cluster).filter((each) => !isRayNode(each));
     return [
       ...keptChildren(this.factory, cluster, AUTOSCALER_KINDS),
       ...foreignChildren(this.factory, cluster, [Service, Ingress]),
       ...otherPods.map((each) => kept(Pod, each)),
       ...tokenSecret(cluster),
       ...autoscalerAccess(cluster, desired.head),
-      ...services.flatMap((each) => serviceChild(each, service.cache.get({ namespace, name: each.metadata.name }))),
+      ...serviceChildren(this.factory, cluster, services),
       ...ingress(cluster, desired.head),
     ];
   }
@@ -62,9 +60,7 @@ export class SupportingChildren {
   missingAccount({ metadata: { namespace }, spec }: RayCluster, { head }: DesiredCluster): Problem | undefined {
     const name = spec.enableInTreeAutoscaling && namedAccount(head);
     if (!name || this.factory.core.serviceAccount.cache.get({ namespace, name })) return undefined;
-    return {
-      reason: "AutoscalerServiceAccountNotFound",
-      message: `${head.field}.template.spec.serviceAccountName: there is no ServiceAccount ${name}`,
-    };
+    const message = `${head.field}.template.spec.serviceAccountName: there is no ServiceAccount ${name}`;
+    return { reason: "AutoscalerServiceAccountNotFound", message };
   }
 }

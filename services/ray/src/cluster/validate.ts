@@ -1,4 +1,4 @@
-import { parseMilli, type RayClusterSpec, refuseIf } from "@remuda/core/resources";
+import { type Labels, parseMilli, type RayClusterSpec, refuseIf } from "@remuda/core/resources";
 import { checkEnvelope, isLabelKey, isLabelValue } from "../checks.ts";
 import { HEAD_GROUP } from "../names.ts";
 import { readServiceTemplate } from "../service-child.ts";
@@ -10,16 +10,11 @@ import { type Group, type Groups, readGroups } from "./groups.ts";
 export const MOST_GROUPS = 255;
 export const MOST_WORKERS = 10_000;
 
-export interface Setting {
-  /** Where the spec is in its object. */
-  at: string;
-  annotations: Readonly<Record<string, string>> | undefined;
-  /** The kind of the RayJob or RayService that the cluster is made for. */
-  madeFor?: string | undefined;
-}
-
-/** The groups of a cluster spec, or an `InvalidSpec` for the first thing that is wrong with it. */
-export function readClusterSpec(spec: RayClusterSpec, { at, annotations, madeFor }: Setting): Groups {
+/**
+ * The groups of the cluster spec at field `at`. It throws an `InvalidSpec` for the first thing that is wrong.
+ * `madeFor` is the kind of the RayJob or RayService that owns the cluster, if one does.
+ */
+export function readClusterSpec(spec: RayClusterSpec, at: string, annotations?: Labels, madeFor?: string): Groups {
   const { length } = spec.workerGroupSpecs ?? [];
   refuseIf(length > MOST_GROUPS, `${at}.workerGroupSpecs`, `has ${length} groups; the limit is ${MOST_GROUPS}`);
   refuseUnsupported(spec, at);
@@ -33,33 +28,21 @@ export function readClusterSpec(spec: RayClusterSpec, { at, annotations, madeFor
   checkAuth(spec, at);
   if (!madeFor) return groups;
 
-  refuseIf(
-    spec.upgradeStrategy?.type === "Recreate",
-    `${at}.upgradeStrategy`,
-    `cannot be set on the cluster of a ${madeFor}`,
-  );
-  refuseIf(
-    spec.authOptions?.enableK8sTokenAuth,
-    `${at}.authOptions.enableK8sTokenAuth`,
-    `does not work in a ${madeFor}`,
-  );
+  const { upgradeStrategy, authOptions } = spec;
+  const recreates = upgradeStrategy?.type === "Recreate";
+  refuseIf(recreates, `${at}.upgradeStrategy`, `cannot be set on the cluster of a ${madeFor}`);
+  refuseIf(authOptions?.enableK8sTokenAuth, `${at}.authOptions.enableK8sTokenAuth`, `does not work in a ${madeFor}`);
   return groups;
 }
 
 function refuseUnsupported(spec: RayClusterSpec, at: string): void {
-  const used = {
-    tlsOptions: spec.tlsOptions?.enabled,
-    networkPolicy: spec.networkPolicy,
-    historyServerOptions: spec.historyServerOptions,
-  };
+  const { tlsOptions, networkPolicy, historyServerOptions } = spec;
+  const used = { tlsOptions: tlsOptions?.enabled, networkPolicy, historyServerOptions };
   for (const [field, value] of Object.entries(used)) refuseIf(value, `${at}.${field}`, "is not supported by Remuda");
   const { backend, storage } = spec.gcsFaultToleranceOptions ?? {};
-  refuseIf(
-    backend === "rocksdb",
-    `${at}.gcsFaultToleranceOptions.backend`,
-    "rocksdb is not supported by Remuda; use redis",
-  );
-  refuseIf(storage, `${at}.gcsFaultToleranceOptions.storage`, "is for rocksdb, which is not supported by Remuda");
+  const options = `${at}.gcsFaultToleranceOptions`;
+  refuseIf(backend === "rocksdb", `${options}.backend`, "rocksdb is not supported by Remuda; use redis");
+  refuseIf(storage, `${options}.storage`, "is for rocksdb, which is not supported by Remuda");
 }
 
 function checkGroup({ field, template, spec: { rayStartParams = {}, resources = {}, labels = {} } }: Group): void {
@@ -71,11 +54,8 @@ function checkGroup({ field, template, spec: { rayStartParams = {}, resources = 
   const clash = ["num-cpus", "num-gpus", "memory", "resources"].find((name) => name in rayStartParams);
   for (const [name, amount] of Object.entries(resources)) {
     refuseIf(clash, `${field}.rayStartParams.${clash}`, `cannot be set together with ${field}.resources`);
-    refuseIf(
-      (parseMilli(amount) ?? -1n) < 0n,
-      `${field}.resources.${name}`,
-      `"${amount}" is not an amount such as 2 or 4Gi`,
-    );
+    const milli = parseMilli(amount) ?? -1n;
+    refuseIf(milli < 0n, `${field}.resources.${name}`, `"${amount}" is not an amount such as 2 or 4Gi`);
   }
   for (const [key, value] of Object.entries(labels)) {
     refuseIf(!isLabelKey(key), `${field}.labels`, `"${key}" is not a valid label key`);

@@ -39,10 +39,6 @@ export interface Submission {
  * and so must stay out of `status.lifecycle` and the events that are made from it.
  */
 export function headline(message: string): string {
-  return (
-    message
-      .trim()
-      .split(/\n|, last available logs/, 1)[0]
-      ?.replace(/:\s*$/, "") ?? ""
-  );
+  const [first = ""] = message.trim().split(/\n|, last available logs/, 1);
+  return first.replace(/:\s*$/, "");
 }

@@ -1,5 +1,5 @@
 import type { Kube } from "@remuda/core/kube";
-import { type EnvVar, keyOf, Secret } from "@remuda/core/resources";
+import { type EnvVar, keyOf, type RayCluster, Secret } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
@@ -14,16 +14,12 @@ export class Credentials {
 
   constructor(@inject(tokens.kube) private readonly kube: Kube) {}
 
-  async tokenOf(
-    namespace: string | undefined,
-    owner: string,
-    variable: EnvVar | undefined,
-  ): Promise<string | undefined> {
+  async tokenOf({ metadata }: RayCluster, variable: EnvVar | undefined): Promise<string | undefined> {
     const source = fromSecret.safeParse(variable?.valueFrom).data?.secretKeyRef;
     if (!source) return variable?.value;
 
-    const ref = { namespace, name: source.name };
-    const key = `${owner}/${keyOf(ref)}`;
+    const ref = { namespace: metadata.namespace, name: source.name };
+    const key = `${metadata.uid}/${keyOf(ref)}`;
     const secret = this.secrets.get(key) ?? (await this.kube.client(Secret).get(ref));
     const encoded = secret?.data?.[source.key];
     if (encoded === undefined) throw new Error(`Secret ${source.name} has no key ${source.key}`);

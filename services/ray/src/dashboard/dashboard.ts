@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { type JobInfo, jobInfo, type ServeDetails, type Submission, serveDetails, version } from "./answers.ts";
 import type { Answer, Call } from "./route.ts";
 
-/** Ray understood a request and will not have it. Sending it again cannot help. */
+/** Ray answered a request with 400. Sending it again cannot help. */
 export class Rejected extends Error {
   override readonly name = "Rejected";
 }
@@ -16,7 +16,7 @@ const WRITE_MS = 30_000;
 export class Dashboard {
   constructor(private readonly send: (call: Call) => Promise<Answer>) {}
 
-  /** The name of this run of Ray, which changes when a head starts with nothing remembered. Old versions have none. */
+  /** Ray's session name, which changes when a head restarts without its state. Old versions have none. */
   async session(): Promise<string | undefined> {
     const answer = await this.get("/api/version");
     return answer.code === 404 ? undefined : parsed(version, answer).session_name;
@@ -30,7 +30,7 @@ export class Dashboard {
   /** Ray takes each id once, so this may be repeated within a session. */
   async submit(submission: Submission): Promise<void> {
     const answer = await this.send({ method: "POST", path: "/api/jobs/", body: submission, timeoutMs: WRITE_MS });
-    // Ray's error for an id that it has differs from others only in its text.
+    // Only its text tells Ray's error for a duplicate id from others, so the job is looked up instead.
     const hasIt = answer.code >= 300 && (await this.job(submission.submission_id).catch(() => undefined));
     if (!hasIt) accepted(answer);
   }

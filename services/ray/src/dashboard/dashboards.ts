@@ -21,23 +21,20 @@ export class Dashboards {
     @inject(raySettings) private readonly settings: RaySettings,
   ) {}
 
-  /** It follows the cluster from one head pod to the next. */
+  /** A client that looks up the head pod for each call, and so outlasts a restart of the head. */
   of(cluster: RayCluster, signal?: AbortSignal): Dashboard {
-    const { namespace, uid } = cluster.metadata;
     const head = readHead(cluster.spec);
     const host = headHost(cluster, this.settings.CLUSTER_DOMAIN);
     const variable = clientAuthEnv(cluster, head).find(({ name }) => name === TOKEN_VARIABLE);
     return new Dashboard(async (call) => {
-      const token = await this.credentials.tokenOf(namespace, uid, variable);
+      const token = await this.credentials.tokenOf(cluster, variable);
       const headers = token ? { [TOKEN_HEADER]: `Bearer ${token}` } : undefined;
-      return this.route.send(
-        { pod: this.heads.of(cluster), port: dashboardPort(head), host },
-        { ...call, headers, signal },
-      );
+      const destination = { pod: this.heads.of(cluster), port: dashboardPort(head), host };
+      return this.route.send(destination, { ...call, headers, signal });
     });
   }
 
-  /** As pods reach it, with no scheme. */
+  /** The dashboard's `host:port` inside the Kubernetes cluster. */
   addressOf(cluster: RayCluster): string {
     return `${headHost(cluster, this.settings.CLUSTER_DOMAIN)}:${dashboardPort(readHead(cluster.spec))}`;
   }

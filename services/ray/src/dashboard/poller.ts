@@ -12,7 +12,7 @@ export interface Poll<Report> {
 export interface PollerOptions<Report> {
   name: string;
   everyMs: number;
-  /** The report for a look that threw. */
+  /** The report for a call that threw. */
   failure(message: string): Report;
 }
 
@@ -66,14 +66,14 @@ export class Poller<T extends KubeObject, Report> {
 
   private async run(owner: Ref, poll: Poll<Report>, running: Running<Report>): Promise<void> {
     const { signal } = running.stop;
-    let look: (() => Promise<Report>) | undefined;
+    let ask: (() => Promise<Report>) | undefined;
     while (!signal.aborted) {
       let report: Report;
       try {
-        look ??= poll.start(signal);
-        report = await look();
+        ask ??= poll.start(signal);
+        report = await ask();
       } catch (error) {
-        report = this.options.failure(steady(messageOf(error)));
+        report = this.options.failure(withoutClientPort(messageOf(error)));
       }
       if (!signal.aborted && !sameJson(report, running.report)) {
         running.report = report;
@@ -85,6 +85,6 @@ export class Poller<T extends KubeObject, Report> {
 }
 
 /** The client's port differs in each failed connection, and would cause a status write each time. */
-function steady(message: string): string {
+function withoutClientPort(message: string): string {
   return message.replace(/\S+:\d+->/g, "");
 }

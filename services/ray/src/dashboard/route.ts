@@ -1,6 +1,5 @@
 import http from "node:http";
-import type { Kube } from "@remuda/core/kube";
-import { readAll, sendJson } from "@remuda/core/kube";
+import { type Kube, readAll, sendJson } from "@remuda/core/kube";
 import { messageOf, type Pod, parseJson } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { z } from "zod";
@@ -69,5 +68,5 @@ function asRayFailure(error: Error): never {
   throw new Error(`the answer could not be read: ${messageOf(error.cause)}`, { cause: error });
 }
 
-/** The API server's own 404, for a pod that has gone, must not pass for Ray's. */
+/** Tells the API server's own 404, for a pod that has gone, from Ray's 404 for an unknown job. */
 const apiServerError = z.object({ kind: z.literal("Status"), message: z.coerce.string() });

@@ -1,7 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import {
   clip,
-  type InvalidSpec,
   type LifecycleUpdate,
   nameSuffix,
   type Pod,
@@ -18,7 +17,8 @@ import { selectedCluster } from "./validate.ts";
 
 /** What a reconcile observed of a RayJob's current attempt. */
 export interface Attempt {
-  invalid?: InvalidSpec | undefined;
+  /** What is wrong with the spec, under KubeRay's reason `ValidationFailed`. */
+  invalid?: Problem | undefined;
   /** Absent only if it is being deleted, or a live read found none. */
   cluster?: RayCluster | undefined;
   /** Whether the job owns that cluster. */
@@ -57,7 +57,7 @@ export function withoutAttempt({ succeeded, failed, lifecycle }: RayJobStatus): 
 
 export const PROVISIONING = { reason: "Provisioning", message: "waiting for its cluster to be ready" };
 
-/** Names everything first. Nothing is created until these names are stored. */
+/** Starts an attempt by choosing its job id and cluster name. Nothing is created until they are stored. */
 export function begin(job: RayJob, status: RayJobStatus, now: Date): Transition {
   const { metadata, spec } = job;
   const generatedId = `${metadata.name}-${nameSuffix(metadata.uid, metadata.resourceVersion, "id")}`;
@@ -89,15 +89,9 @@ export function startOver(status: RayJobStatus, why: Problem): Transition {
 }
 
 export function complete(status: RayJobStatus, now: Date, reason?: string): Transition {
-  const stopped = status.jobStatus === "STOPPED";
+  const succeeded = status.succeeded + (status.jobStatus === "STOPPED" ? 0 : 1);
   return {
-    status: {
-      ...status,
-      jobDeploymentStatus: "Complete",
-      reason,
-      endTime: timestamp(now),
-      succeeded: status.succeeded + (stopped ? 0 : 1),
-    },
+    status: { ...status, jobDeploymentStatus: "Complete", reason, endTime: timestamp(now), succeeded },
     lifecycle: finalLifecycle({ ...status, reason }),
   };
 }
@@ -109,14 +103,15 @@ export interface Failure extends Problem {
 
 const NEVER_RETRIED = ["DeadlineExceeded", "JobStatusCheckTimeoutExceeded"];
 
-export function fail(
-  { spec }: RayJob,
-  status: RayJobStatus,
-  { reason, message, cause = reason }: Failure,
-  now: Date,
-): Transition {
+/** The head or the cluster went away with the job. */
+export function jobLost(message: string): Failure {
+  return { reason: "AppFailed", cause: "JobLost", message };
+}
+
+export function fail({ spec }: RayJob, status: RayJobStatus, failure: Failure, now: Date): Transition {
+  const { reason, message, cause = reason } = failure;
   const failed = { ...status, reason, message: clip(message), failed: status.failed + 1 };
-  // A job on a borrowed cluster has no retries, whatever an invalid edit says.
+  // A job that selects an existing cluster has no retries, whatever an invalid edit says.
   const retry = failed.failed <= spec.backoffLimit && !NEVER_RETRIED.includes(reason) && !selectedCluster(spec);
   if (retry) {
     const lifecycle = { phase: "Pending", reason: cause, message, happened: "restarted" } as const;
@@ -128,7 +123,7 @@ export function fail(
   };
 }
 
-/** KubeRay calls a stopped job Complete. It did not do its work, so nothing that waits for a success hears of one. */
+/** KubeRay calls a stopped job Complete. It did not do its work, so its lifecycle and its event say Failed. */
 export function finalLifecycle(status: RayJobStatus): LifecycleUpdate {
   const { jobDeploymentStatus, jobStatus, reason, message, endTime } = status;
   if (jobDeploymentStatus === "Failed") return { phase: "Failed", reason, message, since: endTime };

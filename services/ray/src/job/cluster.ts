@@ -1,25 +1,18 @@
-import type { Manifest, RayCluster, RayClusterSpec, RayJob, RayJobStatus } from "@remuda/core/resources";
+import type { Manifest, RayCluster, RayClusterSpec, RayJob } from "@remuda/core/resources";
 import { NO_NEW_HEAD } from "../cluster/plan.ts";
 import { meaningHash } from "../cluster/spec-hash.ts";
 import { SUBMISSION_MODE } from "../names.ts";
 import { ownedCluster } from "../owned-cluster.ts";
-import type { Work } from "./submission.ts";
-import { withSidecar } from "./submitter.ts";
+import { type SubmitterOptions, withSidecar } from "./submitter.ts";
 
 /** A digest of the `rayClusterSpec` that a cluster was made from. */
 const MADE_FROM = "remuda.dev/made-from";
 
-export function attemptCluster(
-  job: RayJob,
-  template: RayClusterSpec,
-  work: Work,
-  status: RayJobStatus,
-  login: boolean,
-): Manifest {
+export function attemptCluster(job: RayJob, template: RayClusterSpec, submitter: SubmitterOptions): Manifest {
   const { submissionMode } = job.spec;
   const sidecar = submissionMode === "SidecarMode";
-  const spec = sidecar ? withSidecar(template, work, status, login) : template;
-  return ownedCluster(job, status.rayClusterName ?? "", spec, {
+  return ownedCluster(job, sidecar ? withSidecar(template, submitter) : template, {
+    name: submitter.status.rayClusterName ?? "",
     labels: { [SUBMISSION_MODE]: submissionMode },
     annotations: { [MADE_FROM]: meaningHash(template), ...(sidecar && { [NO_NEW_HEAD]: "true" }) },
   });

@@ -4,7 +4,7 @@ import { podProblem } from "@remuda/core/workload";
 import { isDead } from "../cluster/replicas.ts";
 import type { JobInfo } from "../dashboard/answers.ts";
 import { clusterProblem } from "../owned-cluster.ts";
-import { type Attempt, complete, type Failure, fail, modeOf, type Transition } from "./attempt.ts";
+import { type Attempt, complete, type Failure, fail, jobLost, modeOf, type Transition } from "./attempt.ts";
 import { isFinal } from "./tracking.ts";
 
 export interface Timeouts {
@@ -27,12 +27,10 @@ export function withReport(status: RayJobStatus, { report }: Attempt, now: Date)
   return report.is === "known" ? { ...answered, ...fromRay(report.info, now) } : answered;
 }
 
-export function fromRay(
-  { status, message, start_time: start, end_time: end }: JobInfo,
-  now: Date,
-): Partial<RayJobStatus> {
+export function fromRay(info: JobInfo, now: Date): Partial<RayJobStatus> {
+  const { status, message, start_time: start, end_time: end } = info;
   const time = (ms: number | null | undefined): string | undefined => (ms ? timestamp(new Date(ms)) : undefined);
-  // The submitter's grace runs from this end, which must not lie ahead because the head's clock does.
+  // The submitter's grace period starts at this time, so it is capped at now in case the head's clock is ahead.
   const ended = isFinal(status) ? Math.min(end || Infinity, now.getTime()) : undefined;
   return {
     jobStatus: status,
@@ -41,19 +39,12 @@ export function fromRay(
   };
 }
 
-/** Ray has said how the job ended. The submitter gets time to print the last of its log, unless `hurried`. */
-export function conclude(
-  job: RayJob,
-  status: RayJobStatus,
-  seen: Attempt,
-  hurried: boolean,
-  timeouts: Timeouts,
-  now: Date,
-): Transition {
+/** Ray has said how the job ended. Given `graceMs`, its submitter has that long to print the rest of the log. */
+export function conclude(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date, graceMs?: number): Transition {
   const mode = modeOf(job, seen);
   const hasSubmitter = mode === "K8sJobMode" || (mode === "SidecarMode" && !isHeadLost(seen));
-  const lingers = hasSubmitter && !seen.submitterEnd && seen.cluster !== undefined && !hurried;
-  const requeueAt = Date.parse(status.rayJobInfo?.endTime ?? status.startTime ?? "") + timeouts.submitterMs;
+  const lingers = hasSubmitter && !seen.submitterEnd && seen.cluster !== undefined && graceMs !== undefined;
+  const requeueAt = Date.parse(status.rayJobInfo?.endTime ?? status.startTime ?? "") + (graceMs ?? 0);
   if (lingers && requeueAt > now.getTime()) return { status, lifecycle: { phase: "Running" }, requeueAt };
 
   const reason = lingers ? GRACE_EXCEEDED : undefined;
@@ -66,20 +57,21 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeout
   const { report, submitterEnd } = seen;
   const failing = (failure: Failure, jobStatus = status.jobStatus): Transition =>
     fail(job, { ...status, jobStatus }, failure, now);
-  const lost = (message: string): Transition => failing({ reason: "AppFailed", cause: "JobLost", message }, "FAILED");
+  const lost = (message: string): Transition => failing(jobLost(message), "FAILED");
   if (!seen.cluster) return lost(`RayCluster ${status.rayClusterName} was deleted while the job ran`);
-  if (modeOf(job, seen) === "SidecarMode" && isHeadLost(seen)) {
-    return lost(
-      `the head was lost while the job ran${seen.head ? `: ${podProblem(seen.head)?.message ?? "it was deleted"}` : ""}`,
-    );
+  const mode = modeOf(job, seen);
+  if (mode === "SidecarMode" && isHeadLost(seen)) {
+    const detail = seen.head ? `: ${podProblem(seen.head)?.message ?? "it was deleted"}` : "";
+    return lost(`the head was lost while the job ran${detail}`);
   }
 
-  const known = seen.invalid
-    ? { reason: "ValidationFailed", message: seen.invalid.message }
-    : clusterProblem(seen.cluster);
+  const known = seen.invalid ?? clusterProblem(seen.cluster);
+  const unanswered = report ? undefined : storedProblem(status);
+  // Once Ray has the job, `message` is Ray's.
+  const keepsMessage = status.jobStatus || unanswered;
   const running = (requeueAt?: number, problem = known): Transition => ({
-    status: status.jobStatus || (!report && storedProblem(status)) ? status : { ...status, message: problem?.message },
-    lifecycle: { phase: "Running", ...(problem ?? (report ? undefined : storedProblem(status))) },
+    status: keepsMessage ? status : { ...status, message: problem?.message },
+    lifecycle: { phase: "Running", ...(problem ?? unanswered) },
     requeueAt,
   });
   const waitingSince = (since: string | undefined, message: string): Transition => {
@@ -103,9 +95,7 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeout
     case "rejected":
       return failing({ reason: "SubmissionFailed", message: `Ray refused the job:\n${report.message}` });
     case "unknown":
-      if (modeOf(job, seen) === "InteractiveMode") {
-        return waitingSince(status.lifecycle?.since, `Ray has no job ${status.jobId}`);
-      }
+      if (mode === "InteractiveMode") return waitingSince(status.lifecycle?.since, `Ray has no job ${status.jobId}`);
       if (!submitterEnd) return running(undefined, seen.submitterProblem ?? known);
       if (!submitterEnd.failed) return lost(`the submitter has ended, and Ray does not know job ${status.jobId}`);
       return failing({

@@ -1,12 +1,12 @@
-import type { Controller, Problem } from "@remuda/core/controller";
+import type { Controller } from "@remuda/core/controller";
 import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
   InvalidSpec,
+  isControlledBy,
   isDeleting,
   Job,
-  type KubeObject,
   keyOf,
   orInvalid,
   Pod,
@@ -20,7 +20,6 @@ import {
   firstPodProblem,
   isPodFinished,
   jobResult,
-  type PodProblem,
   podCreationProblem,
   podProblem,
 } from "@remuda/core/workload";
@@ -29,9 +28,10 @@ import { isHead } from "../cluster/replicas.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
 import { type Poll, Poller } from "../dashboard/poller.ts";
 import { CLUSTER, ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
-import { ownerOfPod } from "../owned-cluster.ts";
+import { clusterOfPod, ownerOf } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { type Attempt, modeOf } from "./attempt.ts";
+import { type Work } from "./submission.ts";
 import { askSession, isFinal, type Report, stopJob, track } from "./tracking.ts";
 import { type JobInput, selectedCluster } from "./validate.ts";
 
@@ -40,7 +40,7 @@ const BY_CLUSTER = "cluster";
 /** For how long after a RayJob has failed Ray is asked to stop what still runs. */
 const STOPPING_MS = 60_000;
 /** How often the pods of a deleted cluster are looked for. */
-const STRAGGLERS_MS = 500;
+const PODS_LEFT_MS = 500;
 
 /** Gathers what `nextStatus` decides on, from the caches, the API server and Ray. */
 @injectable()
@@ -71,28 +71,27 @@ export class JobObserver {
       this.jobs.cache.getByIndex(BY_CLUSTER, keyOf(metadata)).map((job) => job.metadata),
     );
     this.jobs.watches(this.pods, (pod) => {
+      if (isHead(pod)) return ownerOf(RayJob, clusterOfPod(this.clusters, pod));
+      // A submitter's pod names its RayJob.
       const { namespace, labels } = pod.metadata;
-      if (isHead(pod)) return ownerOfPod(this.jobs, this.clusters, pod);
-      return labels?.[ORIGIN_KIND] === "RayJob" && labels[ORIGIN_NAME]
-        ? [{ namespace, name: labels[ORIGIN_NAME] }]
-        : [];
+      const name = labels?.[ORIGIN_KIND] === "RayJob" && labels[ORIGIN_NAME];
+      return name ? [{ namespace, name }] : [];
     });
   }
 
   async observe(job: RayJob, input: JobInput | InvalidSpec): Promise<Attempt> {
     const state = job.status?.jobDeploymentStatus;
-    const relied = state === "Running" || state === "Waiting";
-    const cluster = await this.clusterOf(job, relied);
+    const cluster = await this.clusterOf(job, state === "Running" || state === "Waiting");
     const address = cluster && orInvalid(() => this.dashboards.addressOf(cluster));
     const seen: Attempt = {
-      invalid: input instanceof InvalidSpec ? input : undefined,
+      invalid: input instanceof InvalidSpec ? { reason: "ValidationFailed", message: input.message } : undefined,
       cluster,
-      own: cluster !== undefined && isOwnedBy(cluster, job),
+      own: cluster !== undefined && isControlledBy(cluster, job),
       head: cluster && this.heads.of(cluster),
       dashboardURL: typeof address === "string" ? address : job.status?.dashboardURL,
       hasLeftovers:
         this.clusters.cache.ownedBy(job).length + this.submitters.cache.ownedBy(job).length > 0 ||
-        this.hasStragglers(job),
+        this.hasPodsLeft(job),
     };
     const mode = modeOf(job, seen);
     if (mode === "SidecarMode") {
@@ -101,7 +100,7 @@ export class JobObserver {
     } else if (mode === "K8sJobMode" && state === "Running") {
       Object.assign(seen, await this.submitterOf(job));
     }
-    const poll = cluster && this.pollFor(job, cluster, seen, input);
+    const poll = this.pollFor(job, seen, input instanceof InvalidSpec ? undefined : input.work);
     return { ...seen, report: this.poller.keep(job.metadata, [poll])[0] };
   }
 
@@ -112,29 +111,30 @@ export class JobObserver {
     if (cluster && jobId && dashboardURL && !isFinal(jobStatus)) await this.dashboards.of(cluster).stop(jobId);
   }
 
-  /** Pods outlast their cluster. Deleting it in the foreground would take the Secret that its Redis clean-up needs. */
-  private hasStragglers(job: RayJob): boolean {
+  /** Pods outlast their cluster, as deleting it in the foreground would take the Secret that Redis clean-up needs. */
+  private hasPodsLeft(job: RayJob): boolean {
     const state = job.status?.jobDeploymentStatus;
     const ref = clusterRefOf(job);
     if ((state !== "Retrying" && state !== "Suspending") || !ref || this.clusters.cache.get(ref)) return false;
     const pods = this.pods.cache.list({ namespace: ref.namespace, matchLabels: { [CLUSTER]: ref.name } });
     const remain = pods.some((pod) => controllerOf(pod)?.name === ref.name);
-    if (remain) this.jobs.enqueueAfter(job.metadata, STRAGGLERS_MS);
+    if (remain) this.jobs.enqueueAfter(job.metadata, PODS_LEFT_MS);
     return remain;
   }
 
-  private async clusterOf(job: RayJob, confirmAbsence: boolean): Promise<RayCluster | undefined> {
+  /** An attempt that `hasStarted` fails without its cluster, so a cluster that the cache lacks is read live. */
+  private async clusterOf(job: RayJob, hasStarted: boolean): Promise<RayCluster | undefined> {
     const ref = clusterRefOf(job);
     const cluster =
-      ref && (this.clusters.cache.get(ref) ?? (confirmAbsence ? await this.clusters.client.get(ref) : undefined));
+      ref && (this.clusters.cache.get(ref) ?? (hasStarted ? await this.clusters.client.get(ref) : undefined));
     if (!cluster || isDeleting(cluster) || this.clusters.cache.schemaProblemOf(cluster)) return undefined;
     // Once it runs, the job stays with its cluster whatever the selector is changed to.
-    return confirmAbsence || selectedCluster(job.spec) || isOwnedBy(cluster, job) ? cluster : undefined;
+    return hasStarted || selectedCluster(job.spec) || isControlledBy(cluster, job) ? cluster : undefined;
   }
 
   private async submitterOf(job: RayJob): Promise<Pick<Attempt, "submitterEnd" | "submitterProblem">> {
     const submitter = this.submitters.cache.get(job.metadata) ?? (await this.submitters.client.get(job.metadata));
-    if (!submitter || !isOwnedBy(submitter, job)) {
+    if (!submitter || !isControlledBy(submitter, job)) {
       // A job that Ray has needs no submitter any more, but one that it lacks would wait for ever.
       const message = "its Job was deleted";
       return job.status?.jobStatus && !isFinal(job.status.jobStatus) ? {} : { submitterEnd: { failed: true, message } };
@@ -143,11 +143,11 @@ export class JobObserver {
     const pods = this.pods.cache.ownedBy(submitter);
     if (result) {
       const submitterEnd = { failed: result.failed, message: result.message || result.reason };
-      return { submitterEnd, submitterProblem: asProblem(firstFailure(submitter, pods)) };
+      return { submitterEnd, submitterProblem: firstFailure(submitter, pods) };
     }
     // A failed pod stays beside its replacement, and says nothing of how that is doing.
     const replacements = pods.filter((pod) => !isPodFinished(pod));
-    const submitterProblem = asProblem(firstPodProblem(replacements.length > 0 ? replacements : pods));
+    const submitterProblem = firstPodProblem(replacements.length > 0 ? replacements : pods);
     if (pods.length > 0 || job.status?.jobStatus) return { submitterProblem };
 
     const { problem, retryAt } = await podCreationProblem(this.kube.client(Event), submitter, new Date());
@@ -155,33 +155,30 @@ export class JobObserver {
     return { submitterProblem: problem && { ...problem, reason: "FailedCreateSubmitterPod" } };
   }
 
-  private pollFor(
-    job: RayJob,
-    cluster: RayCluster,
-    seen: Attempt,
-    input: JobInput | InvalidSpec,
-  ): Poll<Report> | undefined {
+  /** What to ask Ray: its session before the job is submitted, then the job's state, and after a failure to stop it. */
+  private pollFor(job: RayJob, seen: Attempt, work: Work | undefined): Poll<Report> | undefined {
     const { jobDeploymentStatus: state, jobId: id, jobStatus, raySession: session } = job.status ?? {};
-    const { dashboardURL, endTime = "" } = job.status ?? {};
-    const mode = modeOf(job, seen);
-    const polling = (facts: unknown[], start: Poll<Report>["start"]): Poll<Report> => ({
-      id: JSON.stringify([job.metadata.uid, cluster.metadata.uid, state, id, ...facts]),
+    const { cluster } = seen;
+    if (!cluster || !id || isFinal(jobStatus)) return undefined;
+    // The poll starts afresh whenever one of its `inputs` changes.
+    const polling = (inputs: unknown[], start: Poll<Report>["start"]): Poll<Report> => ({
+      id: JSON.stringify([job.metadata.uid, cluster.metadata.uid, state, id, ...inputs]),
       start,
     });
-    if (!id || isFinal(jobStatus)) return undefined;
 
+    const mode = modeOf(job, seen);
     const submitsFromOutside = mode === "K8sJobMode" || mode === "HTTPMode";
     if (state === "Initializing" && cluster.status?.state === "ready" && submitsFromOutside) {
       return polling([], (signal) => () => askSession(this.dashboards.of(cluster, signal), signal));
     }
     if (state === "Running") {
-      const work = mode === "HTTPMode" && !jobStatus && !(input instanceof InvalidSpec) ? input.work : undefined;
-      const tracked = { id, session, seen: Boolean(jobStatus), submission: work && { ...work, submission_id: id } };
-      const facts = [session, work && job.metadata.generation, seen.submitterEnd !== undefined];
-      return polling(facts, (signal) => track(this.dashboards.of(cluster, signal), tracked));
+      const submission = mode === "HTTPMode" && !jobStatus && work ? { ...work, submission_id: id } : undefined;
+      const tracked = { id, session, seen: Boolean(jobStatus), submission };
+      const inputs = [session, submission && job.metadata.generation, seen.submitterEnd !== undefined];
+      return polling(inputs, (signal) => track(this.dashboards.of(cluster, signal), tracked));
     }
-    const stoppingFor = Date.parse(endTime) + STOPPING_MS - Date.now();
-    if (state !== "Failed" || !dashboardURL || !(stoppingFor > 0)) return undefined;
+    const stoppingFor = Date.parse(job.status?.endTime ?? "") + STOPPING_MS - Date.now();
+    if (state !== "Failed" || !job.status?.dashboardURL || !(stoppingFor > 0)) return undefined;
     this.jobs.enqueueAfter(job.metadata, stoppingFor);
     return polling([], (signal) => () => stopJob(this.dashboards.of(cluster, signal), id));
   }
@@ -189,14 +186,6 @@ export class JobObserver {
 
 function clusterRefOf({ metadata: { namespace }, status }: RayJob): Ref | undefined {
   return status?.rayClusterName ? { namespace, name: status.rayClusterName } : undefined;
-}
-
-function isOwnedBy(child: KubeObject, owner: KubeObject): boolean {
-  return controllerOf(child)?.uid === owner.metadata.uid;
-}
-
-function asProblem(problem: PodProblem | undefined): Problem | undefined {
-  return problem && { reason: problem.reason, message: problem.message };
 }
 
 function sidecarEnding({ status }: Pod): Attempt["submitterEnd"] {

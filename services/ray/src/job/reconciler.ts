@@ -2,11 +2,8 @@ import { type Child, createOnly, isChildError, kept, patched } from "@remuda/cor
 import { type Controller, type Factory, keptChildren, type Problem, problemOf } from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
 import {
-  type DeletionPolicy,
   isDeleting,
   Job,
-  type Manifest,
-  MULTIKUEUE,
   messageOf,
   oncePerObject,
   orInvalid,
@@ -24,14 +21,14 @@ import {
   type StatusUpdate,
   type WorkloadKind,
 } from "@remuda/core/workload";
-import { foreignChildren } from "../children.ts";
+import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
 import { type Attempt, hasEnded, modeOf, type Transition } from "./attempt.ts";
 import { attemptCluster, withoutWorkers } from "./cluster.ts";
 import { dueDeletion } from "./deletion.ts";
 import { JobObserver } from "./observer.ts";
-import { SUBMITS_TO, submitterJob } from "./submitter.ts";
+import { SUBMITS_TO, type SubmitterOptions, submitterJob } from "./submitter.ts";
 import { nextStatus, updateOf } from "./transitions.ts";
 import { type JobInput, readJob, selectedCluster } from "./validate.ts";
 
@@ -42,7 +39,7 @@ interface Seen extends Observed<RayJob, JobInput> {
   next: Transition;
 }
 
-/** Runs each attempt of a RayJob on a RayCluster, which is what books the GPUs. */
+/** Runs each attempt of a RayJob on a RayCluster. The cluster books the GPUs. */
 @injectable()
 export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   readonly childSet = { set: "rayjob", kinds: [RayCluster, Job, Service], adoptUnlabelled: true };
@@ -59,13 +56,12 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   ) {}
 
   register(): void {
-    const isOurs = ({ spec }: RayJob): boolean => spec.managedBy !== MULTIKUEUE;
-    this.jobs.onRemove(FINALIZER, (job) => this.stopInRay(job), isOurs);
+    this.jobs.onRemove(FINALIZER, (job) => this.stopInRay(job), isManagedHere);
     registerWorkload(this.jobs, this);
   }
 
   async observe(job: RayJob): Promise<Seen | undefined> {
-    if (job.spec.managedBy === MULTIKUEUE) return undefined;
+    if (!isManagedHere(job)) return undefined;
     const spec = this.inputOf(job);
     const attempt = await this.observer.observe(job, spec);
     const { RAY_JOB_STATUS_TIMEOUT: statusSeconds, RAY_SUBMITTER_TIMEOUT: submitterSeconds } = this.settings;
@@ -79,9 +75,9 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   }
 
   run(seen: Seen, input: JobInput | undefined): Outcome<RayJob> {
-    const { workload: job, attempt, next } = seen;
+    const { workload: job, next } = seen;
     return {
-      children: this.children(job, input, attempt, next.status),
+      children: this.children(seen, input),
       requeueAt: next.requeueAt,
       update: (refused, error) => {
         if (refused) this.recorder.warning(job, "FailedToCreateChild", refused.message);
@@ -126,66 +122,56 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     return { reason: "NameTaken", message: `waiting for an earlier Job ${job.metadata.name} to go` };
   }
 
-  /** A predecessor's late write may have left the submitter of an earlier attempt, which is not among these. */
+  /** The submitters of this attempt. A former leader's late write may have left one that is for an earlier attempt. */
   private submittersFor(job: RayJob, { rayClusterName }: RayJobStatus): Job[] {
-    return this.factory.batch.job.cache
-      .ownedBy(job)
-      .filter(
-        (each) => !isDeleting(each) && (each.metadata.annotations?.[SUBMITS_TO] ?? rayClusterName) === rayClusterName,
-      );
+    const isCurrent = ({ metadata }: Job): boolean =>
+      (metadata.annotations?.[SUBMITS_TO] ?? rayClusterName) === rayClusterName;
+    return this.factory.batch.job.cache.ownedBy(job).filter((each) => !isDeleting(each) && isCurrent(each));
   }
 
-  /** They follow the stored state, so that nothing is created or deleted for a decision that a crash could forget. */
-  private children(job: RayJob, valid: JobInput | undefined, seen: Attempt, next: RayJobStatus): Child[] | undefined {
-    const foreign = foreignChildren(this.factory, job, [Service]);
-
+  /** Children follow the stored state, so none is created or deleted for a decision that a crash could forget. */
+  private children({ workload: job, attempt, next }: Seen, input: JobInput | undefined): Child[] | undefined {
+    const state = next.status.jobDeploymentStatus;
+    const services = (): Child[] => [
+      ...foreignChildren(this.factory, job, [Service]),
+      ...this.services.of(job, attempt.own && state === "Running" ? attempt.cluster : undefined),
+    ];
     switch (job.status?.jobDeploymentStatus) {
       case "Initializing": {
-        if (!valid || !["Initializing", "Waiting", "Running"].includes(next.jobDeploymentStatus ?? ""))
-          return undefined;
-        const made = [...this.cluster(job, valid, next), ...this.submitter(job, valid, seen, next)];
-        return [...foreign, ...made, ...this.service(job, seen, next)];
+        if (!input || (state !== "Initializing" && state !== "Waiting" && state !== "Running")) return undefined;
+        const options = { ...input, status: next.status, loginShell: this.settings.ENABLE_LOGIN_SHELL };
+        return [...this.cluster(job, options), ...this.submitter(job, attempt, options), ...services()];
       }
       case "Waiting":
       case "Running":
-        return [...foreign, ...keptChildren(this.factory, job, [RayCluster, Job]), ...this.service(job, seen, next)];
+        return [...keptChildren(this.factory, job, [RayCluster, Job]), ...services()];
       case "Suspending":
       case "Retrying":
-        return [...foreign, ...keptChildren(this.factory, job, [Service])];
+        return keptChildren(this.factory, job, [Service]);
       default:
         return undefined;
     }
   }
 
-  private cluster(job: RayJob, { work }: JobInput, status: RayJobStatus): Child[] {
+  private cluster(job: RayJob, options: SubmitterOptions): Child[] {
     const { rayClusterSpec } = job.spec;
-    const name = status.rayClusterName;
+    const name = options.status.rayClusterName;
     if (!rayClusterSpec || !name || selectedCluster(job.spec)) return [];
-    const build = (): Manifest => attemptCluster(job, rayClusterSpec, work, status, this.settings.ENABLE_LOGIN_SHELL);
-    return [createOnly(RayCluster, { name }, build)];
+    return [createOnly(RayCluster, { name }, () => attemptCluster(job, rayClusterSpec, options))];
   }
 
-  private submitter(job: RayJob, input: JobInput, seen: Attempt, next: RayJobStatus): Child[] {
-    const { cluster } = seen;
-    const existing = this.submittersFor(job, next);
+  private submitter(job: RayJob, attempt: Attempt, options: SubmitterOptions): Child[] {
+    const { cluster } = attempt;
+    const existing = this.submittersFor(job, options.status);
     const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
-    if (hasStale || !cluster || next.jobDeploymentStatus !== "Running" || modeOf(job, seen) !== "K8sJobMode") {
-      return existing.map((each) => kept(Job, each));
-    }
-    const build = (): Manifest => submitterJob(job, input, next, cluster, this.settings.ENABLE_LOGIN_SHELL);
-    return [createOnly(Job, { name: job.metadata.name }, build)];
+    const isDue = options.status.jobDeploymentStatus === "Running" && modeOf(job, attempt) === "K8sJobMode";
+    if (hasStale || !cluster || !isDue) return existing.map((each) => kept(Job, each));
+    return [createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options))];
   }
 
-  private service(job: RayJob, { cluster, own }: Attempt, next: RayJobStatus): Child[] {
-    const current =
-      cluster && own && next.jobDeploymentStatus === "Running" ? this.services.head(job, cluster) : undefined;
-    return current ?? keptChildren(this.factory, job, [Service]);
-  }
-
+  /** Applies the deletion policy to a job that has ended. */
   private async cleanUp(job: RayJob, stored: RayJobStatus, next: Transition, now: Date): Promise<Outcome<RayJob>> {
-    const onShutdown: DeletionPolicy = this.settings.DELETE_RAYJOB_CR_AFTER_JOB_FINISHES
-      ? "DeleteSelf"
-      : "DeleteCluster";
+    const onShutdown = this.settings.DELETE_RAYJOB_CR_AFTER_JOB_FINISHES ? "DeleteSelf" : "DeleteCluster";
     const { policy, nextAt } = dueDeletion(job.spec, stored, onShutdown, now);
     if (policy === "DeleteSelf") {
       await this.jobs.client.deleteIfUnchanged(job.metadata);

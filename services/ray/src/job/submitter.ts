@@ -3,13 +3,19 @@ import { clientAuthEnv, TOKEN_VARIABLE, withAuth } from "../cluster/auth.ts";
 import { dashboardPort, envOf, type Group, readHead } from "../cluster/groups.ts";
 import { python, variables, withEnv, withFirstContainer } from "../cluster/pod/edit.ts";
 import { APP_LABELS, CREATED_BY, originLabels, SUBMITTER } from "../names.ts";
-import { asArgument, type Work } from "./submission.ts";
+import { asArgument } from "./submission.ts";
 import { SUBMIT_PROGRAM } from "./submit-program.ts";
 import { NO_SESSION } from "./tracking.ts";
 import type { JobInput } from "./validate.ts";
 
 /** On the submitter Job, whose name is the same in every attempt: the cluster that it is for. */
 export const SUBMITS_TO = "remuda.dev/submits-to";
+
+export interface SubmitterOptions extends JobInput {
+  /** The status of the attempt that it submits. */
+  status: RayJobStatus;
+  loginShell: boolean;
+}
 
 function defaultContainer({ ray }: Group): Container {
   return {
@@ -20,39 +26,28 @@ function defaultContainer({ ray }: Group): Container {
   };
 }
 
-function submitting(work: Work, { jobId }: RayJobStatus, order: object, login: boolean): Partial<Container> {
-  const argument = asArgument({ ...order, job: { ...work, submission_id: jobId } });
-  return python(login, SUBMIT_PROGRAM, argument);
+/** The command that runs `SUBMIT_PROGRAM`, which reads `order` and the job from its one argument. */
+function submitting({ work, status, loginShell }: SubmitterOptions, order: object): Partial<Container> {
+  return python(loginShell, SUBMIT_PROGRAM, asArgument({ ...order, job: { ...work, submission_id: status.jobId } }));
 }
 
 function withJobEnv(container: Container, { dashboardURL = "", jobId }: RayJobStatus): Container {
-  return withEnv(
-    container,
-    variables({ PYTHONUNBUFFERED: "1", RAY_DASHBOARD_ADDRESS: dashboardURL, RAY_JOB_SUBMISSION_ID: jobId }),
-  );
+  const env = { PYTHONUNBUFFERED: "1", RAY_DASHBOARD_ADDRESS: dashboardURL, RAY_JOB_SUBMISSION_ID: jobId };
+  return withEnv(container, variables(env));
 }
 
 /** The Job of K8sJobMode. */
-export function submitterJob(
-  job: RayJob,
-  input: JobInput,
-  status: RayJobStatus,
-  cluster: RayCluster,
-  login: boolean,
-): Manifest {
+export function submitterJob(job: RayJob, cluster: RayCluster, options: SubmitterOptions): Manifest {
+  const { status, submitterTemplate } = options;
   const head = readHead(cluster.spec);
   const { imagePullSecrets } = head.template.spec;
-  const { metadata, spec } = input.submitterTemplate ?? {
-    spec: { containers: [defaultContainer(head)], imagePullSecrets },
-  };
+  const { metadata, spec } = submitterTemplate ?? { spec: { containers: [defaultContainer(head)], imagePullSecrets } };
   const order = {
     address: `http://${status.dashboardURL}`,
     session: status.raySession === NO_SESSION ? undefined : status.raySession,
   };
   const complete = (container: Container): Container => {
-    const running = container.command?.length
-      ? container
-      : { ...container, ...submitting(input.work, status, order, login) };
+    const running = container.command?.length ? container : { ...container, ...submitting(options, order) };
     return withEnv(withJobEnv(running, status), clientAuthEnv(cluster, head));
   };
   const labels = { ...originLabels(job), [CREATED_BY]: APP_LABELS[CREATED_BY] };
@@ -69,17 +64,14 @@ export function submitterJob(
 }
 
 /** The cluster of SidecarMode, whose head submits the job to itself. */
-export function withSidecar(spec: RayClusterSpec, work: Work, status: RayJobStatus, login: boolean): RayClusterSpec {
+export function withSidecar(spec: RayClusterSpec, options: SubmitterOptions): RayClusterSpec {
   const head = readHead(spec);
   const order = { address: `http://127.0.0.1:${dashboardPort(head)}`, exitAsJob: true };
   const sidecar = withEnv(
-    withJobEnv({ ...defaultContainer(head), ...submitting(work, status, order, login) }, status),
+    withJobEnv({ ...defaultContainer(head), ...submitting(options, order) }, options.status),
     ["RAY_AUTH_MODE", TOKEN_VARIABLE].flatMap((name) => envOf(head.ray, name) ?? []),
   );
-  const pod = {
-    ...head.template.spec,
-    restartPolicy: "Never",
-    containers: [...head.template.spec.containers, sidecar],
-  };
+  const { spec: own } = head.template;
+  const pod = { ...own, restartPolicy: "Never", containers: [...own.containers, sidecar] };
   return { ...spec, headGroupSpec: { ...spec.headGroupSpec, template: { ...head.template, spec: pod } } };
 }

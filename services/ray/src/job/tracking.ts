@@ -5,7 +5,7 @@ import { type Dashboard, Rejected } from "../dashboard/dashboard.ts";
 /** In `status.raySession`, for a Ray that does not name its sessions. */
 export const NO_SESSION = "unnamed";
 
-/** What asking Ray came to. */
+/** The result of polling Ray about a job. */
 export type Report =
   | { is: "known"; info: JobInfo }
   /** Ray does not have the job, and never had it. */
@@ -21,11 +21,11 @@ export function isFinal(jobStatus: string | undefined): boolean {
   return jobStatus === "SUCCEEDED" || jobStatus === "FAILED" || jobStatus === "STOPPED";
 }
 
-const SESSION_PATIENCE_MS = 3000;
+const SESSION_RETRY_MS = 3000;
 
 /** A head that has only just turned ready may not be reachable yet, so this tries for a moment. */
 export async function askSession(dashboard: Dashboard, signal: AbortSignal): Promise<Report> {
-  for (const until = performance.now() + SESSION_PATIENCE_MS; !signal.aborted; await pause(250, signal)) {
+  for (const until = performance.now() + SESSION_RETRY_MS; !signal.aborted; await pause(250, signal)) {
     try {
       return { is: "session", name: (await dashboard.session()) ?? NO_SESSION };
     } catch {

@@ -1,6 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import type { Pod, RayJob, RayJobStatus } from "@remuda/core/resources";
-import type { StatusUpdate } from "@remuda/core/workload";
+import { earliest, type StatusUpdate } from "@remuda/core/workload";
 import { copyOfStatus } from "../cluster/status.ts";
 import { headline } from "../dashboard/answers.ts";
 import { SUBMITTER } from "../names.ts";
@@ -11,6 +11,7 @@ import {
   fail,
   finalLifecycle,
   hasEnded,
+  jobLost,
   modeOf,
   PROVISIONING,
   startOver,
@@ -45,6 +46,7 @@ export function nextStatus(job: RayJob, seen: Attempt, timeouts: Timeouts, now: 
 }
 
 function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
+  const stored = status.lifecycle;
   switch (status.jobDeploymentStatus) {
     case "Initializing":
     case "Waiting":
@@ -60,12 +62,9 @@ function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: 
       return seen.hasLeftovers ? suspend(status) : suspended(status);
     case "Retrying":
       if (!seen.hasLeftovers) return between(job, status, seen, now);
-      return {
-        status,
-        lifecycle: { phase: "Pending", reason: status.lifecycle?.reason, message: status.lifecycle?.message },
-      };
+      return { status, lifecycle: { phase: "Pending", reason: stored?.reason, message: stored?.message } };
     default:
-      // KubeRay gives up on an attempt after a bad edit. One that had started counts, even if its cluster is gone.
+      // KubeRay sets ValidationFailed even on a job that has started. That attempt is resumed, so that it counts.
       if (status.jobDeploymentStatus === "ValidationFailed" && (hadStarted(status) || seen.cluster)) {
         const jobDeploymentStatus = hadStarted(status) ? "Running" : "Initializing";
         return { status: { ...status, jobDeploymentStatus, reason: undefined }, lifecycle: { phase: "Pending" } };
@@ -78,13 +77,12 @@ function hadStarted({ dashboardURL, jobStatus }: RayJobStatus): boolean {
   return Boolean(dashboardURL || jobStatus);
 }
 
-/** There is no attempt. */
+/** No attempt is under way. One begins unless the job is suspended or invalid. */
 function between(job: RayJob, status: RayJobStatus, { invalid }: Attempt, now: Date): Transition {
   if (!invalid) return job.spec.suspend ? suspended(status) : begin(job, status, now);
-  const why = { reason: "ValidationFailed", message: invalid.message };
   return {
-    status: { ...withoutAttempt(status), jobDeploymentStatus: "ValidationFailed", ...why },
-    lifecycle: { phase: "Pending", ...why },
+    status: { ...withoutAttempt(status), jobDeploymentStatus: "ValidationFailed", ...invalid },
+    lifecycle: { phase: "Pending", ...invalid },
   };
 }
 
@@ -117,9 +115,9 @@ function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): T
     const message = [deadline.message, status.message].filter(Boolean).join("; ");
     return fail(job, status, { reason: deadline.reason, message }, now);
   }
-  const step =
+  const next =
     status.jobDeploymentStatus === "Waiting" ? awaitUser(job, status, seen, now) : awaitCluster(job, status, seen, now);
-  return { ...step, requeueAt: deadline?.at };
+  return { ...next, requeueAt: deadline?.at };
 }
 
 function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
@@ -136,7 +134,7 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Dat
     // The sidecar does not wait for the workers, so the job may be over before the cluster is ever ready.
     if (seen.submitterEnd || isHeadLost(seen)) return started(status, seen);
   }
-  if (invalid) return waiting({ reason: "ValidationFailed", message: invalid.message });
+  if (invalid) return waiting(invalid);
   if (selected && selected !== status.rayClusterName)
     return startOver(status, { reason: "SpecChanged", message: `moving to RayCluster ${selected}` });
   if (!cluster) {
@@ -144,7 +142,7 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Dat
     if (selected) return waiting({ reason: "ClusterNotFound", message: notFound });
     if (mode !== "SidecarMode" || !status.rayClusterStatus) return waiting(undefined);
     const message = `RayCluster ${status.rayClusterName} was deleted, and its head may have run the job`;
-    return fail(job, status, { reason: "AppFailed", cause: "JobLost", message }, now);
+    return fail(job, status, jobLost(message), now);
   }
 
   if (cluster.status?.state !== "ready") {
@@ -177,37 +175,30 @@ function started(status: RayJobStatus, { dashboardURL }: Attempt): Transition {
 }
 
 function awaitUser(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
-  if (!seen.cluster) {
-    const message = `RayCluster ${status.rayClusterName} was deleted`;
-    return fail(job, status, { reason: "AppFailed", cause: "JobLost", message }, now);
-  }
+  if (!seen.cluster) return fail(job, status, jobLost(`RayCluster ${status.rayClusterName} was deleted`), now);
   if (seen.own && isQueued(seen.cluster)) {
     return {
       status: { ...status, jobDeploymentStatus: "Initializing" },
       lifecycle: { phase: "Queued", ...clusterProblem(seen.cluster) },
     };
   }
-  if (seen.invalid) {
-    const why = { reason: "ValidationFailed", message: seen.invalid.message };
-    return { status: { ...status, message: why.message }, lifecycle: { phase: "Pending", ...why } };
-  }
-  if (job.spec.jobId) return started({ ...status, jobId: job.spec.jobId }, seen);
-  const why = { reason: "WaitingForJob", message: "submit a job to the cluster, and set spec.jobId to its id" };
-  return { status: { ...status, message: undefined }, lifecycle: { phase: "Pending", ...why } };
+  if (job.spec.jobId && !seen.invalid) return started({ ...status, jobId: job.spec.jobId }, seen);
+  const noJob = { reason: "WaitingForJob", message: "submit a job to the cluster, and set spec.jobId to its id" };
+  const lifecycle = { phase: "Pending", ...(seen.invalid ?? noJob) } as const;
+  return { status: { ...status, message: seen.invalid?.message }, lifecycle };
 }
 
 function run(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   const deadline = deadlineOf(job, status);
   const overdue = deadline && deadline.at <= now.getTime() ? deadline : undefined;
   const isEvicted = wasEvicted(seen, countOf(status.rayClusterStatus?.lifecycle, "admitted"));
-  const by = (step: Transition): Transition => ({
-    ...step,
-    requeueAt: Math.min(step.requeueAt ?? Infinity, overdue ? Infinity : (deadline?.at ?? Infinity)),
-  });
+  const untilDeadline = (next: Transition): Transition =>
+    overdue ? next : { ...next, requeueAt: earliest(next.requeueAt, deadline?.at) };
 
   // A job that has ended is never suspended, timed out or run again for what happens around it afterwards.
   if (isFinal(status.jobStatus)) {
-    return by(conclude(job, status, seen, Boolean(overdue) || isEvicted || wantsSuspension(job), timeouts, now));
+    const graceMs = overdue || isEvicted || wantsSuspension(job) ? undefined : timeouts.submitterMs;
+    return untilDeadline(conclude(job, status, seen, now, graceMs));
   }
   if (wantsSuspension(job)) return suspend(status);
   if (isEvicted) {
@@ -215,9 +206,9 @@ function run(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeout
     const message = "its cluster lost its GPUs, and only its user can submit the job again";
     return fail(job, { ...status, jobStatus: "FAILED" }, { reason: "AppFailed", cause: "Preempted", message }, now);
   }
-  // Ray is asked first: the job may have ended in time while nobody was looking.
+  // Ray is asked first: the job may have ended in time while this service was down.
   if (overdue && seen.report) return fail(job, status, overdue, now);
-  return by(follow(job, status, seen, timeouts, now));
+  return untilDeadline(follow(job, status, seen, timeouts, now));
 }
 
 /** Whether the job's own cluster has lost its pods to the GPU service since it was admitted for the `nth` time. */

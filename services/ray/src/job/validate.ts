@@ -9,7 +9,7 @@ const MODES = ["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"];
 /** Linux allows 128 KiB for one argument, of which the id and the address need some. */
 const LONGEST_ARGUMENT = 120 * 1024;
 
-/** The parts of a valid RayJob that need reading. */
+/** The fields of a valid RayJob that have to be parsed. */
 export interface JobInput {
   work: Work;
   submitterTemplate: PodTemplate | undefined;
@@ -24,11 +24,8 @@ export function readJob(job: RayJob): JobInput {
   const { submissionMode: mode } = spec;
   checkName(job, 47);
   refuseIf(!MODES.includes(mode), "spec.submissionMode", `is "${mode}", and must be one of ${MODES.join(", ")}`);
-  refuseIf(
-    /\/|^\.\.?$/.test(spec.jobId ?? ""),
-    "spec.jobId",
-    "becomes the name of a file in Ray, so it cannot hold a slash",
-  );
+  const isPath = /\/|^\.\.?$/.test(spec.jobId ?? "");
+  refuseIf(isPath, "spec.jobId", "becomes the name of a file in Ray, so it cannot hold a slash");
   checkNumbers(spec);
   checkCluster(job);
   checkDeletion(spec, selectedCluster(spec) !== undefined);
@@ -73,21 +70,11 @@ function checkCluster({ metadata, spec }: RayJob): void {
   }
   refuseIf(!spec.rayClusterSpec, "spec.rayClusterSpec", "is required, unless clusterSelector names a cluster");
   if (!spec.rayClusterSpec) return;
-  const { head } = readClusterSpec(spec.rayClusterSpec, {
-    at: "spec.rayClusterSpec",
-    annotations: metadata.annotations,
-    madeFor: "RayJob",
-  });
+  const { head } = readClusterSpec(spec.rayClusterSpec, "spec.rayClusterSpec", metadata.annotations, "RayJob");
   if (!sidecar) return;
   const { restartPolicy, containers } = head.template.spec;
-  refuseIf(
-    (restartPolicy || "Never") !== "Never",
-    `${head.field}.template.spec.restartPolicy`,
-    "must be Never or unset in SidecarMode",
-  );
-  refuseIf(
-    containers.some(({ name }) => name === SUBMITTER),
-    `${head.field}.template.spec.containers`,
-    `the name ${SUBMITTER} is taken in SidecarMode`,
-  );
+  const at = `${head.field}.template.spec`;
+  refuseIf((restartPolicy || "Never") !== "Never", `${at}.restartPolicy`, "must be Never or unset in SidecarMode");
+  const isTaken = containers.some(({ name }) => name === SUBMITTER);
+  refuseIf(isTaken, `${at}.containers`, `the name ${SUBMITTER} is taken in SidecarMode`);
 }

@@ -4,7 +4,7 @@ import { headline, type ServeDetails } from "../dashboard/answers.ts";
 import type { Dashboard } from "../dashboard/dashboard.ts";
 import type { ServeConfig } from "./validate.ts";
 
-/** What asking one cluster's Serve came to. */
+/** The result of polling Serve on one cluster. */
 export interface ServeReport {
   /** Absent if Ray did not answer. */
   applications?: Record<string, ServeApplication> | undefined;
@@ -33,10 +33,8 @@ export function followServe(
           await dashboard.deploy(config.value);
           accepted = config.hash;
         } catch (error) {
-          problem = {
-            reason: "FailedToUpdateServeApplications",
-            message: `spec.serveConfigV2: Ray did not take it: ${messageOf(error)}`,
-          };
+          const message = `spec.serveConfigV2: Ray did not take it: ${messageOf(error)}`;
+          problem = { reason: "FailedToUpdateServeApplications", message };
         }
         if (!problem) found = await dashboard.applications();
       }

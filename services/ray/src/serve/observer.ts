@@ -1,9 +1,7 @@
 import type { Controller, Factory } from "@remuda/core/controller";
 import {
-  controllerOf,
   EndpointSlice,
   isDeleting,
-  isKind,
   keyOf,
   Pod,
   type RayCluster,
@@ -16,10 +14,10 @@ import { Heads } from "../cluster/heads.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
 import { type Poll, Poller } from "../dashboard/poller.ts";
 import { CLUSTER, SERVE } from "../names.ts";
-import { ownerOfPod } from "../owned-cluster.ts";
+import { clusterOfPod, ownerOf } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { followServe, type ServeReport, unanswered } from "./applications.ts";
-import { storedServeStatus } from "./status.ts";
+import { type ServeCluster, storedServeStatus } from "./status.ts";
 import type { ServeConfig } from "./validate.ts";
 
 const BY_SERVICE = "service";
@@ -29,8 +27,9 @@ const MISSES_TO_DROP = 2;
 
 /** A cluster to follow, and the config that it should have. Without one, it keeps what it has. */
 export interface Followed {
+  name: string | undefined;
   cluster: RayCluster | undefined;
-  config: ServeConfig | undefined;
+  config?: ServeConfig | undefined;
 }
 
 /** Knows what a RayService's clusters and Services are doing. */
@@ -49,61 +48,36 @@ export class ServeObserver {
     @inject(raySettings) settings: RaySettings,
   ) {
     const owners = factory.ray.rayService;
-    const clusters = factory.ray.rayCluster;
     const everyMs = settings.RAY_SERVE_POLL_INTERVAL * 1000;
-    this.applications = new Poller(owners, {
-      name: "applications",
-      everyMs,
-      failure: (detail): ServeReport => ({ problem: unanswered(detail) }),
-    });
+    const failure = (detail: string): ServeReport => ({ problem: unanswered(detail) });
+    this.applications = new Poller(owners, { name: "applications", everyMs, failure });
     this.proxies = new Poller(owners, { name: "proxies", everyMs, failure: (): boolean | undefined => undefined });
 
     this.slices.cache.addIndexer(BY_SERVICE, ({ metadata: { namespace, labels } }) => [
       labels?.[SLICE_OF] && keyOf({ namespace, name: labels[SLICE_OF] }),
     ]);
-    owners.watches(this.slices, ({ metadata: { namespace, labels } }) => {
-      const service = this.services.cache.get({ namespace, name: labels?.[SLICE_OF] ?? "" });
-      const owner = service && controllerOf(service);
-      return owner && isKind(owners.kind, owner) ? [{ namespace, name: owner.name }] : [];
-    });
-    owners.watches(this.pods, (pod) => (pod.metadata.labels?.[SERVE] ? ownerOfPod(owners, clusters, pod) : []));
+    owners.watches(this.slices, ({ metadata: { namespace, labels } }) =>
+      ownerOf(owners.kind, this.services.cache.get({ namespace, name: labels?.[SLICE_OF] ?? "" })),
+    );
+    owners.watches(this.pods, (pod) =>
+      pod.metadata.labels?.[SERVE] ? ownerOf(owners.kind, clusterOfPod(factory.ray.rayCluster, pod)) : [],
+    );
   }
 
-  /** Follows these clusters and no others, gives the latest report of each, and keeps each head's serve label true. */
-  async follow(service: RayService, all: readonly Followed[]): Promise<(ServeReport | undefined)[]> {
-    const heads = all.map(({ cluster }) => cluster && this.heads.of(cluster));
-    const polls = <Report>(
-      poll: (cluster: RayCluster, config: ServeConfig | undefined, head: string) => Poll<Report> | undefined,
-    ) =>
-      all.map(({ cluster, config }, index) => {
-        const head = heads[index];
-        return cluster && head && isPodReady(head) ? poll(cluster, config, head.metadata.uid) : undefined;
-      });
+  /** Polls these clusters and no others, keeps each head's serve label up to date, and gives the latest reports. */
+  async follow(service: RayService, all: readonly Followed[]): Promise<(ServeCluster | undefined)[]> {
     const excluded = service.spec.excludeHeadPodFromServeSvc;
-    const reports = this.applications.keep(
-      service.metadata,
-      polls((cluster, config, head) => ({
-        id: `${head}/${config?.hash}`,
-        start: (signal) =>
-          followServe(
-            this.dashboards.of(cluster, signal),
-            config,
-            storedServeStatus(service, cluster.metadata.name)?.serveConfigHash,
-          ),
-      })),
-    );
-    const serving = this.proxies.keep(
-      service.metadata,
-      polls((cluster, _, head) =>
-        excluded ? undefined : { id: head, start: (signal) => this.proxyLook(cluster, signal) },
-      ),
-    );
+    const heads = all.map(({ cluster }) => cluster && this.heads.of(cluster));
+    const servePolls = all.map((followed, index) => this.servePoll(service, followed, heads[index]));
+    const proxyPolls = excluded ? [] : all.map(({ cluster }, index) => this.proxyPoll(cluster, heads[index]));
+    const reports = this.applications.keep(service.metadata, servePolls);
+    const serving = this.proxies.keep(service.metadata, proxyPolls);
     await Promise.all(heads.map((head, index) => this.label(head, excluded ? false : serving[index])));
-    return reports;
+    return all.map(({ name, cluster }, index) => (name ? { name, cluster, report: reports[index] } : undefined));
   }
 
   /** The Service that takes requests, whatever it has been named. */
-  serveService(service: RayService): Service | undefined {
+  private serveService(service: RayService): Service | undefined {
     return this.services.cache.ownedBy(service).find(({ spec }) => spec.selector?.[SERVE] !== undefined);
   }
 
@@ -125,12 +99,24 @@ export class ServeObserver {
     return this.pods.cache.ownedBy(cluster).some((pod) => pod.metadata.labels?.[SERVE] === "true" && isPodReady(pod));
   }
 
-  private proxyLook(cluster: RayCluster, signal: AbortSignal): () => Promise<boolean | undefined> {
+  private servePoll(service: RayService, { cluster, config }: Followed, head?: Pod): Poll<ServeReport> | undefined {
+    if (!cluster || !head || !isPodReady(head)) return undefined;
+    const accepted = storedServeStatus(service, cluster.metadata.name)?.serveConfigHash;
+    return {
+      id: `${head.metadata.uid}/${config?.hash}`,
+      start: (signal) => followServe(this.dashboards.of(cluster, signal), config, accepted),
+    };
+  }
+
+  /** Reports whether the head's Serve proxy takes requests, and undefined after a first miss. */
+  private proxyPoll(cluster: RayCluster | undefined, head?: Pod): Poll<boolean | undefined> | undefined {
+    if (!cluster || !head || !isPodReady(head)) return undefined;
     let misses = 0;
-    return async () => {
+    const check = async (signal: AbortSignal): Promise<boolean | undefined> => {
       misses = (await this.dashboards.headServes(cluster, signal)) ? 0 : misses + 1;
       return misses === 0 || (misses < MISSES_TO_DROP ? undefined : false);
     };
+    return { id: head.metadata.uid, start: (signal) => () => check(signal) };
   }
 
   private async label(head: Pod | undefined, serves: boolean | undefined): Promise<void> {

@@ -2,10 +2,9 @@ import { type Child, createOnly, kept, patched } from "@remuda/core/apply";
 import { type Controller, type Factory, keptChildren, type Problem } from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
 import {
-  controllerOf,
+  isControlledBy,
   isDeleting,
   isTrue,
-  MULTIKUEUE,
   oncePerObject,
   orInvalid,
   RayCluster,
@@ -14,7 +13,7 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { type Observed, type Outcome, registerWorkload, type WorkloadKind } from "@remuda/core/workload";
-import { foreignChildren } from "../children.ts";
+import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
 import { isServing } from "./applications.ts";
@@ -34,14 +33,14 @@ import { inPlace, type Roles, rolesFor, serviceCluster, storedRoles } from "./up
 import { readService, type ServiceInput } from "./validate.ts";
 
 const FINALIZER = "ray.io/rayservice-finalizer";
-/** On a cluster that has been replaced. It is there, and not in memory, so that a restart keeps the time. */
+/** On a cluster that has been replaced. An annotation, so that the time survives a restart of this service. */
 const DELETE_AT = "remuda.dev/delete-at";
 const IGNORED = ["serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold"] as const;
 const KINDS = [Service, RayCluster];
 
 type Seen = Observed<RayService, ServiceInput>;
 
-/** Keeps a RayService on one RayCluster, or on two during an upgrade. They are what books the GPUs. */
+/** Keeps a RayService on one RayCluster, or on two during an upgrade. The clusters book the GPUs. */
 @injectable()
 export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInput> {
   readonly childSet = { set: "rayservice", kinds: KINDS, adoptUnlabelled: true };
@@ -59,23 +58,21 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
   ) {}
 
   register(): void {
-    const isOurs = ({ spec }: RayService): boolean => spec.managedBy !== MULTIKUEUE;
-    this.services.onRemove(FINALIZER, (service) => this.removeClusters(service), isOurs);
+    this.services.onRemove(FINALIZER, (service) => this.removeClusters(service), isManagedHere);
     registerWorkload(this.services, this);
   }
 
   private async removeClusters(service: RayService): Promise<boolean> {
     if (service.metadata.finalizers?.includes("orphan")) return true;
     for (const cluster of this.clusters.cache.ownedBy(service)) {
-      // The version keeps this from a cluster that has just been orphaned.
+      // If the cluster has just been orphaned, its version has changed and it is spared.
       if (!isDeleting(cluster)) await this.clusters.client.deleteIfUnchanged(cluster.metadata);
     }
     return this.clusters.cache.ownedBy(service).length === 0;
   }
 
   observe(service: RayService, now: Date): Seen | undefined {
-    if (service.spec.managedBy === MULTIKUEUE) return undefined;
-    return { workload: service, spec: this.inputOf(service), now };
+    return isManagedHere(service) ? { workload: service, spec: this.inputOf(service), now } : undefined;
   }
 
   /** Carries out a suspension or a timeout. Each is stored before anything is deleted for it. */
@@ -102,54 +99,48 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
   /** With an invalid spec, what runs is left running and is still reported. */
   async hold({ workload: service, now }: Seen, { message }: Problem): Promise<Outcome<RayService>> {
     const roles = storedRoles(service);
-    const names = [roles.active, roles.pending];
-    const clusters = await Promise.all(names.map((name) => this.existing(service, name)));
-    const followed = clusters.map((cluster) => ({ cluster, config: undefined }));
-    const reports = await this.observer.follow(service, followed);
-    const [active, pending] = names.map((name, index) =>
-      name ? { name, cluster: clusters[index], report: reports[index] } : undefined,
-    );
+    const [active, pending] = await this.observer.follow(service, [
+      { name: roles.active, cluster: await this.existing(service, roles.active) },
+      { name: roles.pending, cluster: await this.existing(service, roles.pending) },
+    ]);
     const problem = { reason: "ValidationFailed", message };
     const endpoints = this.observer.endpoints(service);
     return { update: serviceStatus(service, { active, pending, endpoints, problem }, now) };
   }
 
   private async serve(service: RayService, input: ServiceInput): Promise<Outcome<RayService>> {
+    // 1. Decide which cluster is active and which is pending.
     const stored = this.promoted(service, storedRoles(service));
-    const [active, pending] = await Promise.all([
-      this.existing(service, stored.active),
-      this.existing(service, stored.pending),
-    ]);
+    const active = await this.existing(service, stored.active);
+    const pending = await this.existing(service, stored.pending);
     const pendingIsGoing =
       !pending && this.clusters.cache.ownedBy(service).some(({ metadata }) => metadata.name === stored.pending);
-    const upgrades =
-      (service.spec.upgradeStrategy?.type || (this.settings.ENABLE_ZERO_DOWNTIME ? "NewCluster" : "None")) !== "None";
+    const strategy = service.spec.upgradeStrategy?.type || (this.settings.ENABLE_ZERO_DOWNTIME ? "NewCluster" : "None");
+    const upgrades = strategy !== "None";
     const roles = rolesFor(service, stored.pending, { active, pending, pendingIsGoing }, upgrades);
     const next = roles.pending === stored.pending ? pending : undefined;
 
-    // The new config may need the new cluster, so during an upgrade the active one keeps the old.
-    const [activeReport, nextReport] = await this.observer.follow(service, [
-      { cluster: active, config: roles.pending ? undefined : input.config },
-      { cluster: next, config: input.config },
+    // 2. Deploy the Serve config. It may need the new cluster, so during an upgrade the active one keeps the old.
+    const followed = await this.observer.follow(service, [
+      { name: roles.active, cluster: active, config: roles.pending ? undefined : input.config },
+      { name: roles.pending, cluster: next, config: input.config },
     ]);
-    const takesOver = next && isServing(nextReport, input.config) && (!active || this.observer.hasEndpoint(next));
-    const target = takesOver ? next : active;
-    const sides: ServeCluster[] = [
-      ...(roles.active ? [{ name: roles.active, cluster: active, report: activeReport }] : []),
-      ...(roles.pending ? [{ name: roles.pending, cluster: next, report: nextReport }] : []),
-    ];
+    const named = (name: string | undefined): ServeCluster | undefined => followed.find((each) => each?.name === name);
+
+    // 3. Point the Services at the pending cluster once it serves. The serve Service's selector records the promotion.
+    const serves = isServing(named(roles.pending)?.report, input.config);
+    const target = next && serves && (!active || this.observer.hasEndpoint(next)) ? next : active;
     return {
       children: [
         ...foreignChildren(this.factory, service, KINDS),
-        ...(target ? this.frontOf(service, input, target) : keptChildren(this.factory, service, [Service])),
+        ...this.stable.of(service, target, (cluster) => [serveService(service, input.serveService, cluster)]),
         ...this.clusterChildren(service, stored, roles, upgrades),
       ],
       update: (problem) => {
         if (problem) this.recorder.warning(service, "FailedToCreateChild", problem.message);
         const after = this.promoted(service, roles);
-        const side = (name: string | undefined): ServeCluster | undefined => sides.find((each) => each.name === name);
         const endpoints = this.observer.endpoints(service);
-        const found = { active: side(after.active), pending: side(after.pending), endpoints, problem };
+        const found = { active: named(after.active), pending: named(after.pending), endpoints, problem };
         return serviceStatus(service, found, new Date());
       },
     };
@@ -160,18 +151,11 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     return roles.pending && this.observer.selected(service) === roles.pending ? { active: roles.pending } : roles;
   }
 
-  private async existing({ metadata }: RayService, name: string | undefined): Promise<RayCluster | undefined> {
+  private async existing(service: RayService, name: string | undefined): Promise<RayCluster | undefined> {
     if (!name) return undefined;
-    const ref = { namespace: metadata.namespace, name };
+    const ref = { namespace: service.metadata.namespace, name };
     const cluster = this.clusters.cache.get(ref) ?? (await this.clusters.client.get(ref));
-    return cluster && controllerOf(cluster)?.uid === metadata.uid && !isDeleting(cluster) ? cluster : undefined;
-  }
-
-  /** The serve Service comes last: its selector is what records a promotion. */
-  private frontOf(service: RayService, input: ServiceInput, cluster: RayCluster): Child[] {
-    const head = this.stable.head(service, cluster);
-    if (!head) return keptChildren(this.factory, service, [Service]);
-    return [...head, ...this.stable.child(service, serveService(service, input.serveService, cluster))];
+    return cluster && isControlledBy(cluster, service) && !isDeleting(cluster) ? cluster : undefined;
   }
 
   private clusterChildren(service: RayService, stored: Roles, roles: Roles, upgrades: boolean): Child[] {
@@ -189,15 +173,15 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     return isDue ? [...children, createOnly(RayCluster, { name }, () => serviceCluster(service, name))] : children;
   }
 
+  /** A replaced cluster stays for `rayClusterDeletionDelaySeconds` after requests have moved away from it. */
   private retiring(service: RayService, cluster: RayCluster): Child[] {
     const { metadata } = cluster;
     if (this.observer.selected(service) === metadata.name) return [kept(RayCluster, cluster)];
     const left = Date.parse(metadata.annotations?.[DELETE_AT] ?? "") - Date.now();
     if (Number.isNaN(left)) {
       const at = new Date(Date.now() + (service.spec.rayClusterDeletionDelaySeconds ?? 60) * 1000);
-      return [
-        patched(RayCluster, { metadata }, () => ({ metadata: { annotations: { [DELETE_AT]: at.toISOString() } } })),
-      ];
+      const annotations = { [DELETE_AT]: at.toISOString() };
+      return [patched(RayCluster, { metadata }, () => ({ metadata: { annotations } }))];
     }
     if (left <= 0) return [];
     this.services.enqueueAfter(service.metadata, left);

@@ -1,12 +1,10 @@
-import type { RayCluster, RayClusterSpec } from "@remuda/core/resources";
+import type { RayCluster, RayClusterSpec, WorkerGroupSpec } from "@remuda/core/resources";
 
-type WorkerGroup = NonNullable<RayClusterSpec["workerGroupSpecs"]>[number];
-
-/** The config's sizes as a cluster last took them. Only a change is passed on, so scaling done by hand lasts. */
+/** The group sizes last copied from the config. Only a change is copied again, so scaling done by hand lasts. */
 export const SIZED_FROM = "remuda.dev/sized-from";
 
 /** The two bounds go together, because one alone could cross the other. */
-function sizesOf(group: WorkerGroup): [string, Partial<WorkerGroup>][] {
+function sizesOf(group: WorkerGroupSpec): [string, Partial<WorkerGroupSpec>][] {
   const { groupName, minReplicas, maxReplicas, replicas, suspend } = group;
   return [
     [`${groupName}:bounds=${minReplicas}-${maxReplicas}`, { minReplicas, maxReplicas }],
@@ -19,8 +17,8 @@ export function sizesStamp({ workerGroupSpecs = [] }: RayClusterSpec): string {
   return workerGroupSpecs.flatMap((group) => sizesOf(group).map(([text]) => text)).join(" ");
 }
 
-/** The cluster's groups with the sizes that the config has changed. One that is being taken over keeps all of its own. */
-export function resized({ metadata, spec }: RayCluster, config: RayClusterSpec): WorkerGroup[] {
+/** The cluster's groups with the sizes that the config has changed. One adopted from KubeRay keeps all of its own. */
+export function resized({ metadata, spec }: RayCluster, config: RayClusterSpec): WorkerGroupSpec[] {
   const taken = new Set((metadata.annotations?.[SIZED_FROM] ?? sizesStamp(config)).split(" "));
   return (spec.workerGroupSpecs ?? []).map((group) => {
     const goal = config.workerGroupSpecs?.find(({ groupName }) => groupName === group.groupName);

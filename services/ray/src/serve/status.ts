@@ -85,13 +85,9 @@ function readiness({ status }: RayService, found: ServeFindings, problem: Proble
   return { type: READY, status: false, reason, message: problem?.message ?? waiting.message };
 }
 
-function conditionsOf(
-  { status }: RayService,
-  { active, pending }: ServeFindings,
-  ready: ConditionUpdate,
-  now: Date,
-): Condition[] {
-  const before = status?.conditions;
+function conditionsOf(service: RayService, found: ServeFindings, ready: ConditionUpdate, now: Date): Condition[] {
+  const { active, pending } = found;
+  const before = service.status?.conditions;
   const upgrading = active !== undefined && pending !== undefined;
   const reason = upgrading ? "BothActivePendingClustersExist" : active ? "NoPendingCluster" : "NoActiveCluster";
   const updates = [ready, { type: UPGRADING, status: upgrading, reason }];
@@ -149,9 +145,8 @@ export function hasTimedOut({ status }: RayService): boolean {
 /** When a service that has never served is given up, in epoch milliseconds. */
 export function timeoutOf({ status }: RayService, seconds: number | undefined): number | undefined {
   const ready = findCondition(status?.conditions, READY);
-  return seconds && ready?.reason === "Initializing"
-    ? Date.parse(ready.lastTransitionTime) + seconds * 1000
-    : undefined;
+  if (!seconds || ready?.reason !== "Initializing") return undefined;
+  return Date.parse(ready.lastTransitionTime) + seconds * 1000;
 }
 
 export function timedOutStatus(service: RayService, now: Date): StatusUpdate<RayService> {
@@ -178,6 +173,7 @@ function stopped(
   };
 }
 
+/** Moves `lastUpdateTime` only if something else has changed. */
 function stamped({ metadata, status: before }: RayService, now: Date, status: RayServiceStatus): RayServiceStatus {
   const after = { ...status, observedGeneration: metadata.generation, lastUpdateTime: before?.lastUpdateTime };
   return sameJson(before, after) ? after : { ...after, lastUpdateTime: timestamp(now) };

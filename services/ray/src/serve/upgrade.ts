@@ -19,6 +19,7 @@ export function storedRoles({ status }: RayService): Roles {
   };
 }
 
+/** The annotations that say which config a cluster was made from. */
 type Stamp = Record<string, string>;
 
 function stampOf(config: RayClusterSpec): Stamp {
@@ -34,14 +35,8 @@ function stampOf(config: RayClusterSpec): Stamp {
  * is known to be older: it is being replaced, or the service has an edit that its status has not seen.
  */
 function madeFrom(service: RayService, { metadata, spec }: RayCluster): Stamp {
-  const { annotations = {} } = metadata;
-  if (annotations[HASHED_BY] === HASH_VERSION) {
-    return {
-      [CONFIG_HASH]: annotations[CONFIG_HASH] ?? "",
-      [GROUP_COUNT]: annotations[GROUP_COUNT] ?? "",
-      [HASHED_BY]: HASH_VERSION,
-    };
-  }
+  const { [CONFIG_HASH]: hash = "", [GROUP_COUNT]: groups = "", [HASHED_BY]: hashedBy } = metadata.annotations ?? {};
+  if (hashedBy === HASH_VERSION) return { [CONFIG_HASH]: hash, [GROUP_COUNT]: groups, [HASHED_BY]: hashedBy };
   const { active, pending } = storedRoles(service);
   const { generation = 0 } = service.metadata;
   const older =
@@ -80,20 +75,18 @@ export function rolesFor(
 
 export function serviceCluster(service: RayService, name: string): Manifest {
   const config = service.spec.rayClusterConfig;
-  return ownedCluster(service, name, config, { annotations: { ...stampOf(config), [SIZED_FROM]: sizesStamp(config) } });
+  return ownedCluster(service, config, { name, annotations: { ...stampOf(config), [SIZED_FROM]: sizesStamp(config) } });
 }
 
-/** The patch that brings a cluster all that needs no new one. What the autoscaler has written stays. */
+/** The patch for the edits that need no new cluster: sizes and added groups. What the autoscaler has written stays. */
 export function inPlace(service: RayService, cluster: RayCluster, rescale: boolean): object | undefined {
   const config = service.spec.rayClusterConfig;
   const existing = cluster.spec.workerGroupSpecs ?? [];
-  const wanted = config.workerGroupSpecs ?? [];
   const current = fits(service, cluster);
   const resizes = current || rescale;
   const groups = resizes ? resized(cluster, config) : existing;
-  const added = current
-    ? wanted.filter(({ groupName }) => !existing.some((group) => group.groupName === groupName))
-    : [];
+  const wanted = current ? (config.workerGroupSpecs ?? []) : [];
+  const added = wanted.filter(({ groupName }) => !existing.some((group) => group.groupName === groupName));
   const workerGroupSpecs = [...groups, ...added.map((group) => ({ scaleStrategy: {}, ...group }))];
 
   const annotations = {

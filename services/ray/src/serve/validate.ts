@@ -12,7 +12,7 @@ export interface ServeConfig {
   hash: string;
 }
 
-/** The parts of a valid RayService that need reading. */
+/** The fields of a valid RayService that have to be parsed. */
 export interface ServiceInput {
   config: ServeConfig | undefined;
   serveService: ServiceTemplate | undefined;
@@ -21,39 +21,26 @@ export interface ServiceInput {
 
 export function readService(service: RayService): ServiceInput {
   const { metadata, spec } = service;
-  const at = "spec.rayClusterConfig";
   checkName(service, 47);
   const type = spec.upgradeStrategy?.type || "NewCluster";
   const field = "spec.upgradeStrategy.type";
   refuseIf(type === "NewClusterWithIncrementalUpgrade", field, `${type} is not supported by Remuda; use NewCluster`);
   refuseIf(type !== "NewCluster" && type !== "None", field, `is "${type}", and must be NewCluster or None`);
 
-  const { head } = readClusterSpec(spec.rayClusterConfig, {
-    at,
-    annotations: metadata.annotations,
-    madeFor: "RayService",
-  });
-  const headService = readServiceTemplate(spec.rayClusterConfig.headGroupSpec.headService, `${head.field}.headService`);
-  refuseIf(
-    headService?.metadata.name,
-    `${head.field}.headService.metadata.name`,
-    "cannot be set, as two clusters run during an upgrade",
-  );
+  const { head } = readClusterSpec(spec.rayClusterConfig, "spec.rayClusterConfig", metadata.annotations, "RayService");
+  const at = `${head.field}.headService`;
+  const headService = readServiceTemplate(spec.rayClusterConfig.headGroupSpec.headService, at);
+  refuseIf(headService?.metadata.name, `${at}.metadata.name`, "cannot be set, as two clusters run during an upgrade");
   checkEnvelope(spec.serveService, "spec.serveService");
   const serveService = readServiceTemplate(spec.serveService, "spec.serveService");
-  refuseIf(
-    servePorts(head).length === 0 && !serveService?.spec.ports?.length,
-    `${head.field}.template.spec.containers[0].ports`,
-    "needs a port named serve, unless spec.serveService lists its own",
-  );
+  const hasPorts = servePorts(head).length > 0 || serveService?.spec.ports?.length;
+  const ports = `${head.field}.template.spec.containers[0].ports`;
+  refuseIf(!hasPorts, ports, "needs a port named serve, unless spec.serveService lists its own");
 
   const timeout = metadata.annotations?.[INITIALIZING_TIMEOUT];
-  const initializingSeconds = timeout === undefined ? undefined : parseDuration(timeout);
-  refuseIf(
-    timeout !== undefined && !initializingSeconds,
-    `metadata.annotations[${INITIALIZING_TIMEOUT}]`,
-    `"${timeout}" is not a duration above 0, such as 300 or 5m`,
-  );
+  const initializingSeconds = parseDuration(timeout ?? "");
+  const problem = `"${timeout}" is not a duration above 0, such as 300 or 5m`;
+  refuseIf(timeout !== undefined && !initializingSeconds, `metadata.annotations[${INITIALIZING_TIMEOUT}]`, problem);
   const value = readEmbeddedYaml(spec.serveConfigV2, "spec.serveConfigV2");
   return { config: value && { value, hash: hashJson(value) }, serveService, initializingSeconds };
 }

@@ -23,10 +23,8 @@ export function withVolume(spec: PodSpec, volume: { name: string; [source: strin
 }
 
 export function withFirstContainer(spec: PodSpec, edit: (container: Container) => Container): PodSpec {
-  return {
-    ...spec,
-    containers: spec.containers.map((container, index) => (index === 0 ? edit(container) : container)),
-  };
+  const containers = spec.containers.map((container, index) => (index === 0 ? edit(container) : container));
+  return { ...spec, containers };
 }
 
 export function variables(values: Readonly<Record<string, string | undefined>>): EnvVar[] {

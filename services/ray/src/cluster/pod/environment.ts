@@ -16,7 +16,7 @@ export const CLUSTER_IDENTITY = [
 ];
 
 /** Serve should give up on a dead node or head quickly, and go on with the replicas that it has. */
-const IMPATIENT = variables({
+const SERVE_TIMEOUTS = variables({
   RAY_timeout_ms_task_wait_for_death_info: "0",
   RAY_gcs_server_request_timeout_seconds: "5",
   RAY_SERVE_KV_TIMEOUT_S: "5",
@@ -33,7 +33,7 @@ export function rayEnv(cluster: RayCluster, { worker }: Group, gcs: Gcs): EnvVar
     ...CLUSTER_IDENTITY,
     fromField("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
     fromField("RAY_NODE_TYPE_NAME", `metadata.labels['${GROUP}']`),
-    ...(origin === "RayService" ? IMPATIENT : []),
+    ...(origin === "RayService" ? SERVE_TIMEOUTS : []),
     ...variables({
       RAY_PORT: gcs.port,
       RAY_ADDRESS: `${worker ? gcs.host : "127.0.0.1"}:${gcs.port}`,

@@ -1,4 +1,4 @@
-import { openObject, parseJson, toMilli, toUnits } from "@remuda/core/resources";
+import { openObject, parseJson, type Quantity, toMilli, toUnits } from "@remuda/core/resources";
 import { type Group, isGpuResource } from "../groups.ts";
 
 type Flags = Record<string, string | undefined>;
@@ -23,9 +23,7 @@ export function startCommand(group: Group, defaults: Flags, forced: Flags): stri
     block: "true",
   };
   flags.resources = withAccelerator(flags.resources, group);
-  const flagTexts = Object.keys(flags)
-    .sort()
-    .map((name) => flag(name, flags[name]));
+  const flagTexts = sorted(flags).map(([name, value]) => flag(name, value));
   return `ray start ${group.worker ? "" : "--head "}${flagTexts.join("")}`;
 }
 
@@ -39,11 +37,10 @@ function flag(name: string, value: string | undefined): string {
 
 function fromLimits({ ray }: Group): Flags {
   const { limits = {}, requests = {} } = ray.resources ?? {};
-  const firstAboveZero = (...amounts: (string | number | undefined)[]): string | undefined =>
-    amounts
-      .map((amount) => toUnits(amount ?? 0))
-      .find((units) => units > 0)
-      ?.toString();
+  const firstAboveZero = (...amounts: (Quantity | undefined)[]): string | undefined => {
+    const units = amounts.map((amount) => toUnits(amount ?? 0));
+    return units.find((each) => each > 0)?.toString();
+  };
   const gpus = Object.keys(limits).filter(isGpuResource).sort();
   return {
     "num-cpus": firstAboveZero(limits.cpu, requests.cpu),

@@ -40,18 +40,10 @@ export function finalTemplate(cluster: RayCluster, group: Group, settings: RaySe
   spec = withSharedMemory(spec, group);
   spec = withAutoscaler(spec, cluster, group, settings);
   spec = withAuth(spec, cluster, [WAIT_FOR_HEAD]);
-  return {
-    metadata: {
-      finalizers: metadata?.finalizers,
-      labels: { ...defaults.labels, ...labelsOf(cluster, group) },
-      annotations: {
-        ...defaults.annotations,
-        ...metadata?.annotations,
-        ...faultToleranceOf(cluster, group).annotations,
-      },
-    },
-    spec,
-  };
+  const labels = { ...defaults.labels, ...labelsOf(cluster, group) };
+  const tolerance = faultToleranceOf(cluster, group);
+  const annotations = { ...defaults.annotations, ...metadata?.annotations, ...tolerance.annotations };
+  return { metadata: { finalizers: metadata?.finalizers, labels, annotations }, spec };
 }
 
 function labelsOf({ metadata }: RayCluster, { name, worker, template, spec }: Group): Record<string, string> {
@@ -65,7 +57,7 @@ function labelsOf({ metadata }: RayCluster, { name, worker, template, spec }: Gr
     [CLUSTER]: metadata.name,
     [NODE_TYPE]: type,
     [GROUP]: name,
-    // A worker's readiness gates its traffic. The head must be ready before Serve runs, so its label does.
+    // A worker takes requests when it is ready. The head is ready before Serve runs, so its label starts as false.
     ...(metadata.labels?.[ORIGIN_KIND] === "RayService" && { [SERVE]: String(worker !== undefined) }),
   };
 }
@@ -74,10 +66,9 @@ function rayContainer(cluster: RayCluster, group: Group, gcs: Gcs, settings: Ray
   const { metadata, spec } = cluster;
   const { ray, worker } = group;
   const tolerance = faultToleranceOf(cluster, group);
-  const start = startCommand(group, worker ? { address: `${gcs.host}:${gcs.port}` } : { "dashboard-host": "0.0.0.0" }, {
-    ...tolerance.flags,
-    ...(!worker && spec.enableInTreeAutoscaling && { "no-monitor": "true" }),
-  });
+  const defaults = worker ? { address: `${gcs.host}:${gcs.port}` } : { "dashboard-host": "0.0.0.0" };
+  const forced = { ...tolerance.flags, ...(!worker && spec.enableInTreeAutoscaling && { "no-monitor": "true" }) };
+  const start = startCommand(group, defaults, forced);
   const own = [...(ray.command ?? []), ...(ray.args ?? [])].join(" ");
   const untouched =
     own.includes("ray start") ||
@@ -111,26 +102,15 @@ function waitForHead(ray: Container, { host, port }: Gcs, settings: RaySettings)
   ((SECONDS < 120)) || echo "$said"
   sleep 5
 done`;
-  return {
-    name: WAIT_FOR_HEAD,
-    image,
-    imagePullPolicy,
-    command: bash(settings.ENABLE_LOGIN_SHELL),
-    args: [script],
-    env,
-    envFrom,
-    volumeMounts,
-    securityContext,
-    resources: fixedResources("200m", "256Mi"),
-  };
+  const likeRay = { image, imagePullPolicy, env, envFrom, volumeMounts, securityContext };
+  const command = bash(settings.ENABLE_LOGIN_SHELL);
+  return { name: WAIT_FOR_HEAD, ...likeRay, command, args: [script], resources: fixedResources("200m", "256Mi") };
 }
 
 /** Ray keeps its objects in /dev/shm, of which a container has 64 MB by default. */
 function withSharedMemory(spec: PodSpec, { ray, spec: { rayStartParams } }: Group): PodSpec {
   if (mountAt(ray, "/dev/shm") || rayStartParams?.["plasma-directory"] !== undefined) return spec;
   const sizeLimit = ray.resources?.limits?.memory ?? ray.resources?.requests?.memory;
-  return withVolume(
-    withFirstContainer(spec, (first) => withMount(first, { name: "shared-mem", mountPath: "/dev/shm" })),
-    { name: "shared-mem", emptyDir: { medium: "Memory", sizeLimit } },
-  );
+  const mounted = withFirstContainer(spec, (first) => withMount(first, { name: "shared-mem", mountPath: "/dev/shm" }));
+  return withVolume(mounted, { name: "shared-mem", emptyDir: { medium: "Memory", sizeLimit } });
 }
