@@ -143,8 +143,8 @@ describe.concurrent.for([...BOOKING_KINDS, ...OWNING_KINDS, EXAMPLE])("a $kind.k
   });
 });
 
-test("a workload that fails its kind's schema is preempted too", async () => {
-  const { pool, startRival, submit, until, runs, edit } = await scene(BOOKING_KINDS[2]!);
+test("a workload that fails its kind's schema is preempted too, and runs again once it is mended", async () => {
+  const { pool, startRival, endRival, submit, until, runs, edit } = await scene(BOOKING_KINDS[2]!);
   await submit();
   await runs(1);
   // Another operator's CRD, or an older one, may have stored what ours would refuse.
@@ -156,6 +156,10 @@ test("a workload that fails its kind's schema is preempted too", async () => {
   await startRival();
   expect(await until(({ phase }) => phase === "Queued")).toMatchObject({ counts: { preempted: 1 } });
   expect(await pool.pods("w")).toEqual([]);
+
+  await edit({ timeLimit: null });
+  await endRival();
+  await runs(2);
 });
 
 test("the example's kind ends, and gives its cards back", async () => {

@@ -1,6 +1,6 @@
 import type { Problem } from "../controller/index.ts";
 import type { Client } from "../kube/index.ts";
-import { controllerOf, type Event, isDeleting, type Job, type Pod } from "../resources/index.ts";
+import { type Event, isControlledBy, isDeleting, type Job, type Pod } from "../resources/index.ts";
 import { type PodProblem, podProblem } from "./pod-problem.ts";
 import { pollAt } from "./requeue.ts";
 
@@ -34,7 +34,7 @@ export function firstFailure(job: Job, pods: readonly Pod[]): PodProblem | undef
   // "~" sorts after every time.
   const order = (pod: Pod): string => `${exitedAt(pod) ?? "~"} ${pod.metadata.name}`;
   return pods
-    .filter((pod) => controllerOf(pod)?.uid === job.metadata.uid && !isDeleting(pod))
+    .filter((pod) => isControlledBy(pod, job) && !isDeleting(pod))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1))
     .map(podProblem)
     .find(Boolean);

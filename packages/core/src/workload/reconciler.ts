@@ -84,12 +84,8 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
   }
 
   onError(workload: T, problem: Problem): StatusOf<T> {
-    return statusAfter(
-      workload,
-      this.report(workload, this.warn(workload, problem)),
-      new Date(),
-      storedPlace(workload),
-    );
+    const update = this.report(workload, this.warn(workload, problem));
+    return statusAfter(workload, update, new Date(), update.phase === "Suspended" ? {} : storedPlace(workload));
   }
 
   /** The kind's own functions may throw on such an object, so the defaults apply. */
@@ -111,7 +107,7 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
 
   private hold(workload: T, problem: Problem, booking: Booking | undefined): Outcome<T> {
     const update = this.report(workload, problem);
-    if (!booking || mayRun(booking) || !isQueued(workload)) return { update };
+    if (booking?.state !== "evicted" || !isQueued(workload)) return { update };
     const children = this.childrenOf(workload).filter((child) => !runsPods(child));
     return { children, update: () => this.report(workload, problem) };
   }
