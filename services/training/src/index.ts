@@ -1,18 +1,17 @@
 import type { DependencyContainer, ServiceDefinition } from "@remuda/core/service";
 import { Nodes } from "./elastic/nodes.ts";
 import { AITrainingJobReconciler } from "./elastic/reconciler.ts";
-import { elasticSettingsToken } from "./elastic/settings.ts";
 import { Plans } from "./job/plans.ts";
 import { TrainJobReconciler } from "./job/reconciler.ts";
 import { Support } from "./job/support.ts";
 import { messaging } from "./messaging.ts";
 import { ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler } from "./runtime/reconciler.ts";
 import { RuntimeRegistry } from "./runtime/registry.ts";
-import { settings } from "./settings.ts";
+import { elasticSettingsToken, settings } from "./settings.ts";
 
 export { replicaLabels, replicaName } from "./elastic/names.ts";
 export { filterByRole, slicesByIndex } from "./elastic/slots.ts";
-export type { TrainJobWatcher } from "./runtime/watcher.ts";
+export type { TrainJobWatcher } from "./runtime/reconciler.ts";
 export { AITrainingJobReconciler, ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler, TrainJobReconciler };
 
 export const service: ServiceDefinition<typeof settings> = {

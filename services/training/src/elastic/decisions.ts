@@ -27,12 +27,12 @@ export function decideOnPods(
 
   const failures = open.filter(hasFailed);
   const triggers = failures.filter(restarts).sort(byTimeOfFailure);
-  // A node that may be about to count as failed has perhaps caused the failures that came after its silence.
+  // Peers may have failed because a node went NotReady. Wait out its grace period, as a restart may then cover them.
   const upcoming = open.flatMap((replica) =>
     replica.upcoming?.failure ? { ...replica, state: replica.upcoming.failure } : [],
   );
-  const excuses = [...triggers, ...upcoming.filter(restarts)];
-  const final = failures.filter((failure) => !restarts(failure) && !excuses.some((each) => covers(each, failure)));
+  const restarting = [...triggers, ...upcoming.filter(restarts)];
+  const final = failures.filter((failure) => !restarts(failure) && !restarting.some((each) => covers(each, failure)));
 
   const ending = successOf(spec, replicas) ?? failureOf(job, spec, replicas, new Set(final)) ?? timeoutOf(job, now);
   if (ending) return { decision: { ending } };

@@ -52,9 +52,10 @@ export function failureOf(
 ): Ending | undefined {
   const counts = (replica: Replica): replica is Replica & { state: Failure } =>
     hasFailed(replica) && final.has(replica);
-  const culprits = spec.roles.map((role) => meeting(role.failPolicy, replicasOf(role, replicas), counts));
-  const [first] = culprits.flat().toSorted(byTimeOfFailure);
-  if (!first || !isMet(spec.failPolicy, culprits.filter(({ length }) => length > 0).length, replicas)) return undefined;
+  const failedByRole = spec.roles.map((role) => meeting(role.failPolicy, replicasOf(role, replicas), counts));
+  const [first] = failedByRole.flat().toSorted(byTimeOfFailure);
+  if (!first || !isMet(spec.failPolicy, failedByRole.filter(({ length }) => length > 0).length, replicas))
+    return undefined;
 
   const { is, reason, message, restartable } = first.state;
   const phase = is === "lost" ? "NodeFail" : "Failed";
@@ -90,9 +91,8 @@ export function timeoutOf(job: AITrainingJob, now: Date): Ending | undefined {
 export function inheritedEnding({ metadata: { annotations = {} }, status }: AITrainingJob): Ending | undefined {
   const underWay = status?.phase === "Terminating" && !status.roles;
   const phase = AITJ_ENDINGS.find((name) => name === status?.phase || (underWay && name in annotations));
-  return (
-    phase && { phase, reason: phase, message: clip(annotations[phase] ?? status?.conditions?.at(-1)?.message ?? "") }
-  );
+  if (!phase) return undefined;
+  return { phase, reason: phase, message: clip(annotations[phase] ?? status?.conditions?.at(-1)?.message ?? "") };
 }
 
 export function keepsPods({ spec }: AITrainingJob, { phase }: Ending): boolean {

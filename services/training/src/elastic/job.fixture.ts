@@ -3,11 +3,11 @@ import { timestamp } from "@remuda/core/resources";
 import { readSettings } from "@remuda/core/service";
 import type { NodeHealth } from "@remuda/core/workload";
 import type { AIJobBuilder } from "../../../../test/support/elastic.ts";
+import { settings } from "../settings.ts";
 import { decideOnPods } from "./decisions.ts";
 import { replicaLabels, replicaName } from "./names.ts";
 import { byRole } from "./record.ts";
 import { replicaAt } from "./replicas.ts";
-import { elasticSettings } from "./settings.ts";
 import { slotsOf } from "./slots.ts";
 import { readSpec } from "./spec.ts";
 
@@ -67,7 +67,7 @@ export function play(
     }),
   );
   const healthOf = (node: string): NodeHealth => fates[node]?.node ?? { is: "ready" };
-  const context = { job, spec, healthOf, settings: readSettings(elasticSettings, environment), now: NOW };
+  const context = { job, spec, healthOf, settings: readSettings(settings, environment), now: NOW };
   const replicas = slotsOf(job, spec.roles, pods).slots.map((slot) => replicaAt(slot, context));
   const { decision } = decideOnPods(job, spec, replicas, NOW) ?? {};
   const { outdated } = slotsOf({ ...job, status: { ...job.status, ...decision } }, spec.roles, pods);

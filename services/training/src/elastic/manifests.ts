@@ -4,7 +4,7 @@ import { ATTEMPT, isMarked, markedPorts, replicaLabels, replicaName } from "./na
 import { recordOf, restartsOf } from "./record.ts";
 import type { Role } from "./spec.ts";
 
-/** `template` is the role's, once a booking has had its say. */
+/** Takes the role's template as `Booking.prepare` returned it, with the scheduling gate if the job is in a queue. */
 export function podManifest(
   job: AITrainingJob,
   role: Role,

@@ -3,10 +3,10 @@ import { inParallel } from "@remuda/core/kube";
 import { AITrainingJob, controllerOf, isKind, Node, Pod, type Ref } from "@remuda/core/resources";
 import { inject, injectable, injectController } from "@remuda/core/service";
 import { earliest, isPodFinished, type NodeHealth, nodeHealth } from "@remuda/core/workload";
+import { type ElasticSettings, elasticSettingsToken } from "../settings.ts";
 import { ROLE_LABEL } from "./names.ts";
 import type { Ending } from "./record.ts";
 import { failsAt, restartsOnNodeFailure } from "./replicas.ts";
-import { type ElasticSettings, elasticSettingsToken } from "./settings.ts";
 import type { Role } from "./spec.ts";
 
 const BY_NODE = "aitrainingjob/node";
@@ -36,22 +36,22 @@ export class Nodes {
     return nodeName ? failsAt(this.healthOf(nodeName), this.settings) : Infinity;
   }
 
+  private onFailedNodes(pods: readonly Pod[], now: Date): Pod[] {
+    return pods.filter((pod) => !isPodFinished(pod) && this.failsAt(pod) <= now.getTime());
+  }
+
   /** Reads live each node that the cache takes as failed, which corrects the cache. An error fails only the reconcile. */
   async confirm(pods: readonly Pod[], now: Date): Promise<void> {
-    const doomed = pods.filter((pod) => !isPodFinished(pod) && this.failsAt(pod) <= now.getTime());
-    const names = new Set(doomed.flatMap(({ spec }) => spec.nodeName ?? []));
+    const names = new Set(this.onFailedNodes(pods, now).flatMap(({ spec }) => spec.nodeName ?? []));
     await inParallel(names, AT_ONCE, (name) => this.nodes.client.get({ name }));
   }
 
-  /** Those of the pods whose nodes have failed, so that no kubelet will confirm their end. The job is requeued for the next. */
+  /** The pods on failed nodes, whose end no kubelet will confirm. The job is requeued for when the next node would fail. */
   private async stranded(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<Pod[]> {
     await this.confirm(pods, now);
     const later = pods.map((pod) => this.failsAt(pod)).filter((time) => time > now.getTime());
     this.jobs.enqueueAt(job.metadata, earliest(...later));
-    return pods.filter(
-      (pod) =>
-        !isPodFinished(pod) && this.failsAt(pod) <= now.getTime() && pod.metadata.deletionGracePeriodSeconds !== 0,
-    );
+    return this.onFailedNodes(pods, now).filter(({ metadata }) => metadata.deletionGracePeriodSeconds !== 0);
   }
 
   /**
@@ -68,7 +68,7 @@ export class Nodes {
     const willing = roles.filter(restartsOnNodeFailure).map(({ id }) => id);
     const mayForce = ({ metadata }: Pod): boolean =>
       job.status?.restart?.reason === "NodeFailed" || willing.includes(metadata.labels?.[ROLE_LABEL] ?? "");
-    await this.forceOff(job, outdated.filter(mayForce), now);
+    await this.forceDelete(job, outdated.filter(mayForce), now);
     const others = outdated.filter((pod) => !mayForce(pod));
     const [stuck] = await this.stranded(job, others, now);
     if (!stuck) return undefined;
@@ -77,7 +77,7 @@ export class Nodes {
   }
 
   /** Deletes the stranded pods with no grace period. */
-  async forceOff(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
+  async forceDelete(job: AITrainingJob, pods: readonly Pod[], now: Date): Promise<void> {
     const stranded = await this.stranded(job, pods, now);
     await inParallel(stranded, AT_ONCE, ({ metadata }) => this.pods.client.delete(metadata, { gracePeriodSeconds: 0 }));
   }

@@ -9,10 +9,10 @@ import {
   type Outcome,
   type PodSet,
   registerWorkload,
-  type StatusUpdate,
   unmanaged,
   type WorkloadKind,
 } from "@remuda/core/workload";
+import { type ElasticSettings, elasticSettingsToken } from "../settings.ts";
 import { ineffectiveFields } from "./advice.ts";
 import { podsOf, servicesOf } from "./children.ts";
 import { decideOnPods, decideOnSizes, endAttempts, type RoleChange } from "./decisions.ts";
@@ -21,11 +21,10 @@ import { Nodes } from "./nodes.ts";
 import { byRole, nextAttempt, recordOf } from "./record.ts";
 import { isDone, type Replica, replicaAt } from "./replicas.ts";
 import { backoffEnds } from "./restarts.ts";
-import { type ElasticSettings, elasticSettingsToken } from "./settings.ts";
 import { growsAt, podSetOf } from "./sizes.ts";
 import { slotsOf } from "./slots.ts";
 import { readSpec, type Spec } from "./spec.ts";
-import { liveStatus, outcomes, replicaStatuses, unchangedStatus } from "./status.ts";
+import { liveStatus, outcomes, replicaStatuses, type Update, unchangedStatus } from "./status.ts";
 import { Termination } from "./termination.ts";
 
 interface Seen extends Observed<AITrainingJob, Spec> {
@@ -79,7 +78,7 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
 
     for (const advice of ineffectiveFields(job, spec)) this.factory.recorder.warning(job, "IneffectiveField", advice);
     const change = decideOnPods(job, spec, replicas, now);
-    if (change) return { update: this.store(change, job, spec, now) };
+    if (change) return { update: this.store(change, seen, spec) };
     // Where every pod has ended and no policy is met, the job stays as it is and gives its cards back.
     const isIdle = replicas.length > 0 && replicas.every(isDone);
     return isIdle ? this.sync(seen, spec, unmanaged([]), { gpus: undefined }) : undefined;
@@ -92,7 +91,8 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
     return roles.map((role) => podSetOf(job, role, due <= now.getTime()));
   }
 
-  stop({ workload: job, spec, replicas, now }: Seen, { standing }: Booking): StatusUpdate<AITrainingJob> | undefined {
+  stop(seen: Seen, { standing }: Booking): Update | undefined {
+    const { workload: job, spec, replicas, now } = seen;
     if (spec instanceof Error) {
       const isStored = job.status?.lifecycle?.phase === "Queued";
       return isStored ? undefined : unchangedStatus({ ...job.status, roles: endAttempts(job) }, undefined, now);
@@ -100,26 +100,22 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
     if (!replicas.some(({ pod }) => pod)) return undefined;
     const restart = { reason: standing.reason ?? "Evicted", message: standing.message ?? "" };
     const next = byRole(spec.roles, (role) => nextAttempt(recordOf(job, role)));
-    return this.store({ decision: { roles: next, restart } }, job, spec, now);
+    return this.store({ decision: { roles: next, restart } }, seen, spec);
   }
 
   async run(seen: Seen, spec: Spec, booking: Booking): Promise<Outcome<AITrainingJob>> {
     const { workload: job, replicas, now } = seen;
     const resize = mayRun(booking) && decideOnSizes(job, spec, replicas, booking, now);
-    return resize ? { update: this.store(resize, job, spec, now) } : this.sync(seen, spec, booking);
+    return resize ? { update: this.store(resize, seen, spec) } : this.sync(seen, spec, booking);
   }
 
-  report({ status }: AITrainingJob, problem: Problem | undefined, now: Date): StatusUpdate<AITrainingJob> {
+  report({ status }: AITrainingJob, problem: Problem | undefined, now: Date): Update {
     return unchangedStatus(status, problem, now);
   }
 
   /** Makes the pods and Services match the stored attempt and sizes. */
-  private async sync(
-    { workload: job, replicas, outdated, now }: Seen,
-    spec: Spec,
-    booking: Booking,
-    extra?: StatusUpdate<AITrainingJob>,
-  ): Promise<Outcome<AITrainingJob>> {
+  private async sync(seen: Seen, spec: Spec, booking: Booking, extra?: Update): Promise<Outcome<AITrainingJob>> {
+    const { workload: job, replicas, outdated, now } = seen;
     const ending = await this.nodes.evacuate(job, spec.roles, outdated, now);
     if (ending) return { update: this.termination.begin(job, ending, now) };
 
@@ -132,7 +128,7 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
           ...podsOf(job, spec.roles, replicas, booking, mayCreate),
         ]
       : [];
-    const update = (problem: Problem | undefined): StatusUpdate<AITrainingJob> => {
+    const update = (problem: Problem | undefined): Update => {
       if (problem) this.factory.recorder.warning(job, problem.reason, problem.message);
       // A job that has never been admitted has no sizes to remember.
       const roles = job.status?.roles && outcomes(job, spec.roles, replicas);
@@ -145,12 +141,8 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
   }
 
   /** The status that stores a decision. */
-  private store(
-    { decision, restarted }: RoleChange,
-    job: AITrainingJob,
-    spec: Spec,
-    now: Date,
-  ): StatusUpdate<AITrainingJob> {
+  private store(change: RoleChange, { workload: job, now }: Seen, spec: Spec): Update {
+    const { decision, restarted } = change;
     const decided = { ...job, status: { ...job.status, ...decision } };
     const { replicas } = this.replicasOf(decided, spec, now);
     if (!decision.ending)
@@ -165,7 +157,7 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
     return { replicas: slots.map((slot) => replicaAt(slot, context)), outdated };
   }
 
-  /** A time that has come is dealt with by this very reconcile. */
+  /** Requeues the job for the earliest future time. This reconcile has dealt with those that have passed. */
   private requeue({ metadata }: AITrainingJob, times: readonly number[], now: Date): void {
     this.jobs.enqueueAt(metadata, earliest(...times.filter((time) => time > now.getTime())));
   }

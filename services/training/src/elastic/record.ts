@@ -9,7 +9,7 @@ export type Decision = Pick<
 
 export type Ending = NonNullable<AITrainingJobStatus["ending"]>;
 
-/** A role may be called `constructor`. */
+/** Reads own keys only, as a role may be called `constructor`. */
 function entry<T>(byRole: Record<string, T> | undefined, { name }: Role): T | undefined {
   return byRole && Object.hasOwn(byRole, name) ? byRole[name] : undefined;
 }

@@ -1,9 +1,9 @@
 import type { Problem } from "@remuda/core/controller";
 import { type AITrainingJob, isDeleting, type Pod } from "@remuda/core/resources";
 import { type NodeHealth, podProblem } from "@remuda/core/workload";
+import type { ElasticSettings } from "../settings.ts";
 import { isMarked, replicaName } from "./names.ts";
 import { recordOf } from "./record.ts";
-import type { ElasticSettings } from "./settings.ts";
 import type { ReplicaSlot } from "./slots.ts";
 import type { Role, Spec } from "./spec.ts";
 
@@ -58,8 +58,8 @@ export function replicaAt(slot: ReplicaSlot, context: ReplicaContext): Replica {
 
 function examine(slot: ReplicaSlot, context: ReplicaContext): Finding {
   const { pod, role } = slot;
-  const remembered = recalled(slot, context.job);
-  if (!pod || remembered.is === "succeeded") return { state: remembered };
+  const recorded = recordedState(slot, context.job);
+  if (!pod || recorded.is === "succeeded") return { state: recorded };
 
   // A pod that someone deletes exits because it was told to, which is neither success nor failure.
   const phase = isDeleting(pod) ? undefined : (pod.status?.phase ?? "Pending");
@@ -68,13 +68,13 @@ function examine(slot: ReplicaSlot, context: ReplicaContext): Finding {
 
   const node = nodeFailure(pod, role, context);
   if (node && node.due <= context.now.getTime()) return { state: node.failure };
-  if (!phase) return { state: remembered, upcoming: node };
+  if (!phase) return { state: recorded, upcoming: node };
   if (phase !== "Pending") return { state: { is: "running" }, upcoming: node };
   if (!pod.spec.nodeName) return { state: { is: "pending" } };
   return node ? { state: { is: "scheduled" }, upcoming: node } : starting(pod, context);
 }
 
-function recalled({ role, index }: ReplicaSlot, job: AITrainingJob): State {
+function recordedState({ role, index }: ReplicaSlot, job: AITrainingJob): State {
   const { succeeded, failed, lost } = recordOf(job, role);
   const gone = (is: Failure["is"], reason: string, what: string): Failure => {
     return { is, reason, message: `pod ${replicaName(job, role, index)} ${what}`, restartable: false };
@@ -88,14 +88,8 @@ function podFailure(pod: Pod, { restartPolicy }: Role, { restartingCodes }: Spec
   const exits = (pod.status?.containerStatuses ?? []).filter(isMarked).flatMap(({ state }) => state?.terminated ?? []);
   const codesMatch = exits.length > 0 && exits.every(({ exitCode }) => restartingCodes.includes(exitCode));
   const times = exits.flatMap(({ finishedAt }) => (finishedAt ? Date.parse(finishedAt) : []));
-  const restartable = {
-    Never: false,
-    OnFailure: true,
-    ExitCode: codesMatch,
-    OnNodeFail: false,
-    OnNodeFailWithExitCode: codesMatch,
-    Always: true,
-  }[restartPolicy];
+  const byCode = restartPolicy === "ExitCode" || restartPolicy === "OnNodeFailWithExitCode";
+  const restartable = byCode ? codesMatch : restartPolicy === "OnFailure" || restartPolicy === "Always";
   const { reason = "Error", message = `pod ${pod.metadata.name} failed` } = podProblem(pod) ?? {};
   return {
     is: "failed",
@@ -136,8 +130,8 @@ function starting(pod: Pod, { job, settings, now }: ReplicaContext): Finding {
   });
   const periodEnds = began + settings.AITJ_CREATING_RESTART_SECONDS * 1000;
   if (now.getTime() >= periodEnds) return settings.AITJ_CREATING_FAILS ? failure(false) : { state };
-  const born = Date.parse(pod.status?.startTime ?? pod.metadata.creationTimestamp);
-  const overdue = born + settings.AITJ_CREATING_POD_SECONDS * 1000;
+  const started = Date.parse(pod.status?.startTime ?? pod.metadata.creationTimestamp);
+  const overdue = started + settings.AITJ_CREATING_POD_SECONDS * 1000;
   return now.getTime() >= overdue ? failure(true) : { state, upcoming: { due: Math.min(overdue, periodEnds) } };
 }
 

@@ -1,7 +1,7 @@
 import type { AITrainingJob } from "@remuda/core/resources";
 import type { Booking, PodSet } from "@remuda/core/workload";
+import type { ElasticSettings } from "../settings.ts";
 import { recordOf } from "./record.ts";
-import type { ElasticSettings } from "./settings.ts";
 import type { Role } from "./spec.ts";
 
 /** When an `Auto` role may next ask for more cards, in milliseconds since 1970. */

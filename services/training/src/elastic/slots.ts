@@ -41,7 +41,7 @@ export function slotsOf(job: AITrainingJob, roles: readonly Role[], pods: readon
   };
   const slots = roles.flatMap((role) =>
     slicesByIndex(filterByRole(pods, role), recordOf(job, role).replicas).map((slice, index) => {
-      const pod = slice.sort(byMerit).find(isCurrent);
+      const pod = slice.sort(byProgress).find(isCurrent);
       return { role, index, pod, occupied: slice.some((other) => other !== pod) };
     }),
   );
@@ -50,8 +50,8 @@ export function slotsOf(job: AITrainingJob, roles: readonly Role[], pods: readon
 
 const PROGRESS = ["Failed", "Pending", "Running", "Succeeded"];
 
-function byMerit(a: Pod, b: Pod): number {
-  const merit = (pod: Pod): number => (isDeleting(pod) ? -2 : PROGRESS.indexOf(pod.status?.phase ?? "Pending"));
+function byProgress(a: Pod, b: Pod): number {
+  const progress = (pod: Pod): number => (isDeleting(pod) ? -2 : PROGRESS.indexOf(pod.status?.phase ?? "Pending"));
   const age = ({ metadata }: Pod): string => `${metadata.creationTimestamp} ${metadata.name}`;
-  return merit(b) - merit(a) || (age(a) < age(b) ? -1 : 1);
+  return progress(b) - progress(a) || (age(a) < age(b) ? -1 : 1);
 }

@@ -57,10 +57,8 @@ export function readExitCodes(written: string | number): number[] {
   const codes = String(written).match(/[^\s,]+/g) ?? [];
   const wrong = codes.find((code) => !/^\d{1,3}$/.test(code) || Number(code) > 255);
   if (wrong === undefined) return codes.map(Number);
-  throw new InvalidSpec(
-    "spec.restartingExitCode",
-    `${JSON.stringify(wrong)} is not an exit code; list numbers from 0 to 255, such as 137,128`,
-  );
+  const remedy = "list numbers from 0 to 255, such as 137,128";
+  throw new InvalidSpec("spec.restartingExitCode", `${JSON.stringify(wrong)} is not an exit code; ${remedy}`);
 }
 
 function readRole(job: AITrainingJob, name: string, role: AITrainingJobRole): Role {
@@ -85,10 +83,10 @@ function readRole(job: AITrainingJob, name: string, role: AITrainingJobRole): Ro
   };
 }
 
-function readSize(role: AITrainingJobRole, field: string): Pick<Role, "replicas" | "least" | "most"> {
-  const exactly = (replicas: number): Pick<Role, "replicas" | "least" | "most"> => {
-    return { replicas, least: replicas, most: replicas };
-  };
+type Size = Pick<Role, "replicas" | "least" | "most">;
+
+function readSize(role: AITrainingJobRole, field: string): Size {
+  const exactly = (replicas: number): Size => ({ replicas, least: replicas, most: replicas });
   if (role.edlPolicy !== "Manual" && role.edlPolicy !== "Auto") return exactly(role.replicas ?? 1);
 
   const { minReplicas: min = 0, maxReplicas: max = Infinity } = role;
@@ -108,11 +106,8 @@ function sizeField({ field, most, replicas }: Role): string {
 }
 
 function checkNames(job: AITrainingJob, role: Role): void {
-  if (!/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(role.id))
-    throw new InvalidSpec(
-      role.field,
-      "a role's name is part of its pods' names; use letters, digits and inner hyphens",
-    );
+  const isLabel = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(role.id);
+  refuseIf(!isLabel, role.field, "a role's name is part of its pods' names; use letters, digits and inner hyphens");
   const last = Math.max(role.most - 1, 0);
   const name = replicaName(job, role, last);
   const excess = (role.hasServices ? name : job.metadata.name).length - LONGEST_NAME;

@@ -13,7 +13,7 @@ interface Stage extends Problem {
 
 const LONGEST_HISTORY = 32;
 
-type Update = StatusUpdate<AITrainingJob>;
+export type Update = StatusUpdate<AITrainingJob>;
 
 /** The status of a job that has not ended. `job.status` already holds this reconcile's decisions. */
 export function liveStatus(
@@ -42,19 +42,13 @@ export function endingStatus(job: AITrainingJob, ending: Ending, final: boolean,
   const { reason, message } = ending;
   if (!final) {
     const phase = before.lifecycle?.phase === "Queued" ? "Queued" : undefined;
-    return {
-      phase,
-      reason,
-      message,
-      status: (lifecycle) => inPhase({ ...before, ending }, "Terminating", lifecycle, now),
-    };
+    const status: Update["status"] = (lifecycle) => inPhase({ ...before, ending }, "Terminating", lifecycle, now);
+    return { phase, reason, message, status };
   }
 
   const endTime = before.endTime ?? timestamp(now);
-  const ended = Object.entries(before.replicaStatuses ?? {}).map(([role, { succeeded, failed }]) => [
-    role,
-    { succeeded, failed },
-  ]);
+  const counts = Object.entries(before.replicaStatuses ?? {});
+  const ended = counts.map(([role, { succeeded, failed }]) => [role, { succeeded, failed }]);
   const status = { ...before, ending, endTime, replicaStatuses: Object.fromEntries(ended) };
   return {
     phase: ending.phase === "Succeed" ? "Succeeded" : "Failed",
@@ -76,7 +70,7 @@ export function unchangedStatus(before: AITrainingJobStatus = {}, problem: Probl
   return { problem, status };
 }
 
-/** The roles' records with the replicas that have ended, who then stay ended even if their pods are removed. */
+/** The roles' records with the indexes that have ended, which then stay ended even if their pods are removed. */
 export function outcomes(
   job: AITrainingJob,
   roles: readonly Role[],
@@ -87,12 +81,8 @@ export function outcomes(
       const found = replicas.filter((replica) => replica.role === role && replica.state.is === is);
       return found.length > 0 ? found.map(({ index }) => index) : undefined;
     };
-    return {
-      ...recordOf(job, role),
-      succeeded: indexes("succeeded"),
-      failed: indexes("failed"),
-      lost: indexes("lost"),
-    };
+    const ended = { succeeded: indexes("succeeded"), failed: indexes("failed"), lost: indexes("lost") };
+    return { ...recordOf(job, role), ...ended };
   });
 }
 

@@ -1,12 +1,11 @@
 import { type Factory, keptChildren } from "@remuda/core/controller";
-import type { Recorder } from "@remuda/core/kube";
 import { type AITrainingJob, isDeleting, Pod, Service } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import type { Outcome, StatusUpdate } from "@remuda/core/workload";
+import type { Outcome } from "@remuda/core/workload";
 import { keepsPods } from "./endings.ts";
 import { Nodes } from "./nodes.ts";
 import type { Ending } from "./record.ts";
-import { endingStatus } from "./status.ts";
+import { endingStatus, type Update } from "./status.ts";
 
 /** Takes a job from the decision that it ends to its final phase. It needs no valid spec. */
 @injectable()
@@ -14,21 +13,20 @@ export class Termination {
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(Nodes) private readonly nodes: Nodes,
-    @inject(tokens.recorder) private readonly recorder: Recorder,
   ) {}
 
   /** The status that stores the decision. */
-  begin(job: AITrainingJob, ending: Ending, now: Date): StatusUpdate<AITrainingJob> {
+  begin(job: AITrainingJob, ending: Ending, now: Date): Update {
     const isNews = job.status?.phase !== ending.phase;
-    if (isNews && ending.phase !== "Succeed") this.recorder.warning(job, ending.reason, ending.message);
+    if (isNews && ending.phase !== "Succeed") this.factory.recorder.warning(job, ending.reason, ending.message);
     return this.statusOf(job, ending, now);
   }
 
   /** Removes the pods and Services of a job whose ending is stored, unless its `cleanPodPolicy` keeps them. */
   async finish(job: AITrainingJob, ending: Ending, now: Date): Promise<Outcome<AITrainingJob>> {
-    const update = (): StatusUpdate<AITrainingJob> => this.statusOf(job, ending, now);
+    const update = (): Update => this.statusOf(job, ending, now);
     if (keepsPods(job, ending)) return { children: keptChildren(this.factory, job, [Service, Pod]), update };
-    await this.nodes.forceOff(job, this.remainsOf(job).pods, now);
+    await this.nodes.forceDelete(job, this.factory.core.pod.cache.ownedBy(job), now);
     return { children: [], update };
   }
 
@@ -40,14 +38,9 @@ export class Termination {
     await this.factory.elastic.aiTrainingJob.client.patch(job.metadata, { metadata: { annotations } });
   }
 
-  private statusOf(job: AITrainingJob, ending: Ending, now: Date): StatusUpdate<AITrainingJob> {
-    const { pods, services } = this.remainsOf(job);
-    const final = job.status?.phase === ending.phase || keepsPods(job, ending) || pods.length + services.length === 0;
+  private statusOf(job: AITrainingJob, ending: Ending, now: Date): Update {
+    const isCleared = keptChildren(this.factory, job, [Service, Pod]).length === 0;
+    const final = job.status?.phase === ending.phase || keepsPods(job, ending) || isCleared;
     return endingStatus(job, ending, final, now);
-  }
-
-  private remainsOf(job: AITrainingJob): { pods: Pod[]; services: Service[] } {
-    const { pod, service } = this.factory.core;
-    return { pods: pod.cache.ownedBy(job), services: service.cache.ownedBy(job) };
   }
 }

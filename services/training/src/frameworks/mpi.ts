@@ -53,16 +53,12 @@ export const mpi: Framework = {
     const [keys, hostfile] = [`${job.metadata.name}-mpi-ssh-auth`, `${job.metadata.name}-mpi-hostfile`];
     const sshFolder = runtime.spec?.mlPolicy?.mpi?.sshAuthMountPath ?? "/root/.ssh";
     const lines = hosts.flatMap((group) => addresses(setup, group)).map((address) => `${address} slots=${slots}\n`);
-    return {
-      patches: members.flatMap((group) => [
-        ...mount(group, sshFolder, keysVolume(keys)),
-        ...(group.name === LAUNCHER ? launcherPatches(group, hostfile, slots) : []),
-      ]),
-      files: [
-        keysSecret(keys),
-        applied(ConfigMap, { metadata: { name: hostfile }, data: { hostfile: lines.join("") } }),
-      ],
-    };
+    const patches = members.flatMap((group) => [
+      ...mount(group, sshFolder, keysVolume(keys)),
+      ...(group.name === LAUNCHER ? launcherPatches(group, hostfile, slots) : []),
+    ]);
+    const hostList = applied(ConfigMap, { metadata: { name: hostfile }, data: { hostfile: lines.join("") } });
+    return { patches, files: [keysSecret(keys), hostList] };
   },
 };
 

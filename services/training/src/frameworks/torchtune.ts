@@ -1,4 +1,4 @@
-import { InvalidSpec, sameJson, type TrainJob } from "@remuda/core/resources";
+import { InvalidSpec, refuseIf, sameJson, type TrainJob } from "@remuda/core/resources";
 import type { Group } from "../template/outline.ts";
 import { gpusOf } from "./devices.ts";
 import { nodeContainer, PORT, type Setup } from "./framework.ts";
@@ -16,11 +16,8 @@ export function isTorchtune({ spec }: TrainJob): boolean {
 }
 
 /** Completes `tune run` with the recipe and config that suit the model, the method and the hardware. */
-export function torchtuneCommand(
-  { job, nodes, addressOf }: Setup,
-  trainer: Group,
-  processes: string | number,
-): string[] {
+export function torchtuneCommand(setup: Setup, trainer: Group, processes: string | number): string[] {
+  const { job, nodes, addressOf } = setup;
   const args = job.spec.trainer?.args ?? [];
   const node = nodeContainer(trainer);
   const model = modelOf(job.spec.runtimeRef.name);
@@ -55,17 +52,12 @@ function isRuntimePath(arg: string): boolean {
 
 function check(run: { model: string; method: Method; nodes: number; single: boolean; args: readonly string[] }): void {
   const { model, method, nodes, single, args } = run;
-  if (nodes > 1 && (model !== MULTINODE_MODEL || method !== "full")) {
-    throw new InvalidSpec(
-      "spec.trainer.numNodes",
-      `torchtune uses several nodes only to tune ${MULTINODE_MODEL} in full`,
-    );
-  }
-  if (method === "qlora" && model.startsWith("qwen")) {
-    throw new InvalidSpec("spec.trainer.args", `torchtune has no QLoRA config for ${model}`);
-  }
-  if (method === "qlora" && model.startsWith("llama3_2") && !single) {
-    throw new InvalidSpec("spec.trainer.args", `QLoRA on ${model} needs a single GPU or a single process`);
+  const multinode = `torchtune uses several nodes only to tune ${MULTINODE_MODEL} in full`;
+  refuseIf(nodes > 1 && (model !== MULTINODE_MODEL || method !== "full"), "spec.trainer.numNodes", multinode);
+  if (method === "qlora") {
+    refuseIf(model.startsWith("qwen"), "spec.trainer.args", `torchtune has no QLoRA config for ${model}`);
+    const needsSingle = `QLoRA on ${model} needs a single GPU or a single process`;
+    refuseIf(model.startsWith("llama3_2") && !single, "spec.trainer.args", needsSingle);
   }
   const path = args.find(isRuntimePath);
   if (path) throw new InvalidSpec("spec.trainer.args", `${path} sets a path that belongs to the runtime`);

@@ -14,7 +14,7 @@ import {
 import type { Plan } from "../plan/plan.ts";
 import type { Outline } from "../template/outline.ts";
 import { crashToKeep } from "./crashes.ts";
-import { counted, deadlineOf, resumeTimeOf } from "./decisions.ts";
+import { deadlineOf, resumeTimeOf, withCounts } from "./decisions.ts";
 import { dryRunJobs, dueJobs } from "./due-jobs.ts";
 import type { JobProblem } from "./errors.ts";
 import { phaseOf } from "./phase.ts";
@@ -51,6 +51,7 @@ export class Attempts {
     const { workload: job, progress } = seen;
     for (const { reason, message } of plan.warnings) this.factory.recorder.warning(job, reason, message);
 
+    // A new job that may have to wait, for GPUs or for an earlier group, has its Jobs checked first.
     const isNew = !job.status?.startTime && progress.jobs.length === 0 && !booking?.claim;
     const mayWait = plan.groups.length > 1 || (booking !== undefined && booking.state !== "unmanaged");
     const problem =
@@ -68,7 +69,7 @@ export class Attempts {
     return { ...this.outcome(seen, due, refused?.problem), requeueAt: earliest(deadlineOf(job), refused?.retryAt) };
   }
 
-  /** Follows the Jobs that exist, and makes none. */
+  /** Reports a problem, keeps the Jobs that exist, and makes none. */
   hold(seen: Seen, { retry, ...problem }: JobProblem): Outcome<TrainJob> {
     const { workload: job, now } = seen;
     const retryAt = retry ? pollAt(job.status?.lifecycle?.since, now) : undefined;
@@ -90,7 +91,7 @@ export class Attempts {
       const progress = this.progress(job, outline);
       const isRunning = progress.jobs.some(({ spec }) => !spec.suspend);
       const status = {
-        ...counted(job.status, progress),
+        ...withCounts(job.status, progress),
         startTime: job.status?.startTime ?? (isRunning ? timestamp(now) : undefined),
         resumeTime: resumeTimeOf(job),
         lastCrash: crashToKeep(job.status, progress),

@@ -5,13 +5,13 @@ import { isComplete, type Progress } from "./progress.ts";
 // Under `restartPolicy: OnFailure`, Kubernetes deletes a Job's pods before it marks the Job failed. So why they crashed
 // is put in the TrainJob's status while they live, and is taken from there at the end.
 
-/** How a container crashed that is being restarted, or has been. */
+/** The last crash of one of the pod's containers, even if the kubelet has restarted it since. */
 export function lastCrash(pod: Pod): PodProblem | undefined {
   const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
   const alone = (container: ContainerStatus): Pod => ({ ...pod, status: { containerStatuses: [container] } });
   const exited = containers.find(({ state }) => state?.terminated?.exitCode);
   if (exited) return podProblem(alone(exited));
-  // An init container that went on to succeed is old news.
+  // An init container that crashed and then succeeded is not reported.
   const restarted = containers.find(({ state, lastState }) => !state?.terminated && lastState?.terminated?.exitCode);
   const problem = restarted && podProblem(alone({ ...restarted, state: restarted.lastState }));
   return problem && { ...problem, reason: "ContainerRestarted" };

@@ -26,7 +26,7 @@ export function endOrReplace(
 ): StatusUpdate<TrainJob> | undefined {
   const { spec, status } = job;
   const end = (ending: Ending): StatusUpdate<TrainJob> =>
-    ended(counted(status, progress), ending, outline?.spec.ttlSecondsAfterFinished, now);
+    ended(withCounts(status, progress), ending, outline?.spec.ttlSecondsAfterFinished, now);
   const decision = outline && applyPolicies(outline.spec, progress, status);
   if (decision?.action === "succeed") {
     return end({ phase: "Succeeded", reason: "AllJobsCompleted", message: "its Jobs have completed" });
@@ -49,20 +49,21 @@ export function endOrReplace(
   return undefined;
 }
 
-/** In milliseconds since the epoch. It follows from the object alone, so a new leader finds the same one. */
+/** When `activeDeadlineSeconds` runs out, in epoch milliseconds. It follows from the object, so a new leader agrees. */
 export function deadlineOf(job: TrainJob): number | undefined {
   const { activeDeadlineSeconds, suspend } = job.spec;
   if (activeDeadlineSeconds === undefined || suspend) return undefined;
   return Date.parse(resumeTimeOf(job) ?? job.metadata.creationTimestamp) + activeDeadlineSeconds * 1000;
 }
 
-/** Trainer kept it in a condition. */
+/** When the job was last resumed. Trainer kept that in the `Suspended` condition, which an adopted job may still have. */
 export function resumeTimeOf({ status }: TrainJob): string | undefined {
   const suspended = findCondition(status?.conditions, "Suspended");
   return suspended?.status === "False" ? suspended.lastTransitionTime : status?.resumeTime;
 }
 
-export function counted(status: TrainJobStatus | undefined, { groups }: Progress): TrainJobStatus {
+/** The status with `jobsStatus` brought up to date. */
+export function withCounts(status: TrainJobStatus | undefined, { groups }: Progress): TrainJobStatus {
   return { ...status, jobsStatus: groups.length > 0 ? groups.map(({ counts }) => counts) : status?.jobsStatus };
 }
 
@@ -101,5 +102,5 @@ function nextAttempt({ status }: TrainJob, progress: Progress, keeps: (group: Gr
       ? each
       : { ...each, counts: { ...each.counts, ready: 0, succeeded: 0, failed: 0, suspended: 0 } },
   );
-  return { ...counted(status, { ...progress, groups }), attempt: (status?.attempt ?? 0) + 1, lastCrash: undefined };
+  return { ...withCounts(status, { ...progress, groups }), attempt: (status?.attempt ?? 0) + 1, lastCrash: undefined };
 }

@@ -34,11 +34,9 @@ export async function dryRunJobs(
 ): Promise<JobProblem | undefined> {
   for (const group of plan.groups.filter(({ replicas }) => replicas > 0)) {
     const { metadata, ...rest } = jobManifest(job, plan, group, 0, booking?.prepare(group.name, group.pod));
+    const owned = { ...metadata, namespace: job.metadata.namespace, ownerReferences: [controllerReference(job)] };
     try {
-      await jobs.dryRun({
-        ...rest,
-        metadata: { ...metadata, namespace: job.metadata.namespace, ownerReferences: [controllerReference(job)] },
-      });
+      await jobs.dryRun({ ...rest, metadata: owned });
     } catch (error) {
       if (isTransient(error)) throw error;
       if (isAlreadyExists(error)) continue;

@@ -1,4 +1,4 @@
-import { isDeleting, type LifecycleUpdate, type TrainJob } from "@remuda/core/resources";
+import { isDeleting, type LifecycleUpdate, type Pod, type TrainJob } from "@remuda/core/resources";
 import { firstPodProblem } from "@remuda/core/workload";
 import { GROUP_NAME } from "../template/names.ts";
 import { isInitializer, namesOf } from "../template/outline.ts";
@@ -23,7 +23,7 @@ export function phaseOf({ spec, status }: TrainJob, progress: Progress): Lifecyc
 
   const [leftover] = progress.leftovers.map(({ kind, metadata }) => `${kind} ${metadata.name}`).sort();
   if (leftover && due.some(({ group, jobs }) => jobs.length < group.replicas)) {
-    // Why it restarts says more, for as long as only its own Jobs are in the way.
+    // While its own old Jobs stop, the cause of the restart is the more useful message.
     const { reason, message } = status?.lifecycle ?? {};
     const stopping = progress.leftovers.some(({ kind }) => kind === "Job");
     if (stopping && (reason === "Restarting" || reason === "Resumed")) return { phase, reason, message };
@@ -37,8 +37,8 @@ export function phaseOf({ spec, status }: TrainJob, progress: Progress): Lifecyc
   return { phase, reason: "Starting", message: `waiting for the pods of ${namesOf(starting)} to be ready` };
 }
 
-/** A failed pod stays beside its replacement, and is old news once that is ready. */
-function isCurrent({ metadata, status }: Progress["pods"][number], { groups }: Progress): boolean {
+/** A Job keeps a failed pod beside its replacement. Once the group is ready again, that failure is no longer reported. */
+function isCurrent({ metadata, status }: Pod, { groups }: Progress): boolean {
   const group = groups.find((each) => each.group.name === metadata.labels?.[GROUP_NAME]);
   return status?.phase !== "Failed" || !group || !isUp(group);
 }

@@ -16,7 +16,7 @@ import { Snapshots } from "../runtime/snapshots.ts";
 import { fieldOf, type Outline, outlineOf } from "../template/outline.ts";
 import { RuntimeChanged, RuntimeNotFound } from "./errors.ts";
 
-/** A job with no plan may still have an outline, by which the Jobs that it already has are followed to their end. */
+/** New Jobs are made from the plan. An invalid job has none, but may have an outline by which to track its present Jobs. */
 export interface Planned {
   plan: Plan | Error;
   outline?: Outline | undefined;
@@ -47,14 +47,14 @@ export class Plans {
     const { uid, generation } = job.metadata;
     try {
       const known = this.known.get(uid);
-      const runtime = await this.mended(job, known?.runtime ?? (await this.stored(job)));
-      if (runtime && isFromJobSet(runtime)) return this.followed(job, runtime);
+      const runtime = await this.usable(job, known?.runtime ?? (await this.stored(job)));
+      if (runtime && isFromJobSet(runtime)) return this.ofAdopted(job, runtime);
       if (known && known.runtime === runtime && known.generation === generation) return known.planned;
 
       const live = runtime ?? this.live(job);
       if (!live) return { plan: new RuntimeNotFound(job) };
       const planned = tryPlan(job, live);
-      // No snapshot is taken of a runtime that the job is refused with, so that mending the runtime helps.
+      // An invalid plan gets no snapshot, so that correcting the runtime still reaches the job.
       if (!runtime && planned.plan instanceof Error) return planned;
       const taken = runtime ?? (await this.snapshots.take(job, live));
       const final = { runtime: taken, generation, planned: taken === live ? planned : tryPlan(job, taken) };
@@ -85,8 +85,8 @@ export class Plans {
     return job.status ? this.snapshots.read(job) : undefined;
   }
 
-  /** A snapshot from which no Job could ever be made gives way to a runtime that suits the job. */
-  private async mended(job: TrainJob, snapshot: TrainingRuntime | undefined): Promise<TrainingRuntime | undefined> {
+  /** Replaces a snapshot from which no Job can be made with the live runtime, if that gives the job a valid plan. */
+  private async usable(job: TrainJob, snapshot: TrainingRuntime | undefined): Promise<TrainingRuntime | undefined> {
     const { startTime, attempt, lifecycle } = job.status ?? {};
     const wasRefused = !startTime && !attempt && BAD_TEMPLATE.includes(lifecycle?.reason ?? "");
     if (!snapshot || !(wasRefused || isFromJobSet(snapshot))) return snapshot;
@@ -98,7 +98,7 @@ export class Plans {
   }
 
   /** An adopted job gets no Job from a runtime that has other groups by now: it would run beside those that exist. */
-  private followed(job: TrainJob, jobSet: TrainingRuntime): Planned {
+  private ofAdopted(job: TrainJob, jobSet: TrainingRuntime): Planned {
     const { outline } = tryPlan(job, jobSet);
     const live = this.live(job);
     if (!live) return { outline, plan: new RuntimeNotFound(job) };

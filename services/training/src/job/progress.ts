@@ -11,12 +11,6 @@ import { isPodFinished } from "@remuda/core/workload";
 import { ATTEMPT, GROUP_NAME, RESTART_ATTEMPT } from "../template/names.ts";
 import type { Dependency, Group } from "../template/outline.ts";
 
-/** The Jobs that a TrainJob controls, and all pods that carry its name. */
-export interface Children {
-  jobs: readonly Job[];
-  pods: readonly Pod[];
-}
-
 export interface GroupProgress {
   group: Group;
   /** Those of the present attempt. */
@@ -42,12 +36,17 @@ export const isFailed = ({ status }: Job): boolean => isTrue(status?.conditions,
 export const isOver = (job: Job): boolean => isComplete(job) || isFailed(job);
 export const groupOf = ({ metadata }: Job): string | undefined => metadata.labels?.[GROUP_NAME];
 
-/** A Job that JobSet made has only its restart count. */
+/** The attempt that a Job was made for. One that JobSet made has no annotation, so its restart count serves. */
 export function attemptOf({ metadata }: Job): number {
   return Number(metadata.annotations?.[ATTEMPT] ?? metadata.labels?.[RESTART_ATTEMPT] ?? 0);
 }
 
-export function progressOf({ status }: TrainJob, groups: readonly Group[], seen: Children): Progress {
+/** `seen` holds the Jobs that the TrainJob controls, and all pods that carry its name. */
+export function progressOf(
+  { status }: TrainJob,
+  groups: readonly Group[],
+  seen: Pick<Progress, "jobs" | "pods">,
+): Progress {
   const recorded = new Map(status?.jobsStatus?.map(({ name, succeeded }) => [name, succeeded]));
   const settled = new Set(
     groups.filter(({ name, replicas }) => (recorded.get(name) ?? 0) >= replicas).map(({ name }) => name),
@@ -80,7 +79,7 @@ export function progressOf({ status }: TrainJob, groups: readonly Group[], seen:
   };
 }
 
-/** Ready, or past that. */
+/** Whether every Job of the group is ready or has succeeded. */
 export function isUp({ group, counts }: GroupProgress): boolean {
   return counts.ready + counts.succeeded >= group.replicas;
 }

@@ -12,8 +12,8 @@ import {
   type WorkloadKind,
 } from "@remuda/core/workload";
 import type { Plan } from "../plan/plan.ts";
+import type { TrainJobWatcher } from "../runtime/reconciler.ts";
 import { RuntimeRegistry } from "../runtime/registry.ts";
-import type { TrainJobWatcher } from "../runtime/watcher.ts";
 import { Attempts, type Seen } from "./attempts.ts";
 import { cleanupOf } from "./cleanup.ts";
 import { endOrReplace, interrupted } from "./decisions.ts";
@@ -32,7 +32,7 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
   readonly childSet: ChildSet = {
     set: JOBS_SET,
     kinds: [Job],
-    // A Job then outlasts its pods, and none of them counts as having failed.
+    // In the foreground, a Job stays until its pods are gone, and does not count their end as a failure.
     deletion: ({ kind }) => (kind === Job.kind ? { propagation: "Foreground" } : undefined),
   };
 
@@ -64,11 +64,11 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
   async observe(job: TrainJob, now: Date): Promise<Seen | undefined> {
     if (job.spec.managedBy !== TRAIN_JOB_CONTROLLER) return undefined;
     const inherited = await this.takeover.adopt(job, now);
-    // Where none is needed, `decide` ends the reconcile.
+    // A job that needs no plan gets an error in its place, which nothing reads: `decide` ends its reconcile.
     const needsPlan = !inherited && !hasEnded(job.status) && this.registry.locate(job);
     const planned: Planned = needsPlan ? await this.plans.of(job) : { plan: new RuntimeNotFound(job) };
     const { plan, retry } = planned;
-    // A job with no plan that never started has nothing to follow, and its outline may not even fit in a status.
+    // An invalid job that never started has no Jobs to track, and may have more groups than a status can list.
     const outline = plan instanceof Error && !job.status?.startTime ? undefined : planned.outline;
     const progress = this.attempts.progress(job, outline);
     const hasPods =
@@ -91,6 +91,7 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
       return { update };
     }
     if (!job.spec.suspend) return undefined;
+    // A suspended job books nothing, so its Jobs are made here and not in `run`.
     if (!(plan instanceof Error)) return this.attempts.advance(seen, plan, undefined);
     const problem = problemOf(plan);
     this.factory.recorder.warning(job, problem.reason, problem.message);
@@ -109,7 +110,7 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
     return this.attempts.advance(seen, plan, booking);
   }
 
-  /** It keeps the cards that its pods use and, once evicted, its place in the queue. It asks for no others. */
+  /** An invalid job keeps the cards that its pods use and, once evicted, its place in the queue. It asks for no others. */
   hold(seen: Seen, problem: Problem, booking: Booking | undefined): Outcome<TrainJob> {
     const wantsGpus = booking !== undefined && (seen.hasPods === true || booking.state === "evicted");
     return { ...this.attempts.hold(seen, { ...problem, retry: seen.retry }), wantsGpus };

@@ -29,17 +29,9 @@ import { SUPPORT_SET } from "./support.ts";
 
 export const JOBS_SET = "trainjob";
 
-const schema = z.object({
-  ...envelope,
-  spec: z.custom<JobSetSpec>().optional(),
-  status: z
-    .object({
-      restarts: z.number().optional(),
-      restartsCountTowardsMax: z.number().optional(),
-      conditions: conditions.optional(),
-    })
-    .optional(),
-});
+const count = z.number().optional();
+const jobSetStatus = z.object({ restarts: count, restartsCountTowardsMax: count, conditions: conditions.optional() });
+const schema = z.object({ ...envelope, spec: z.custom<JobSetSpec>().optional(), status: jobSetStatus.optional() });
 export type JobSet = z.infer<typeof schema>;
 export const JobSet = builtinKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", "none", schema);
 
@@ -69,20 +61,18 @@ export class Takeover {
     factory.training.trainJob.watches(this.jobs, (job) => keyed(job, orphanedFrom(job)).map(refOf));
   }
 
-  /** Gives a status if that has to be written before anything is adopted. */
+  /** Returns the job's first status, which must be stored before a later call adopts anything. */
   async adopt(job: TrainJob, now: Date): Promise<StatusUpdate<TrainJob> | undefined> {
     const key = keyOf(job.metadata);
     const found = this.jobs.cache.getByIndex(BY_JOBSET, key);
-    if (found.length === 0 && this.supporting.every(({ cache }) => cache.getByIndex(BY_JOBSET, key).length === 0)) {
-      return undefined;
-    }
+    const hasSupporting = this.supporting.some(({ cache }) => cache.getByIndex(BY_JOBSET, key).length > 0);
+    if (found.length === 0 && !hasSupporting) return undefined;
     const namesake = await this.jobSets.get(job.metadata);
     const jobSet = namesake && controllerOf(namesake)?.uid === job.metadata.uid ? namesake : undefined;
     const jobs = found.filter((each) => {
       const owner = controllerOf(each);
-      return owner
-        ? owner.uid === jobSet?.metadata.uid
-        : each.metadata.creationTimestamp >= job.metadata.creationTimestamp;
+      if (owner) return owner.uid === jobSet?.metadata.uid;
+      return each.metadata.creationTimestamp >= job.metadata.creationTimestamp;
     });
     if (!jobSet && jobs.length === 0) return undefined;
     if (job.status?.attempt === undefined) {
@@ -119,11 +109,8 @@ async function reparent<T extends KubeObject>(
   job: TrainJob,
   set: string,
 ): Promise<void> {
-  const ownerReferences = [
-    ...(metadata.ownerReferences ?? []).filter((owner) => !owner.controller),
-    controllerReference(job),
-  ];
-  const patch = { metadata: { ownerReferences, labels: { [APPLY_SET]: set } } };
+  const others = (metadata.ownerReferences ?? []).filter((owner) => !owner.controller);
+  const patch = { metadata: { ownerReferences: [...others, controllerReference(job)], labels: { [APPLY_SET]: set } } };
   await kind.client.patchIfUnchanged(metadata, patch);
 }
 
@@ -146,7 +133,7 @@ export function inherited(
   const ending = endingIn(job.status?.conditions) ?? endingIn(jobSet?.status?.conditions, "Completed");
   if (ending) return ended(status, ending, jobSet?.spec?.ttlSecondsAfterFinished, now);
 
-  // Trainer's counts may be of an attempt before the last restart. The Jobs tell.
+  // Trainer's `jobsStatus` may date from before the last restart, so it is dropped and counted again from the Jobs.
   const adopted = { phase: "Pending", reason: "Adopted", message: "taking over the Jobs of its JobSet" } as const;
   const suspended = jobs.length > 0 ? jobs.some(({ spec }) => spec.suspend) : job.spec.suspend;
   return statusUpdate({ ...status, jobsStatus: undefined }, suspended ? SUSPENDED : adopted, now);

@@ -19,7 +19,7 @@ test.for([
   ],
   ["jax", { JAX_NUM_PROCESSES: "2", JAX_PROCESS_ID: "<rank>", JAX_COORDINATOR_ADDRESS: `${HEAD}:29500` }],
   ["xgboost", { DMLC_TRACKER_URI: HEAD, DMLC_TRACKER_PORT: "29500", DMLC_TASK_ID: "<rank>", DMLC_NUM_WORKER: "2" }],
-] as const)("fault 2: %s sets up a job that has only a runtimeRef", ([name, env]) => {
+] as const)("%s sets up a job that has only a runtimeRef", ([name, env]) => {
   const from = runtime()
     .policy({ numNodes: 2, [name]: {} })
     .groups(trainer().container({ ports: [{ containerPort: 8080 }] }));
@@ -46,7 +46,7 @@ test.for([
   expect(planFor(job(), runtime().policy()).env()).toEqual({ [name]: "1" });
 });
 
-test("fault 4: counts follow from the merged resources", () => {
+test("counts follow from the merged resources", () => {
   const job = () =>
     trainJob()
       .nodes(2)
@@ -87,7 +87,7 @@ describe("torch", () => {
     expect(plan.env().PET_NPROC_PER_NODE).toBe(processes);
   });
 
-  test("fault 9: refuses a stored count below 1", () => {
+  test("refuses a stored count below 1", () => {
     expect(() => planFor(trainJob().trainer({ numProcPerNode: -5 }), runtime())).toThrow(
       "spec.trainer.numProcPerNode: is -5",
     );
@@ -156,8 +156,8 @@ describe("torchtune", () => {
     ["no QLoRA config", "qwen2.5-1.5b", [QLORA], {}],
     ["needs a single GPU", "llama3.2-1b", [QLORA], {}],
     ["belongs to the runtime", "llama3.2-1b", ["output_dir=/mine"], {}],
-  ] as const)("refuses with %s", ([words, model, args, fields]) => {
-    expect(() => tune(model, 2, args, fields)).toThrow(words);
+  ] as const)("refuses with %s", ([text, model, args, fields]) => {
+    expect(() => tune(model, 2, args, fields)).toThrow(text);
   });
 });
 
@@ -174,7 +174,7 @@ describe("MPI", () => {
       1,
       ["node-0-0", "launcher-0-0"],
     ],
-    ["fault 6: or the only one", trainJob().nodes(1), runtime().mpi({ runLauncherAsNode: true }), 0, ["launcher-0-0"]],
+    ["or the only one", trainJob().nodes(1), runtime().mpi({ runLauncherAsNode: true }), 0, ["launcher-0-0"]],
   ] as const)("%s", ([, job, from, workers, hosts]) => {
     const plan = planFor(job, from);
     expect(plan.groups.map(({ replicas, pods }) => replicas * pods)).toEqual([workers, 1]);
@@ -193,7 +193,7 @@ describe("MPI", () => {
     },
   );
 
-  test("fault 7: speaks to Open MPI 4 and 5", () => {
+  test("speaks to Open MPI 4 and 5", () => {
     expect(
       planFor(trainJob().trainer({ numProcPerNode: 3 }), runtime().mpi({ numProcPerNode: 2 })).env("launcher"),
     ).toEqual({

@@ -28,7 +28,7 @@ export function resourcePatches({ spec }: TrainJob, groups: readonly Group[]): P
   });
 }
 
-/** Where the job gives one side of a resource and the runtime's other side could not stand with it, that follows. */
+/** A job's request that clashes with the runtime's limit sets that limit too, and likewise the other way round. */
 function consistent(asked: ResourceRequirements, base: ResourceRequirements): ResourceRequirements {
   const following = (given: "requests" | "limits", other: "requests" | "limits"): ResourceRequirements["limits"] => {
     const clashing = Object.entries(asked[given] ?? {}).filter(([name, amount]) => {

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Manifest, PodTemplate, TrainJob } from "@remuda/core/resources";
-import { sumBy } from "@remuda/core/resources";
+import { type Manifest, type PodTemplate, sumBy, type TrainJob } from "@remuda/core/resources";
 import { ATTEMPT, JOB_NAME, JOB_TTL, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
 import type { Group } from "../template/outline.ts";
 import type { Plan } from "./plan.ts";
@@ -14,18 +13,18 @@ export function jobManifest(
   pod: PodTemplate = group.pod,
 ): Manifest {
   const name = jobName(job, group.name, index);
-  const marks = marksOf(job, plan, group, index);
+  const common = labelsOf(job, plan, group, index);
   const { ttlSecondsAfterFinished, ...spec } = group.job.spec;
   const own = {
     [ATTEMPT]: String(job.status?.attempt ?? 0),
     ...(ttlSecondsAfterFinished !== undefined && { [JOB_TTL]: String(ttlSecondsAfterFinished) }),
   };
-  const marked = ({ labels, annotations }: Group["job"]["metadata"] = {}, more?: object): object => ({
-    labels: { ...labels, ...marks },
-    annotations: { ...annotations, ...marks, ...more },
+  const metadataOf = ({ labels, annotations }: Group["job"]["metadata"] = {}, more?: object): object => ({
+    labels: { ...labels, ...common },
+    annotations: { ...annotations, ...common, ...more },
   });
   return {
-    metadata: { name, ...marked(group.job.metadata, own) },
+    metadata: { name, ...metadataOf(group.job.metadata, own) },
     spec: {
       completionMode: "Indexed",
       ...spec,
@@ -35,7 +34,7 @@ export function jobManifest(
       // Otherwise a rank's replacement starts while the rank is still terminating.
       podReplacementPolicy: "Failed",
       template: {
-        metadata: { ...pod.metadata, ...marked(pod.metadata) },
+        metadata: { ...pod.metadata, ...metadataOf(pod.metadata) },
         spec: { restartPolicy: "OnFailure", ...pod.spec, ...(hasDns(plan) && { subdomain: subdomainOf(job, plan) }) },
       },
     },
@@ -56,7 +55,8 @@ function hasDns({ spec }: Plan): boolean {
   return spec.network?.enableDNSHostnames ?? true;
 }
 
-function marksOf(job: TrainJob, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
+/** The labels that JobSet would give a Job and its pods. It gives them as annotations too. */
+function labelsOf(job: TrainJob, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
   const jobsIn = (some: readonly Group[]): number => sumBy(some, ({ replicas }) => replicas);
   const earlier = groups.slice(0, groups.indexOf(group));
   const alike = ({ groupName }: Group): boolean => groupName === group.groupName;

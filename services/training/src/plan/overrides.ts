@@ -26,7 +26,7 @@ export function overridePatches({ spec }: TrainJob, groups: readonly Group[]): P
   const add = (name: string, field: string, pod: PodChange = {}, podMetadata?: Metadata, job?: Metadata): void => {
     checkContainers(groupNamed(groups, name, field), pod, field);
     refuseExclusivePlacement(job?.annotations, `${field}.template.metadata.annotations`);
-    patches.push({ group: name, jobMetadata: marks(job), pod: { metadata: marks(podMetadata), spec: pod } });
+    patches.push({ group: name, jobMetadata: metadataOf(job), pod: { metadata: metadataOf(podMetadata), spec: pod } });
   };
 
   for (const [i, { targetJobs, ...pod }] of (spec.podSpecOverrides ?? []).entries()) {
@@ -63,7 +63,7 @@ export function templateMetadata({ spec }: TrainJob, runtime: Metadata): Require
   };
 }
 
-function marks(metadata: Metadata): OpenObject {
+function metadataOf(metadata: Metadata): OpenObject {
   return { labels: metadata?.labels, annotations: metadata?.annotations };
 }
 

@@ -11,7 +11,7 @@ const withResources = (resources: object) => runtime().groups(trainer().containe
 describe("resources", () => {
   test.for([
     [
-      "fault 3: keep what the job does not name",
+      "keep what the job does not name",
       { limits: { cpu: 8, memory: "32Gi" } },
       { limits: { [GPU]: 4 } },
       { limits: { cpu: 8, memory: "32Gi", [GPU]: 4 } },
@@ -190,7 +190,7 @@ describe("overrides", () => {
 });
 
 describe("pod groups", () => {
-  test("fault 5: count the final pods", () => {
+  test("count the final pods", () => {
     const job = trainJob()
       .nodes(4)
       .trainer({ resourcesPerNode: { requests: { cpu: "1500m", memory: "2Gi" }, limits: { [GPU]: 2 } } });
@@ -228,7 +228,7 @@ describe("pod groups", () => {
     ]);
   });
 
-  test("fault 8: a topology needs no tier", () => {
+  test("a topology needs no tier", () => {
     expect(
       planFor(trainJob(), runtime().podGroups({ volcano: { networkTopology: { mode: "soft" } } })).objects,
     ).toMatchObject([{ spec: { networkTopology: { mode: "soft", highestTierAllowed: 1 } } }]);
@@ -275,8 +275,8 @@ test.for([
   [runtime().label("support", "deprecated"), "is marked as deprecated"],
   [runtime().policy({ torch: { elasticPolicy: { minNodes: 1 } } }), "elasticPolicy has no effect"],
   [runtime().groups(group("node")), "spec.trainer has no pods"],
-] as const)("warns: $1", ([from, words]) => {
-  expect(planFor(trainJob().nodes(1), from).warnings).toMatchObject([{ message: expect.stringContaining(words) }]);
+] as const)("warns: $1", ([from, text]) => {
+  expect(planFor(trainJob().nodes(1), from).warnings).toMatchObject([{ message: expect.stringContaining(text) }]);
 });
 
 const EXCLUSIVE = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "rack" };
@@ -350,8 +350,8 @@ test.for([
     trainJob().spec({ annotations: { "scheduling.volcano.sh/queue-name": "" } }),
     runtime().podGroups({ volcano: {} }),
   ],
-] as const)("refuses with %s", ([words, job, from]) => {
+] as const)("refuses with %s", ([text, job, from]) => {
   expect(() => planFor(job, from)).toThrow(
-    expect.objectContaining({ name: "InvalidSpec", message: expect.stringContaining(words) }),
+    expect.objectContaining({ name: "InvalidSpec", message: expect.stringContaining(text) }),
   );
 });

@@ -22,7 +22,7 @@ export interface Plan extends Outline {
   warnings: readonly { reason: string; message: string }[];
 }
 
-/** Pure. Throws `InvalidSpec` for anything that is refused. */
+/** Merges a job into its runtime. It does no I/O, and throws `InvalidSpec` for a mistake in either. */
 export function planOf(job: TrainJob, outline: Outline): Plan {
   const { runtime } = outline;
   checkRuntime(outline);
@@ -62,7 +62,7 @@ export function planOf(job: TrainJob, outline: Outline): Plan {
     ...(env.length > 0 ? training.map((group) => containerPatch(group, { name, env })) : []),
   ]);
 
-  // 3. What describes the finished pods.
+  // 3. Volume claims and PodGroups come last, as they follow from the final pods.
   const storage = volumeClaims(job, current());
   const gangs = podGroups(job, current(), annotations);
   groups = applyPatches(groups, [...storage.patches, ...gangs.patches]);

@@ -66,18 +66,15 @@ function waves(groups: readonly Group[]): Group[][] {
 }
 
 function totalRequests(groups: readonly Group[]): Record<string, string> {
-  const terms = groups.flatMap((group) =>
-    Object.entries(requestsOf(group.pod)).map(([name, amount]) => ({
-      name,
-      quantity: written(name, amount),
-      times: podsOf([group]),
-    })),
-  );
+  const terms = groups.flatMap((group) => {
+    const requests = Object.entries(requestsOf(group.pod));
+    return requests.map(([name, amount]) => ({ name, quantity: quantityOf(name, amount), times: podsOf([group]) }));
+  });
   const byResource = groupBy(terms, ({ name }) => name);
   return Object.fromEntries([...byResource].map(([name, own]) => [name, sumQuantities(own)]));
 }
 
-function written(resource: string, amount: number): string {
+function quantityOf(resource: string, amount: number): string {
   if (resource === "cpu") return `${amount}m`;
   return amount % 2 ** 20 === 0 ? `${amount / 2 ** 20}Mi` : String(amount);
 }

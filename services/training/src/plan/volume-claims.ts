@@ -1,6 +1,6 @@
 import { InvalidSpec, type Manifest, type TrainJob } from "@remuda/core/resources";
 import { JOB_NAME } from "../template/names.ts";
-import { fieldOf, type Outline } from "../template/outline.ts";
+import { fieldOf, type Group, type Outline } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
 
 export interface VolumeClaim {
@@ -24,11 +24,7 @@ export function volumeClaims(
         throw new InvalidSpec(`${field}.name`, "must be given, and differ from the others");
       if (namespace) throw new InvalidSpec(`${field}.namespace`, "must be absent: a claim is in its job's namespace");
 
-      const mounting = groups.filter(({ pod: { spec } }) =>
-        [...spec.containers, ...(spec.initContainers ?? [])].some(({ volumeMounts }) =>
-          volumeMounts?.some((mount) => mount.name === name),
-        ),
-      );
+      const mounting = groups.filter((group) => mounts(group, name));
       if (mounting.length === 0) throw new InvalidSpec(`${field}.name`, `no container mounts ${name}`);
       const claimName = `${name}-${job.metadata.name}`;
       const volumes = [{ name, persistentVolumeClaim: { claimName } }];
@@ -43,11 +39,14 @@ export function volumeClaims(
         labels: { ...labels, [JOB_NAME]: job.metadata.name },
         annotations,
       };
-      claims.set(name, {
-        manifest: { metadata, spec: template.spec },
-        retained: retentionPolicy?.whenDeleted === "Retain",
-      });
+      const retained = retentionPolicy?.whenDeleted === "Retain";
+      claims.set(name, { manifest: { metadata, spec: template.spec }, retained });
     }
   }
   return { claims: [...claims.values()], patches };
+}
+
+function mounts({ pod: { spec } }: Group, volume: string): boolean {
+  const containers = [...spec.containers, ...(spec.initContainers ?? [])];
+  return containers.some(({ volumeMounts }) => volumeMounts?.some(({ name }) => name === volume));
 }

@@ -3,7 +3,7 @@ import { ROLE_LABEL, roleOf } from "../template/outline.ts";
 
 const FROM_JOBSET = "remuda.dev/from-jobset";
 
-/** Stands in for the snapshot that Trainer before 2.3 did not take. Jobs are followed by it, and never made from it. */
+/** Stands in for the snapshot that Trainer before 2.3 did not take. It serves to track Jobs, and never to make them. */
 export function fromJobSet({ metadata, spec: { runtimeRef } }: TrainJob, spec: JobSetSpec): TrainingRuntime {
   const { uid, resourceVersion, creationTimestamp } = metadata;
   return {

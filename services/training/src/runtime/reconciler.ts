@@ -1,5 +1,4 @@
 import type { Controller, Factory } from "@remuda/core/controller";
-import type { Recorder } from "@remuda/core/kube";
 import {
   ClusterTrainingRuntime,
   isDeleting,
@@ -12,32 +11,35 @@ import { inject, injectable, tokens } from "@remuda/core/service";
 import { checkRuntime } from "../template/checks.ts";
 import { outlineOf } from "../template/outline.ts";
 import { BY_RUNTIME, type RuntimeController, RuntimeRegistry, runtimeKey } from "./registry.ts";
-import type { TrainJobWatcher } from "./watcher.ts";
 
 export const IN_USE = "trainer.kubeflow.org/resource-in-use";
+
+/** Hears of every change to a TrainJob. `before` is undefined for a new one and `after` for one that is gone. */
+export interface TrainJobWatcher {
+  /** It must not block or throw. */
+  notifyTrainJobUpdate(before: TrainJob | undefined, after: TrainJob | undefined): void;
+}
 
 /** Keeps the runtimes of one kind from being deleted while a job refers to them, and warns of those that cannot run. */
 abstract class RuntimeReconciler implements TrainJobWatcher {
   private readonly runtimes: RuntimeController;
   private readonly jobs: Controller<TrainJob>;
-  private readonly recorder: Recorder;
 
   constructor(
     kind: Kind<TrainingRuntime>,
-    factory: Factory,
+    private readonly factory: Factory,
     private readonly registry: RuntimeRegistry,
   ) {
     this.runtimes = factory.for(kind);
     this.jobs = factory.training.trainJob;
-    this.recorder = factory.recorder;
   }
 
   register(): void {
-    this.runtimes.onChange((runtime) => runtime && this.protect(runtime));
-    this.runtimes.onChange((runtime) => runtime && this.review(runtime));
+    this.runtimes.onChange((runtime) => runtime && this.syncFinalizer(runtime));
+    this.runtimes.onChange((runtime) => runtime && this.warnIfInvalid(runtime));
   }
 
-  /** Only a hint of where to look: the decision comes from the jobs that exist. */
+  /** Enqueues the runtime that a job starts or stops referring to. Its reconcile then counts the jobs that exist. */
   notifyTrainJobUpdate(before: TrainJob | undefined, after: TrainJob | undefined): void {
     if (before && after && this.registry.keyFor(before) === this.registry.keyFor(after)) return;
     for (const job of [before, after]) {
@@ -46,7 +48,7 @@ abstract class RuntimeReconciler implements TrainJobWatcher {
     }
   }
 
-  private async protect(runtime: TrainingRuntime): Promise<void> {
+  private async syncFinalizer(runtime: TrainingRuntime): Promise<void> {
     const key = runtimeKey(this.runtimes, runtime.metadata);
     if (this.jobs.cache.getByIndex(BY_RUNTIME, key).length > 0) {
       if (!isDeleting(runtime)) await this.runtimes.setFinalizer(runtime, IN_USE, true);
@@ -57,7 +59,7 @@ abstract class RuntimeReconciler implements TrainJobWatcher {
 
   private async mayRelease(runtime: TrainingRuntime, key: string): Promise<boolean> {
     const { namespace } = runtime.metadata;
-    const served = this.jobs.controllers.options.namespaces ?? [];
+    const served = this.factory.options.namespaces ?? [];
     // An installation that serves other namespaces may be the one that holds a cluster's runtime.
     if (!isDeleting(runtime)) return namespace !== undefined || served.length === 0;
 
@@ -72,9 +74,9 @@ abstract class RuntimeReconciler implements TrainJobWatcher {
     return true;
   }
 
-  private review(runtime: TrainingRuntime): void {
+  private warnIfInvalid(runtime: TrainingRuntime): void {
     const invalid = this.runtimes.cache.schemaProblemOf(runtime) ?? orInvalid(() => checkRuntime(outlineOf(runtime)));
-    if (invalid) this.recorder.warning(runtime, invalid.name, invalid.message);
+    if (invalid) this.factory.recorder.warning(runtime, invalid.name, invalid.message);
   }
 }
 

@@ -8,20 +8,18 @@ export type RuntimeController = Controller<TrainingRuntime>;
 @injectable()
 export class RuntimeRegistry {
   readonly all: readonly RuntimeController[];
-  private readonly byKind: ReadonlyMap<string, RuntimeController>;
 
   constructor(@inject(tokens.factory) factory: Factory) {
     this.all = [factory.for(TrainingRuntime), factory.for(ClusterTrainingRuntime)];
-    this.byKind = new Map(this.all.map((runtimes) => [`${runtimes.kind.group}/${runtimes.kind.kind}`, runtimes]));
   }
 
   get kinds(): string[] {
-    return [...this.byKind.keys()];
+    return this.all.map(({ kind }) => `${kind.group}/${kind.kind}`);
   }
 
   /** Where a job's runtime would be. Undefined if its kind is unknown. */
   locate({ metadata, spec: { runtimeRef } }: TrainJob): { runtimes: RuntimeController; ref: Ref } | undefined {
-    const runtimes = this.byKind.get(`${runtimeRef.apiGroup}/${runtimeRef.kind}`);
+    const runtimes = this.all.find(({ kind }) => kind.group === runtimeRef.apiGroup && kind.kind === runtimeRef.kind);
     const namespace = runtimes?.kind.namespaced ? metadata.namespace : undefined;
     return runtimes && { runtimes, ref: { namespace, name: runtimeRef.name } };
   }

@@ -58,9 +58,9 @@ test.for([
   ["", "data.runtime: "],
   ["metadata: {name: other}", "holds TrainingRuntime other"],
   ["{metadata: {name: runtime}, spec: {mlPolicy: {numNodes: two}}}", "data.runtime.spec.mlPolicy.numNodes"],
-])("a snapshot that reads %j is reported", async ([text, words]) => {
+])("a snapshot that reads %j is reported", async ([text, message]) => {
   const { held, snapshots } = store();
   await snapshots.take(job, runtime().stored());
   held.configMap!.data = { runtime: text! };
-  await expect(snapshots.read(job)).rejects.toThrow(words);
+  await expect(snapshots.read(job)).rejects.toThrow(message);
 });

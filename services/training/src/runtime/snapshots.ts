@@ -8,6 +8,7 @@ import {
   messageOf,
   type Ref,
   readField,
+  refuseIf,
   TrainingRuntime,
   type TrainJob,
 } from "@remuda/core/resources";
@@ -15,7 +16,7 @@ import { inject, injectable, tokens } from "@remuda/core/service";
 import { parse, stringify } from "yaml";
 import { z } from "zod";
 
-/** All that a ConfigMap holds. */
+/** The most bytes that a ConfigMap may hold. */
 const LARGEST = 2 ** 20;
 
 const stored = z.looseObject({ kind: z.string().optional(), metadata: z.looseObject({ name: z.string() }) });
@@ -38,7 +39,7 @@ export class Snapshots {
     return decode(job, configMap);
   }
 
-  /** Gives the snapshot that counts, which is an earlier one if there is any. */
+  /** Stores `runtime` as the job's snapshot and returns it. If the job has a snapshot already, returns that instead. */
   async take(job: TrainJob, runtime: TrainingRuntime): Promise<TrainingRuntime> {
     const metadata = { ...snapshotRef(job), ownerReferences: [controllerReference(job)] };
     try {
@@ -88,12 +89,8 @@ function decode({ spec: { runtimeRef } }: TrainJob, { metadata, data }: ConfigMa
     throw new InvalidSpec(field, `is not YAML: ${messageOf(error)}`);
   }
   const { kind = runtimeRef.kind, metadata: own, spec } = readField(stored, document, field);
-  if (kind !== runtimeRef.kind || own.name !== runtimeRef.name) {
-    throw new InvalidSpec(
-      field,
-      `holds ${kind} ${own.name}, and the job refers to ${runtimeRef.kind} ${runtimeRef.name}`,
-    );
-  }
+  const mismatch = `holds ${kind} ${own.name}, and the job refers to ${runtimeRef.kind} ${runtimeRef.name}`;
+  refuseIf(kind !== runtimeRef.kind || own.name !== runtimeRef.name, field, mismatch);
   const { uid, resourceVersion, creationTimestamp } = metadata;
   const identity = { name: own.name, labels: own.labels, uid, resourceVersion, creationTimestamp };
   return readField(TrainingRuntime.schema, { apiVersion: runtimeRef.apiGroup, kind, metadata: identity, spec }, field);

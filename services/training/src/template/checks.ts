@@ -20,7 +20,7 @@ export function checkRuntime(outline: Outline): void {
   const { runtime, spec, groups } = outline;
   const at = (path: string): string => fieldOf(runtime, `spec.template.spec.${path}`);
   refuseIf(groups.length > MOST_GROUPS, at("replicatedJobs"), `may have at most ${MOST_GROUPS} entries`);
-  refuseDeferred(outline, at);
+  refuseUnsupported(outline, at);
   for (const [i, group] of groups.entries()) checkGroup(outline, group, i);
   checkTargets(groups, spec.successPolicy?.targetReplicatedJobs, at("successPolicy.targetReplicatedJobs"));
   checkFailureRules(outline, at);
@@ -32,44 +32,32 @@ export function refuseExclusivePlacement(annotations: Record<string, string> | u
   if (asked) throw new InvalidSpec(`${field}[${asked}]`, "exclusive topology is not supported; use pod affinity");
 }
 
-function refuseDeferred({ runtime, spec, groups }: Outline, at: (path: string) => string): void {
-  if (runtime.spec?.mlPolicy?.flux) {
-    throw new InvalidSpec(fieldOf(runtime, "spec.mlPolicy.flux"), "Flux is not supported; use the mpi policy");
-  }
-  refuseExclusivePlacement(
-    runtime.spec?.template?.metadata?.annotations,
-    fieldOf(runtime, "spec.template.metadata.annotations"),
-  );
+function refuseUnsupported({ runtime, spec, groups }: Outline, at: (path: string) => string): void {
+  const { mlPolicy, template } = runtime.spec ?? {};
+  refuseIf(mlPolicy?.flux, fieldOf(runtime, "spec.mlPolicy.flux"), "Flux is not supported; use the mpi policy");
+  refuseExclusivePlacement(template?.metadata?.annotations, fieldOf(runtime, "spec.template.metadata.annotations"));
   for (const { job, field } of groups) {
     refuseExclusivePlacement(job.metadata.annotations, `${field}.template.metadata.annotations`);
   }
-  if (spec.failurePolicy?.restartStrategy === "InPlaceRestart") {
-    throw new InvalidSpec(at("failurePolicy.restartStrategy"), "InPlaceRestart is not supported; use Recreate");
-  }
+  const inPlace = spec.failurePolicy?.restartStrategy === "InPlaceRestart";
+  refuseIf(inPlace, at("failurePolicy.restartStrategy"), "InPlaceRestart is not supported; use Recreate");
   for (const [i, { action }] of (spec.failurePolicy?.rules ?? []).entries()) {
     if (action !== "RestartJob" && action !== "RestartJobAndIgnoreMaxRestarts") continue;
     throw new InvalidSpec(at(`failurePolicy.rules[${i}].action`), `${action} is not supported; use RestartJobSet`);
   }
-  if (spec.managedBy && spec.managedBy !== JOBSET_CONTROLLER) {
-    throw new InvalidSpec(at("managedBy"), "is not supported, as no JobSet is made; set the TrainJob's spec.managedBy");
-  }
+  const isForeign = spec.managedBy && spec.managedBy !== JOBSET_CONTROLLER;
+  refuseIf(isForeign, at("managedBy"), "is not supported, as no JobSet is made; set the TrainJob's spec.managedBy");
 }
 
 function checkGroup({ runtime, spec, groups }: Outline, { name, role, pod, field }: Group, index: number): void {
   const { replicas = 1, dependsOn = [] } = spec.replicatedJobs?.[index] ?? {};
   checkLabel(name, `${field}.name`);
   if (replicas < 0) throw new InvalidSpec(`${field}.replicas`, `is ${replicas}, and must not be negative`);
-  if (dependsOn.length > 0 && spec.startupPolicy?.startupPolicyOrder === "InOrder") {
-    throw new InvalidSpec(`${field}.dependsOn`, "cannot be combined with startupPolicy InOrder");
-  }
+  const inOrder = spec.startupPolicy?.startupPolicyOrder === "InOrder";
+  refuseIf(inOrder && dependsOn.length > 0, `${field}.dependsOn`, "cannot be combined with startupPolicy InOrder");
   const earlier = groups.slice(0, index);
   const unknown = dependsOn.find((dependency) => !earlier.some((group) => group.name === dependency.name));
-  if (unknown) {
-    throw new InvalidSpec(
-      `${field}.dependsOn`,
-      `${unknown.name} is not among the earlier entries (${namesOf(earlier)})`,
-    );
-  }
+  refuseIf(unknown, `${field}.dependsOn`, `${unknown?.name} is not among the earlier entries (${namesOf(earlier)})`);
 
   if (!role || runtime.metadata.labels?.["trainer.kubeflow.org/webhook-validation"] === "disabled") return;
   if (replicas !== 1) throw new InvalidSpec(`${field}.replicas`, `is ${replicas}, and must be 1 for the ${role}`);
@@ -84,9 +72,8 @@ function checkFailureRules({ spec, groups }: Outline, at: (path: string) => stri
     const field = at(`failurePolicy.rules[${i}]`);
     checkTargets(groups, rule.targetReplicatedJobs, `${field}.targetReplicatedJobs`);
     const reason = rule.onJobFailureReasons?.find((each) => !FAILURE_REASONS.includes(each));
-    if (reason !== undefined) {
-      throw new InvalidSpec(`${field}.onJobFailureReasons`, `${reason} is not one of ${FAILURE_REASONS.join(", ")}`);
-    }
+    const known = FAILURE_REASONS.join(", ");
+    refuseIf(reason !== undefined, `${field}.onJobFailureReasons`, `${reason} is not one of ${known}`);
     for (const pattern of rule.onJobFailureMessagePatterns ?? []) {
       try {
         if (pattern.length > LONGEST_PATTERN) throw new Error(`a pattern may have ${LONGEST_PATTERN} characters`);

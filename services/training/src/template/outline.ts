@@ -38,7 +38,7 @@ export interface Group {
   pod: PodTemplate;
 }
 
-/** The groups of a runtime and its policies: all that it takes to follow Jobs that exist. */
+/** A runtime's groups and policies, before a job is merged in. It is enough to track Jobs that exist. */
 export interface Outline {
   runtime: TrainingRuntime;
   spec: JobSetSpec;

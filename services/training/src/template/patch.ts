@@ -1,7 +1,7 @@
 import { type Container, isRecord, type OpenObject, type PodTemplate } from "@remuda/core/resources";
 import type { Group } from "./outline.ts";
 
-/** A change to one group. Overrides, the job's own fields and the frameworks all speak in these. */
+/** A change to one group. Overrides, the job's own fields and the frameworks are all turned into these. */
 export interface Patch {
   group: string;
   jobMetadata?: OpenObject | undefined;
@@ -34,18 +34,12 @@ export function containerPatch(group: Group, change: Partial<Container> & { name
 }
 
 export function applyPatches(groups: readonly Group[], patches: readonly Patch[]): Group[] {
-  return groups.map((group) =>
-    patches
-      .filter((patch) => patch.group === group.name)
-      .reduce<Group>(
-        ({ job, pod }, patch) => ({
-          ...group,
-          job: { ...job, metadata: merged(job.metadata, patch.jobMetadata) },
-          pod: merged<PodTemplate>(pod, patch.pod),
-        }),
-        group,
-      ),
-  );
+  return groups.map((group) => patches.filter((patch) => patch.group === group.name).reduce(patched, group));
+}
+
+function patched(group: Group, { jobMetadata, pod }: Patch): Group {
+  const job = { ...group.job, metadata: merged(group.job.metadata, jobMetadata) };
+  return { ...group, job, pod: merged<PodTemplate>(group.pod, pod) };
 }
 
 /** Neither argument is changed, and what the patch does not touch is shared with `base`. */
