@@ -1,5 +1,6 @@
 import type { Kind, KubeObject } from "@remuda/core/resources";
-import type { Cached } from "./views.ts";
+import type { GcSettings } from "./settings.ts";
+import type { Cached, Live } from "./views.ts";
 
 export const KEEP = "remuda.dev/keep";
 
@@ -15,7 +16,7 @@ export interface Garbage {
   force?: boolean;
 }
 
-/** An object that the caches make out to be garbage. */
+/** An object that is garbage if the caches are right. */
 export interface Candidate {
   kind: Kind;
   object: KubeObject;
@@ -23,7 +24,23 @@ export interface Candidate {
   confirm: () => Promise<Garbage | undefined>;
 }
 
-/** What one rule makes of the caches. */
+export type Labelled = Pick<Candidate, "kind" | "object">;
+
+/** What each rule is given in one sweep. */
+export interface Search {
+  cached: Cached;
+  live: Live;
+  settings: GcSettings;
+  now: number;
+  /** The namespaces that are watched. Empty for all. */
+  namespaces: readonly string[];
+  /** Objects of kinds that have no cache, found by their owner-UID label. */
+  labelled: readonly Labelled[];
+  /** The UIDs of workloads that an event says are gone. The caches may hear of it later. */
+  deletedUids: ReadonlySet<string>;
+}
+
+/** What one rule finds in the caches. */
 export interface Findings {
   candidates: Candidate[];
   /** What people should know of, and that is left alone. */

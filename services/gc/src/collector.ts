@@ -8,7 +8,7 @@ import { expiryOf } from "./expiry.ts";
 import { listLabelled } from "./labelled.ts";
 import { Reports } from "./reports.ts";
 import { type GcSettings, gcSettings } from "./settings.ts";
-import { type Leads, Sweeper } from "./sweeper.ts";
+import { type Hints, Sweeper } from "./sweeper.ts";
 import { cachedView, liveView } from "./views.ts";
 
 /** Kubernetes' own collector needs about this long, and racing it would double the requests of every deletion. */
@@ -61,12 +61,12 @@ export class GarbageCollector {
         nextTimed = Date.now() + this.settings.GC_INTERVAL_SECONDS * 1000;
         this.sweeper.renewAllowance();
       }
-      this.timer.fireAt(await this.sweeper.sweep(await this.leads(), Date.now(), signal));
+      this.timer.fireAt(await this.sweeper.sweep(await this.hints(), Date.now(), signal));
       await pause(REST_MS, signal);
     }
   }
 
-  private async leads(): Promise<Leads> {
+  private async hints(): Promise<Hints> {
     const { deletedUids } = this;
     this.deletedUids = new Set();
     const listings = this.settings.GC_LABELLED_KINDS.map((path) =>

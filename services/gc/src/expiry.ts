@@ -8,8 +8,7 @@ import {
   parseDuration,
   workloadKinds,
 } from "@remuda/core/resources";
-import { type Findings, type Garbage, holdsKept } from "./candidate.ts";
-import type { Cached, Live } from "./views.ts";
+import { type Findings, type Garbage, holdsKept, type Search } from "./candidate.ts";
 
 export const TTL = "remuda.dev/ttl-after-finished";
 
@@ -32,15 +31,8 @@ export function expiryOf(workload: KubeObject, defaultSeconds: number | undefine
   return { is: "set", at: ended + seconds * 1000, message };
 }
 
-export interface ExpirySearch {
-  cached: Cached;
-  live: Live;
-  settings: { GC_DEFAULT_TTL?: number | undefined };
-  now: number;
-}
-
 /** Finished workloads past their time to live. */
-export function findExpired({ cached, live, settings, now }: ExpirySearch): Findings {
+export function findExpired({ cached, live, settings, now }: Search): Findings {
   const findings: Required<Findings> = { candidates: [], warnings: [], due: Infinity };
 
   async function confirm(kind: Kind, { metadata }: KubeObject): Promise<Garbage | undefined> {

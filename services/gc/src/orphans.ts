@@ -9,30 +9,18 @@ import {
   keyOf,
   type Ref,
 } from "@remuda/core/resources";
-import { type Candidate, type Findings, holdsKept } from "./candidate.ts";
+import { type Candidate, type Findings, holdsKept, type Search } from "./candidate.ts";
 import { childKinds, workloadKindOf } from "./kinds.ts";
-import type { Cached, Live } from "./views.ts";
 
 interface Owner extends Ref {
   kind: Kind;
   uid: string;
 }
 
-export interface OrphanSearch {
-  cached: Cached;
-  live: Live;
-  /** The namespaces that are watched. Empty for all. */
-  namespaces: readonly string[];
-  /** Objects of kinds that have no cache, found by their owner-UID label. */
-  labelled: readonly { kind: Kind; object: KubeObject }[];
-  /** The UIDs of workloads that an event says are gone. The caches may hear of it later. */
-  deletedUids: ReadonlySet<string>;
-}
-
 /** Children whose controlling workload is gone, or has been replaced by another of the same name. */
-export function findOrphans(search: OrphanSearch): Findings {
+export function findOrphans(search: Search): Findings {
   const { cached, live, deletedUids } = search;
-  const holders = new Map<string, Promise<string | undefined>>();
+  const liveUids = new Map<string, Promise<string | undefined>>();
   const candidates: Candidate[] = [];
 
   function consider(kind: Kind, object: KubeObject): void {
@@ -45,9 +33,9 @@ export function findOrphans(search: OrphanSearch): Findings {
   async function confirm(kind: Kind, child: KubeObject, owner: Owner): ReturnType<Candidate["confirm"]> {
     // A UID never returns, so one reading serves all of an owner's children.
     const key = `${owner.kind.kind}/${keyOf(owner)}/${owner.uid}`;
-    if (!holders.has(key)) holders.set(key, live.uidOf(owner.kind, owner));
-    const holder = await holders.get(key);
-    if (holder === owner.uid) return undefined;
+    if (!liveUids.has(key)) liveUids.set(key, live.uidOf(owner.kind, owner));
+    const liveUid = await liveUids.get(key);
+    if (liveUid === owner.uid) return undefined;
 
     // The child is read second: `--cascade=orphan` strips its reference before the owner goes.
     const object = await live.get(kind, child.metadata);
@@ -55,7 +43,7 @@ export function findOrphans(search: OrphanSearch): Findings {
       return undefined;
     if (ownerOf(object, search)?.uid !== owner.uid) return undefined;
     const whose = `its ${owner.kind.kind} ${owner.name}`;
-    return holder === undefined
+    return liveUid === undefined
       ? { object, reason: "OwnerGone", message: `${whose} no longer exists` }
       : { object, reason: "OwnerReplaced", message: `${whose} was replaced by another of that name` };
   }
@@ -66,7 +54,7 @@ export function findOrphans(search: OrphanSearch): Findings {
 }
 
 /** The one owner on which an object's life depends, if it is of a kind and in a namespace that are the collector's. */
-function ownerOf(object: KubeObject, { namespaces, cached }: OrphanSearch): Owner | undefined {
+function ownerOf(object: KubeObject, { namespaces, cached }: Search): Owner | undefined {
   const { ownerReferences = [], namespace } = object.metadata;
   const controller = ownerReferences.length === 1 ? controllerOf(object) : undefined;
   const named = ownerReferences.length === 0 ? remoteOwnerOf(object) : controller && { ...controller, namespace };

@@ -4,11 +4,10 @@ import type { Log, Recorder } from "@remuda/core/kube";
 import { controllerOf, type KubeObject, keyOf, lifecycleOf, messageOf, timestamp } from "@remuda/core/resources";
 import { inject, injectable, Metrics, type Registry, tokens } from "@remuda/core/service";
 import type { Garbage } from "./candidate.ts";
-import type { Reporter } from "./sweeper.ts";
 
 /** Tells of the collector's work in events, metrics and the log. */
 @injectable()
-export class Reports implements Reporter {
+export class Reports {
   private readonly metrics: GcMetrics;
 
   constructor(

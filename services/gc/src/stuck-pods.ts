@@ -1,19 +1,11 @@
 import { controllerOf, isKind, Job, Node, Pod } from "@remuda/core/resources";
 import { type NodeHealth, nodeHealth } from "@remuda/core/workload";
-import { type Findings, type Garbage, isKept } from "./candidate.ts";
+import { type Findings, type Garbage, isKept, type Search } from "./candidate.ts";
 import { belongsToWorkload } from "./kinds.ts";
-import type { GcSettings } from "./settings.ts";
-import type { Cached, Live } from "./views.ts";
-
-export interface StuckSearch {
-  cached: Cached;
-  live: Live;
-  settings: Pick<GcSettings, "GC_STUCK_SECONDS" | "GC_FORCE_UNREACHABLE">;
-  now: number;
-}
+import type { Cached } from "./views.ts";
 
 /** Our pods that stay Terminating because no kubelet is left to confirm their end. */
-export function findStuckPods(search: StuckSearch): Required<Findings> {
+export function findStuckPods(search: Search): Required<Findings> {
   const { cached, live, now } = search;
   const findings: Required<Findings> = { candidates: [], warnings: [], due: Infinity };
 
@@ -41,7 +33,7 @@ export function findStuckPods(search: StuckSearch): Required<Findings> {
   return findings;
 }
 
-function stuckAt(pod: Pod, health: NodeHealth, { settings }: StuckSearch): number {
+function stuckAt(pod: Pod, health: NodeHealth, { settings }: Search): number {
   const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
   // With no grace period left, only a finalizer holds the pod, and that is its owner's to remove.
   if (!deletionTimestamp || !deletionGracePeriodSeconds || health.is === "ready" || isKept(pod)) return Infinity;
@@ -50,20 +42,16 @@ function stuckAt(pod: Pod, health: NodeHealth, { settings }: StuckSearch): numbe
   return since + settings.GC_STUCK_SECONDS * 1000;
 }
 
-function garbageIfStuck(pod: Pod, health: NodeHealth, { settings }: StuckSearch): Garbage | undefined {
-  const forced = (reason: Garbage["reason"], state: string): Garbage => {
-    return { object: pod, reason, message: `it was stuck on node ${pod.spec.nodeName}, which ${state}`, force: true };
-  };
-  switch (health.is) {
-    case "gone":
-      return forced("NodeGone", "no longer exists");
-    case "out-of-service":
-      return forced("NodeOutOfService", "is out of service");
-    case "unreachable":
-      return settings.GC_FORCE_UNREACHABLE ? forced("NodeUnreachable", "is unreachable") : undefined;
-    case "ready":
-      return undefined;
-  }
+const FORCED = {
+  gone: { reason: "NodeGone", state: "no longer exists" },
+  "out-of-service": { reason: "NodeOutOfService", state: "is out of service" },
+  unreachable: { reason: "NodeUnreachable", state: "is unreachable" },
+} as const;
+
+function garbageIfStuck(pod: Pod, { is }: NodeHealth, { settings }: Search): Garbage | undefined {
+  if (is === "ready" || (is === "unreachable" && !settings.GC_FORCE_UNREACHABLE)) return undefined;
+  const { reason, state } = FORCED[is];
+  return { object: pod, reason, message: `it was stuck on node ${pod.spec.nodeName}, which ${state}`, force: true };
 }
 
 function isOurs(pod: Pod, cached: Cached): boolean {

@@ -1,23 +1,19 @@
 import { inParallel, isTransient } from "@remuda/core/kube";
-import { Job, type KubeObject } from "@remuda/core/resources";
-import type { Candidate, Garbage } from "./candidate.ts";
+import { Job } from "@remuda/core/resources";
+import type { Candidate, Search } from "./candidate.ts";
 import { findExpired } from "./expiry.ts";
 import { gpusHeldBy } from "./gpus.ts";
-import { findOrphans, type OrphanSearch } from "./orphans.ts";
+import { findOrphans } from "./orphans.ts";
+import type { Reports } from "./reports.ts";
 import type { GcSettings } from "./settings.ts";
 import { findStuckPods } from "./stuck-pods.ts";
 import type { Cached, Live } from "./views.ts";
 
 /** Where a sweep tells of what it did. */
-export interface Reporter {
-  collected(garbage: Garbage, gpus: number): Promise<void>;
-  wouldCollect(garbage: Garbage): void;
-  warn(object: KubeObject, reason: string, message: string): void;
-  failed(object: KubeObject, error: unknown): void;
-  swept(left: { deferred: number; stuck: number }): void;
-}
+export type Reporter = Pick<Reports, keyof Reports>;
 
-export type Leads = Pick<OrphanSearch, "labelled" | "deletedUids">;
+/** What a sweep knows beside the caches. */
+export type Hints = Pick<Search, "labelled" | "deletedUids">;
 
 const AT_ONCE = 8;
 const RETRY_MS = 1000;
@@ -42,17 +38,16 @@ export class Sweeper {
   }
 
   /** Gives the time at which another sweep will have something to do. */
-  async sweep(leads: Leads, now: number, signal: AbortSignal): Promise<number> {
+  async sweep(hints: Hints, now: number, signal: AbortSignal): Promise<number> {
     const { cached, live, settings, namespaces, reporter } = this;
-    const search = { ...leads, cached, live, settings, namespaces, now };
+    const search = { ...hints, cached, live, settings, namespaces, now };
     const stuck = findStuckPods(search);
     const findings = [stuck, findOrphans(search), findExpired(search)];
     const candidates = findings.flatMap((found) => found.candidates);
     for (const { object, reason, message } of findings.flatMap(({ warnings = [] }) => warnings))
       reporter.warn(object, reason, message);
-    this.reported = new Set(
-      candidates.map(({ object }) => object.metadata.uid).filter((uid) => this.reported.has(uid)),
-    );
+    const uids = candidates.map(({ object }) => object.metadata.uid);
+    this.reported = new Set(uids.filter((uid) => this.reported.has(uid)));
 
     let due = Math.min(...findings.map((found) => found.due ?? Infinity));
     const deferred: Candidate[] = [];
