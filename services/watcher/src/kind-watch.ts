@@ -3,7 +3,7 @@ import type { Bus, Marker, RemudaEvent } from "@remuda/core/events";
 import { type Kube, type Log, listWatch, pause, type WatchSink } from "@remuda/core/kube";
 import { compareVersions, type Kind, type KubeObject, keyOf } from "@remuda/core/resources";
 import { eventsOfKind, type Gap, gapEvent } from "./lifecycle.ts";
-import { Mirror } from "./mirror.ts";
+import { type Entry, Mirror } from "./mirror.ts";
 import { type Change, Relay } from "./relay.ts";
 import type { WatcherSettings } from "./settings.ts";
 
@@ -88,6 +88,7 @@ export class KindWatch {
   }
 
   private sinkFor(scope: string): WatchSink<KubeObject> {
+    const changeOf = (object: KubeObject, gone: boolean): Change => ({ identity: object.metadata, object, gone });
     const listed = new Set<string>();
     let expired = false;
     return {
@@ -111,7 +112,7 @@ export class KindWatch {
           const entry = this.mirror.get(metadata);
           return entry?.resourceVersion !== metadata.resourceVersion || entry.deletedAt !== undefined;
         });
-        await this.carry(differing.map((object) => ({ identity: object.metadata, object, gone: false })));
+        await this.carry(differing.map((object) => changeOf(object, false)));
       },
       listed: async (version) => {
         await this.carry(this.missingFrom(listed, scope, version));
@@ -120,28 +121,22 @@ export class KindWatch {
       },
       changed: async (events) => {
         // A resumed watch repeats what was mirrored after the last marker.
-        const news = events.filter(({ type, object: { metadata } }) => {
-          return (
-            type !== "BOOKMARK" &&
-            compareVersions(metadata.resourceVersion, this.mirror.get(metadata)?.resourceVersion ?? "0") > 0
-          );
-        });
-        await this.carry(
-          news.map(({ type, object }) => ({ identity: object.metadata, object, gone: type === "DELETED" })),
-        );
+        const isNew = ({ metadata }: KubeObject): boolean =>
+          compareVersions(metadata.resourceVersion, this.mirror.get(metadata)?.resourceVersion ?? "0") > 0;
+        const news = events.filter(({ type, object }) => type !== "BOOKMARK" && isNew(object));
+        await this.carry(news.map(({ type, object }) => changeOf(object, type === "DELETED")));
         this.versions[scope] = events.at(-1)?.object.metadata.resourceVersion ?? this.versions[scope] ?? ABSENT;
       },
     };
   }
 
-  /** A tombstone newer than the list is from before a restore of the cluster, and would hide a namesake. */
+  /** The deletions that a list implies: every mirrored object of the scope that it lacks. */
   private missingFrom(listed: ReadonlySet<string>, scope: string, version: string | undefined): Change[] {
+    // A tombstone newer than the list is from before a restore of the cluster. It is rewritten, or it would hide a namesake.
+    const isNewer = (entry: Entry): boolean => !!version && compareVersions(entry.resourceVersion, version) > 0;
     return [...this.mirror.entries]
       .filter(([key, { namespace }]) => !listed.has(key) && (scope === ALL || namespace === scope))
-      .filter(
-        ([, entry]) =>
-          entry.deletedAt === undefined || (version && compareVersions(entry.resourceVersion, version) > 0),
-      )
+      .filter(([, entry]) => entry.deletedAt === undefined || isNewer(entry))
       .map(([, entry]) => ({ identity: { ...entry, resourceVersion: version ?? entry.resourceVersion }, gone: true }));
   }
 
@@ -169,7 +164,7 @@ export class KindWatch {
     if (changes.length > 0) await this.serially(() => this.relay.carry(changes));
   }
 
-  /** Silence is how readers learn that the API server cannot be reached. */
+  /** Writes no marker while a watch is down, which is how readers learn that the API server cannot be reached. */
   private async beat(signal: AbortSignal): Promise<void> {
     for (await pause(HEARTBEAT_MS, signal); !signal.aborted; await pause(HEARTBEAT_MS, signal)) {
       if (this.synced) await this.mark();

@@ -57,7 +57,7 @@ export function factsOf(object: KubeObject): Facts {
   return { namespace, name, uid, createdAt: creationTimestamp, owner, lifecycle: lifecycleOf(object) };
 }
 
-/** What happened to the holder of one name between two sightings, in order. Undefined means that there was none. */
+/** What happened to the holder of one name between two observations, in order. Undefined means that there was none. */
 export function eventsBetween(
   kind: string,
   eventTypes: KindEvents,
@@ -89,13 +89,10 @@ export function eventsBetween(
 }
 
 type Counts = Lifecycle["counts"];
+type Rise = { type: EventType; count: number };
 
-/** Status does not say how several unseen rounds were ordered, so they are laid out round by round. */
-function risesBetween(
-  before: Counts,
-  after: Counts,
-  order: readonly EventType[],
-): { type: EventType; count: number }[] {
+/** One entry for each rise of a count. If counts rose by several, their true order is unknown, so they are interleaved. */
+function risesBetween(before: Counts, after: Counts, order: readonly EventType[]): Rise[] {
   const rises = order.flatMap((type) => {
     const last = after?.[type] ?? 0;
     const length = Math.min(Math.max(last - (before?.[type] ?? 0), 0), MOST_OF_A_TYPE);
@@ -104,7 +101,7 @@ function risesBetween(
   return rises.sort((a, b) => b.roundsAgo - a.roundsAgo);
 }
 
-/** The cycle of types, turned so that the one that tells of the present phase comes last. */
+/** The cycle of types, rotated so that the one that tells of the present phase comes last. */
 function endingWith(cycle: readonly EventType[], last: string): EventType[] {
   const cut = cycle.findIndex((type) => type === last) + 1;
   return [...cycle.slice(cut), ...cycle.slice(0, cut)];

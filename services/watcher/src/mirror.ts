@@ -59,11 +59,8 @@ export class Mirror {
   }
 
   async mark(marker: Marker): Promise<void> {
-    this.markerSequence = await this.publish(
-      markerSubject(this.kind.plural),
-      JSON.stringify(marker),
-      this.markerSequence,
-    );
+    const subject = markerSubject(this.kind.plural);
+    this.markerSequence = await this.publish(subject, JSON.stringify(marker), this.markerSequence);
   }
 
   /** Reads all that came before the marker that was written last. */
@@ -93,13 +90,11 @@ export class Mirror {
 
   writeTombstone(last: Identity): Promise<void> {
     const metadata = identityOf(last);
-    return this.write(
-      { ...metadata, deletedAt: Date.now() },
-      JSON.stringify({ is: "tombstone", metadata } satisfies StateMessage),
-    );
+    const tombstone: StateMessage = { is: "tombstone", metadata };
+    return this.write({ ...metadata, deletedAt: Date.now() }, JSON.stringify(tombstone));
   }
 
-  /** By sequence, so that it can never take an object that has reused the name. */
+  /** Deletes old tombstones by stream sequence, so that an object that has reused the name is never hit. */
   purgeTombstones(before: number, most: number): Promise<void> {
     const old = [...this.entries.values()].filter(({ deletedAt }) => deletedAt !== undefined && deletedAt < before);
     return inParallel(old.slice(0, most), 16, async (entry) => {

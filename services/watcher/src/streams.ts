@@ -26,10 +26,8 @@ export async function ensureStreams(state: Bus, events: Bus, settings: WatcherSe
   return mirror.created;
 }
 
-async function ensure(
-  { streams: { streams } }: Bus,
-  config: Partial<StreamConfig> & { name: string },
-): Promise<StreamInfo> {
+async function ensure(bus: Bus, config: Partial<StreamConfig> & { name: string }): Promise<StreamInfo> {
+  const { streams } = bus.streams;
   try {
     const existing = await streams.info(config.name);
     return containsJson(existing.config, config) ? existing : await streams.update(config.name, config);
