@@ -49,47 +49,34 @@ export class ControlPlane {
     const { port, protocol } = new URL(server);
     const trust =
       protocol === "https:" ? { "certificate-authority": this.certificate } : { "insecure-skip-tls-verify": true };
-    return this.workspace.write(
-      user === ADMIN && Number(port) === this.port ? "kubeconfig" : `kubeconfigs/${user}-${port}`,
-      {
-        apiVersion: "v1",
-        kind: "Config",
-        clusters: [{ name: "sandbox", cluster: { server, ...trust } }],
-        users: [{ name: user, user: { token: this.tokens.get(user) } }],
-        contexts: [{ name: "sandbox", context: { cluster: "sandbox", user } }],
-        "current-context": "sandbox",
-      },
-    );
+    const file = user === ADMIN && Number(port) === this.port ? "kubeconfig" : `kubeconfigs/${user}-${port}`;
+    return this.workspace.write(file, {
+      apiVersion: "v1",
+      kind: "Config",
+      clusters: [{ name: "sandbox", cluster: { server, ...trust } }],
+      users: [{ name: user, user: { token: this.tokens.get(user) } }],
+      contexts: [{ name: "sandbox", context: { cluster: "sandbox", user } }],
+      "current-context": "sandbox",
+    });
   }
 
   async ready(): Promise<void> {
-    await this.apiServer.until(
-      "to make its certificate",
-      () => existsSync(this.workspace.path("pki", "apiserver.key")),
-      this.workspace.signal,
-    );
+    const { apiServer, workspace } = this;
+    const hasCertificate = (): boolean => existsSync(workspace.path("pki", "apiserver.key"));
+    await apiServer.until("to make its certificate", hasCertificate, workspace.signal);
     const kube = Kube.connect({ kubeconfig: this.kubeconfig }, { name: "sandbox" });
-    await this.apiServer.until(
-      "to be ready",
-      () => kube.transport.text({ method: "GET", path: "/readyz" }),
-      this.workspace.signal,
-    );
+    const isReady = (): Promise<string> => kube.transport.text({ method: "GET", path: "/readyz" });
+    await apiServer.until("to be ready", isReady, workspace.signal);
     kube.close();
   }
 
   /** Call this once the CRDs exist: Kubernetes' garbage collector takes half a minute to notice later ones. */
-  async startControllers({
-    scheduler,
-    controllerManager,
-  }: {
-    scheduler: boolean;
-    controllerManager: boolean;
-  }): Promise<void> {
+  async startControllers(wanted: { scheduler: boolean; controllerManager: boolean }): Promise<void> {
     const { workspace } = this;
     const common = [`--kubeconfig=${this.kubeconfig}`, "--leader-elect=false", "--secure-port=0", ...UNTHROTTLED];
-    if (scheduler)
+    if (wanted.scheduler)
       workspace.spawn("kube-scheduler", { command: [await findProgram("kube-scheduler", workspace), ...common] });
-    if (!controllerManager) return;
+    if (!wanted.controllerManager) return;
     workspace.spawn("kube-controller-manager", {
       command: [
         await findProgram("kube-controller-manager", workspace),
@@ -130,15 +117,11 @@ export class ControlPlane {
     const users = [...this.tokens].map(
       ([user, token]) => `${token},${user},${user}${user === ADMIN ? ",system:masters" : ""}\n`,
     );
+    const connection = { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: this.egressSocket } } };
     const egress = workspace.write("egress.json", {
       apiVersion: "apiserver.k8s.io/v1beta1",
       kind: "EgressSelectorConfiguration",
-      egressSelections: [
-        {
-          name: "cluster",
-          connection: { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: this.egressSocket } } },
-        },
-      ],
+      egressSelections: [{ name: "cluster", connection }],
     });
     this.server = workspace.spawn("kube-apiserver", {
       command: [

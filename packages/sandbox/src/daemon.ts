@@ -60,9 +60,8 @@ export class Daemon {
     await scoped(signal, async (waiting, fail) => {
       void this.exited.then(() => fail(new Error(`${this.name} ended early`)));
       await waitFor(`${this.name} ${what}`, check, { signal: waiting, timeoutMs: 120_000 }).catch((cause: Error) => {
-        throw signal.aborted
-          ? cause
-          : new Error(`${cause.message}\n${this.log().trimEnd().split("\n").slice(-8).join("\n")}`);
+        if (signal.aborted) throw cause;
+        throw new Error(`${cause.message}\n${this.log().trimEnd().split("\n").slice(-8).join("\n")}`);
       });
     });
   }

@@ -51,10 +51,10 @@ const roleFile = z.record(z.string(), z.array(z.unknown()));
 /** Gives the user `remuda-<service>` the very rules that the Helm chart gives the service's account. */
 export async function installRoles(kube: Kube): Promise<void> {
   const apiVersion = "rbac.authorization.k8s.io/v1";
-  const rulesIn = (file: string): unknown[] =>
-    Object.values(
-      roleFile.parse(parse(readFileSync(projectFile("deploy/helm/remuda/roles", `${file}.yaml`), "utf8"))),
-    ).flat();
+  const rulesIn = (service: string): unknown[] => {
+    const text = readFileSync(projectFile("deploy/helm/remuda/roles", `${service}.yaml`), "utf8");
+    return Object.values(roleFile.parse(parse(text))).flat();
+  };
   const grant = (kind: string, name: string, rules: unknown[]): Manifest[] => [
     { apiVersion, kind, metadata: { name: `sandbox-${name}` }, rules },
     {
@@ -72,10 +72,7 @@ export async function installRoles(kube: Kube): Promise<void> {
       { ...leases, verbs: ["create"] },
       { ...leases, verbs: ["get", "update"], resourceNames: [name] },
     ];
-    return applyManifests(
-      kube,
-      [...grant("ClusterRole", name, rulesIn(service)), ...grant("Role", name, lease)],
-      SYSTEM_NAMESPACE,
-    );
+    const manifests = [...grant("ClusterRole", name, rulesIn(service)), ...grant("Role", name, lease)];
+    return applyManifests(kube, manifests, SYSTEM_NAMESPACE);
   });
 }

@@ -1,6 +1,6 @@
 // The process inside a real node's namespaces. It ends, and with it all in them, when any of the node's daemons does.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Daemon } from "./daemon.ts";
 import {
   CNI_CONFIG,
@@ -15,16 +15,12 @@ import { isolate } from "./node/isolate.ts";
 import { NETWORK } from "./node/network.ts";
 import { run } from "./programs/shell.ts";
 import { dial, relay, serveTunnels } from "./tunnel.ts";
+import { writeFile } from "./workspace.ts";
 
 const plan: NodePlan = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8"));
 const { folder, programs, kubeconfig, cache } = plan;
 
-function write(name: string, content: string | object): string {
-  const file = join(folder, name);
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(file, typeof content === "string" ? content : JSON.stringify(content));
-  return file;
-}
+const write = (name: string, content: string | object): string => writeFile(join(folder, name), content);
 
 function start(name: keyof typeof programs, ...args: string[]): Daemon {
   const daemon = new Daemon(name, join(folder, "..", "logs", `${name}.log`), {

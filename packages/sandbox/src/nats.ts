@@ -35,20 +35,14 @@ export class Nats {
   readonly servers: NatsServer[] = [];
   private readonly passwords = new Map<string, string>();
 
-  static async start(
-    workspace: Workspace,
-    { servers = 1, accounts = true, maxStoreBytes }: NatsOptions = {},
-  ): Promise<Nats> {
+  static async start(workspace: Workspace, options: NatsOptions = {}): Promise<Nats> {
+    const { servers = 1, accounts = true, maxStoreBytes } = options;
     const nats = new Nats();
     const program = await findProgram("nats-server", workspace);
     const security = accounts ? { accounts: nats.accounts() } : {};
-    const ports = await Promise.all(
-      Array.from({ length: servers }, async () => ({
-        port: await freePort(),
-        route: await freePort(),
-        http: await freePort(),
-      })),
-    );
+    const ports: Record<"port" | "route" | "http", number>[] = [];
+    while (ports.length < servers)
+      ports.push({ port: await freePort(), route: await freePort(), http: await freePort() });
     const routes = ports.map(({ route }) => `nats://127.0.0.1:${route}`);
 
     for (const [i, { port, route, http }] of ports.entries()) {

@@ -75,20 +75,15 @@ export class Sandbox {
   }
 
   /** Starts a service with those settings. It is not yet ready. */
-  startService(name: ServiceName, { settings, ...options }: ServiceOptions = {}): Promise<ServiceProcess> {
-    return ServiceProcess.start(this.workspace, name, {
-      ...options,
-      settings: { ...this.settingsFor(name), ...settings },
-    });
+  startService(name: ServiceName, options: ServiceOptions = {}): Promise<ServiceProcess> {
+    const settings = { ...this.settingsFor(name), ...options.settings };
+    return ServiceProcess.start(this.workspace, name, { ...options, settings });
   }
 
   /** Applies YAML text or objects. Those that name no namespace go to the one given. */
   apply(manifests: string | Manifest | readonly Manifest[], namespace?: string): Promise<void> {
-    return applyManifests(
-      this.kube,
-      typeof manifests === "string" ? parseManifests(manifests) : [manifests].flat(),
-      namespace,
-    );
+    const objects = typeof manifests === "string" ? parseManifests(manifests) : [manifests].flat();
+    return applyManifests(this.kube, objects, namespace);
   }
 
   async kubectl(args: readonly string[], input?: string): Promise<string> {
@@ -97,11 +92,8 @@ export class Sandbox {
   }
 
   podLog({ namespace, name }: Ref, container?: string): Promise<string> {
-    return this.kube.transport.text({
-      method: "GET",
-      path: `/api/v1/namespaces/${namespace}/pods/${name}/log`,
-      query: { container },
-    });
+    const path = `/api/v1/namespaces/${namespace}/pods/${name}/log`;
+    return this.kube.transport.text({ method: "GET", path, query: { container } });
   }
 
   stop(): Promise<void> {

@@ -19,11 +19,8 @@ export class ServiceProcess {
     private readonly signal: AbortSignal,
   ) {}
 
-  static async start(
-    workspace: Workspace,
-    name: ServiceName,
-    { settings, script }: ServiceOptions,
-  ): Promise<ServiceProcess> {
+  static async start(workspace: Workspace, name: ServiceName, options: ServiceOptions): Promise<ServiceProcess> {
+    const { settings, script } = options;
     const port = await freePort();
     const daemon = workspace.spawn(`${name}-${port}`, {
       command: [process.execPath, script ?? projectFile("services", name, "dist/main.js")],

@@ -5,11 +5,8 @@ export interface StandInGpus {
 }
 
 /** The labels that NVIDIA's feature discovery would give a node with such cards. There are no cards. */
-export function stockGpuLabels({
-  gpus = 0,
-  gpuModel = "Stand-in-GPU",
-  gpuMemoryMiB = 24_576,
-}: StandInGpus): Record<string, string> {
+export function stockGpuLabels(cards: StandInGpus): Record<string, string> {
+  const { gpus = 0, gpuModel = "Stand-in-GPU", gpuMemoryMiB = 24_576 } = cards;
   if (gpus === 0) return {};
   return {
     "nvidia.com/gpu.count": String(gpus),

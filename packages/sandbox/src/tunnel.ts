@@ -12,13 +12,12 @@ export async function dial(target: NetConnectOpts): Promise<Socket> {
 }
 
 function join(a: Duplex, b: Duplex): void {
-  for (const [from, to] of [
-    [a, b],
-    [b, a],
-  ] as const) {
+  const carry = (from: Duplex, to: Duplex): void => {
     from.pipe(to);
     from.on("error", () => to.destroy()).on("close", () => to.end(() => to.destroy()));
-  }
+  };
+  carry(a, b);
+  carry(b, a);
 }
 
 /** Listens at one place, and carries each connection to wherever `open` leads. */

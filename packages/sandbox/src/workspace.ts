@@ -7,9 +7,10 @@ import { Daemon, type Launch } from "./daemon.ts";
 import { removeCgroups } from "./node/cgroups.ts";
 
 const PREFIX = "remuda-sandbox-";
-const PULSE = "alive.sock";
-/** A folder without a pulse may be one that is being made this moment. */
-const NEWBORN_MS = 10_000;
+/** A sandbox listens on this socket for as long as its process lives. */
+const LIVENESS_SOCKET = "alive.sock";
+/** A folder that lacks the socket and is younger than this may still be being set up. */
+const SETUP_MS = 10_000;
 
 /** One sandbox's private folder, and everything that must be undone when it ends. */
 export class Workspace {
@@ -29,13 +30,13 @@ export class Workspace {
   ): Promise<Workspace> {
     await sweep();
     const workspace = new Workspace(signal, progress);
-    const pulse = createServer((socket) => socket.destroy())
-      .listen(workspace.path(PULSE))
+    const liveness = createServer((socket) => socket.destroy())
+      .listen(workspace.path(LIVENESS_SOCKET))
       .unref();
-    await once(pulse, "listening");
+    await once(liveness, "listening");
     workspace.defer(async () => {
       await erase(workspace.folder);
-      pulse.close();
+      liveness.close();
     });
     return workspace;
   }
@@ -45,10 +46,7 @@ export class Workspace {
   }
 
   write(name: string, content: string | object): string {
-    const file = this.path(name);
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, typeof content === "string" ? content : JSON.stringify(content, null, 2));
-    return file;
+    return writeFile(this.path(name), content);
   }
 
   /** Starts a process that ends with the workspace. Its data is thrown away, so it gets no grace. */
@@ -76,14 +74,21 @@ export class Workspace {
   }
 }
 
+/** Writes text, or an object as JSON, making the folder if need be. Returns `file`. */
+export function writeFile(file: string, content: string | object): string {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, typeof content === "string" ? content : JSON.stringify(content, null, 2));
+  return file;
+}
+
 /** Removes what killed sandboxes left. Their processes died with them, but folders and cgroups cannot. */
 async function sweep(): Promise<void> {
   for (const name of readdirSync(tmpdir()).filter((entry) => entry.startsWith(PREFIX))) {
     const folder = join(tmpdir(), name);
     const stat = statSync(folder, { throwIfNoEntry: false });
     if (!stat || stat.uid !== process.getuid?.()) continue;
-    const pulse = join(folder, PULSE);
-    const dead = existsSync(pulse) ? await refuses(pulse) : Date.now() - stat.mtimeMs > NEWBORN_MS;
+    const liveness = join(folder, LIVENESS_SOCKET);
+    const dead = existsSync(liveness) ? await refuses(liveness) : Date.now() - stat.mtimeMs > SETUP_MS;
     // Another sandbox may be sweeping the same folder.
     if (dead) await erase(folder).catch(() => undefined);
   }

@@ -26,9 +26,8 @@ const THEIR_WEBHOOKS =
 
 export async function checkOperators(session: Session): Promise<CheckResult> {
   const running = (await session.list(Deployment)).flatMap(({ metadata, spec }) => {
-    const rival = OPERATORS.find(([, image]) =>
-      spec.template.spec.containers.some((each) => image.test(each.image ?? "")),
-    );
+    const images = spec.template.spec.containers.map(({ image = "" }) => image);
+    const rival = OPERATORS.find(([, pattern]) => images.some((image) => pattern.test(image)));
     return rival && spec.replicas > 0 ? [`${rival[0]} (deployment ${keyOf(metadata)})`] : [];
   });
   return running.length > 0
@@ -42,11 +41,8 @@ export async function checkWebhooks(session: Session): Promise<CheckResult> {
   const left = configurations.filter(({ metadata, webhooks = [] }) =>
     webhooks.some(({ name, rules = [] }) => {
       const guardsOurs = rules.some(({ apiGroups = [] }) => apiGroups.some((group) => ours.has(group)));
-      return (
-        THEIR_WEBHOOKS.test(name) &&
-        !metadata.name.includes("kueue") &&
-        (guardsOurs || metadata.name.includes("jobset"))
-      );
+      const isTheirs = THEIR_WEBHOOKS.test(name) && !metadata.name.includes("kueue");
+      return isTheirs && (guardsOurs || metadata.name.includes("jobset"));
     }),
   );
   const names = left.map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);

@@ -17,15 +17,10 @@ export function table<Row>(rows: readonly Row[], all: readonly Column<Row>[]): s
     ...rows.map((row) => columns.map(({ cell }) => plain(String(cell(row) ?? "")) || "-")),
   ];
   const widths = columns.map((_, i) => texts.reduce((widest, line) => Math.max(widest, line[i]?.length ?? 0), 0));
-  const layOut = (line: string[], y: number): string =>
-    line
-      .map(
-        (text, x) =>
-          paint(y > 0 ? columns[x]?.colour?.(text) : undefined, text) + " ".repeat((widths[x] ?? 0) - text.length),
-      )
-      .join("   ")
-      .trimEnd();
-  return texts.map(layOut).join("\n");
+  const layOut = (text: string, x: number, y: number): string =>
+    paint(y > 0 ? columns[x]?.colour?.(text) : undefined, text) + " ".repeat((widths[x] ?? 0) - text.length);
+  const lines = texts.map((line, y) => line.map((text, x) => layOut(text, x, y)).join("   "));
+  return lines.map((line) => line.trimEnd()).join("\n");
 }
 
 export function csv<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {

@@ -13,9 +13,8 @@ export async function resultLines(
 ): Promise<string[] | undefined> {
   const pattern = example.metadata.annotations?.[SHOW_LOG];
   if (!pattern) return undefined;
-  const logs = await Promise.all(
-    (await podsOf(sandbox, uid)).map(({ metadata }) => sandbox.podLog(metadata).catch(() => "")),
-  );
+  const pods = await podsOf(sandbox, uid);
+  const logs = await Promise.all(pods.map(({ metadata }) => sandbox.podLog(metadata).catch(() => "")));
   return logs.flatMap((log) => log.split("\n")).filter((line) => new RegExp(pattern).test(line));
 }
 

@@ -25,11 +25,12 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   const seen = new Set<string>();
   const quote = (text: string): void => say(`    | ${plain(text)}`);
 
-  async function follow({ id, data }: RemudaEvent, line: string): Promise<void> {
+  async function follow(event: RemudaEvent): Promise<void> {
+    const { id, data } = event;
     const name = label(data.kind, data.name);
     if (!names.has(name) || seen.has(id)) return;
     seen.add(id);
-    say(line);
+    say(eventLine(event, false));
     const example = open.get(name);
     if (!example) return;
     if (data.type === "running" && data.queue) for (const text of await waitingLines(cluster.sandbox)) quote(text);
@@ -46,7 +47,7 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   await scoped(signal, async (following, done) => {
     const deadline = setTimeout(done, PATIENCE_MS);
     await subscribe(bus, { since: new Date(0), signal: following }, async (event) => {
-      await follow(event, eventLine(event, false));
+      await follow(event);
       if (open.size === 0) done();
     });
     clearTimeout(deadline);
@@ -54,11 +55,8 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   signal.throwIfAborted();
 
   failures.push(...open.keys());
-  say(
-    failures.length > 0
-      ? paint("red", `Did not succeed: ${failures.join(", ")}`)
-      : paint("green", `All ${names.size} examples succeeded`),
-  );
+  if (failures.length > 0) say(paint("red", `Did not succeed: ${failures.join(", ")}`));
+  else say(paint("green", `All ${names.size} examples succeeded`));
   return failures;
 }
 

@@ -9,10 +9,10 @@ export interface Use {
   gpuHours: number;
 }
 
-type Party = NonNullable<EventData["owner"]>;
+type ObjectRef = NonNullable<EventData["owner"]>;
 
 interface Holder {
-  party: Party;
+  object: ObjectRef;
   namespace: string;
   held: { gpus: number; queue: string | undefined; from: number } | undefined;
   hours: Map<string | undefined, number>;
@@ -25,7 +25,7 @@ const ENDINGS = new Set(["released", "queued", "suspended", "succeeded", "failed
 /** Adds up the GPU hours of a period. Give it the whole history in order, since a hold may have begun long before. */
 export class Meter {
   private readonly seen = new Set<string>();
-  private readonly owners = new Map<string, Party>();
+  private readonly owners = new Map<string, ObjectRef>();
   private readonly holders = new Map<string, Holder>();
 
   constructor(
@@ -42,7 +42,7 @@ export class Meter {
     let holder = this.holders.get(uid);
     if (!begins && !(holder && ENDINGS.has(type))) return;
 
-    holder ??= { party: { kind, name, uid }, namespace, held: undefined, hours: new Map() };
+    holder ??= { object: { kind, name, uid }, namespace, held: undefined, hours: new Map() };
     this.holders.set(uid, holder);
     this.settle(holder, Date.parse(time));
     if (begins) holder.held = { gpus, queue, from: Date.parse(time) };
@@ -52,14 +52,9 @@ export class Meter {
   read(): Use[] {
     return [...this.holders.values()].flatMap((holder) => {
       this.settle(holder, this.until);
-      const { kind, name } = this.outermost(holder.party);
-      return [...holder.hours].map(([queue, gpuHours]) => ({
-        namespace: holder.namespace,
-        kind,
-        name,
-        queue,
-        gpuHours,
-      }));
+      const { kind, name } = this.outermost(holder.object);
+      const workload = { namespace: holder.namespace, kind, name };
+      return [...holder.hours].map(([queue, gpuHours]) => ({ ...workload, queue, gpuHours }));
     });
   }
 
@@ -71,9 +66,9 @@ export class Meter {
     holder.held = undefined;
   }
 
-  private outermost(party: Party): Party {
-    const owner = this.owners.get(party.uid);
-    if (party.kind === "GpuClaim") return owner && owner.kind !== party.kind ? this.outermost(owner) : party;
-    return owner?.kind === "RayJob" || owner?.kind === "RayService" ? owner : party;
+  private outermost(object: ObjectRef): ObjectRef {
+    const owner = this.owners.get(object.uid);
+    if (object.kind === "GpuClaim") return owner && owner.kind !== object.kind ? this.outermost(owner) : object;
+    return owner?.kind === "RayJob" || owner?.kind === "RayService" ? owner : object;
   }
 }

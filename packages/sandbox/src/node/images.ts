@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { onPath, run } from "../programs/shell.ts";
 
-/** An image made on the spot: busybox, this machine's bash and C library, and whatever `fill` adds. */
+/** An image that is built locally: busybox, this machine's bash and C library, and whatever `fill` adds. */
 export interface Image {
   names: readonly string[];
   /** Folders that come before `/bin` on PATH, such as the `bin` of a conda environment. */
@@ -63,10 +63,8 @@ export async function packImage(folder: string, busybox: string, image: Image): 
     rootfs: { type: "layers", diff_ids: [`sha256:${digest.digest("hex")}`] },
   };
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));
-  writeFileSync(
-    join(folder, "manifest.json"),
-    JSON.stringify([{ Config: "config.json", RepoTags: image.names, Layers: ["layer.tar"] }]),
-  );
+  const manifest = [{ Config: "config.json", RepoTags: image.names, Layers: ["layer.tar"] }];
+  writeFileSync(join(folder, "manifest.json"), JSON.stringify(manifest));
   await run(["tar", "-cf", "image.tar", "manifest.json", "config.json", "layer.tar"], { cwd: folder });
   return join(folder, "image.tar");
 }
@@ -82,16 +80,13 @@ async function addBase(root: string, busybox: string): Promise<void> {
   symlinkSync("/bin/busybox", join(root, "usr/bin/env"));
   writeFileSync(join(root, "usr/bin/wget"), WGET, { mode: 0o755 });
 
-  const libc = (await addProgram(root, onPath("bash") ?? "bash", "/bin/bash")).find((library) =>
-    library.includes("/libc.so"),
-  );
+  const libraries = await addProgram(root, onPath("bash") ?? "bash", "/bin/bash");
+  const libc = libraries.find((library) => library.includes("/libc.so"));
   // Busybox's shell prefers its own applets to programs on PATH.
   symlinkSync("bash", join(root, "bin/sh"));
   for (const library of libc ? SYSTEM_LIBRARIES.map((name) => join(dirname(libc), name)) : [])
     copyInto(root, library, library);
-  writeFileSync(
-    join(root, "etc/passwd"),
-    "root:x:0:0::/root:/bin/bash\nuser:x:1000:1000::/tmp:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
-  );
+  const users = "root:x:0:0::/root:/bin/bash\nuser:x:1000:1000::/tmp:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n";
+  writeFileSync(join(root, "etc/passwd"), users);
   writeFileSync(join(root, "etc/group"), "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n");
 }

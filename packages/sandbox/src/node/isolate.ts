@@ -5,7 +5,7 @@ import { CGROUP_ROOT, hierarchies, isUnified } from "./cgroups.ts";
 import { NODE_NAME, type NodePlan } from "./config.ts";
 import { NETWORK } from "./network.ts";
 
-/** The kubelet sets these, and no namespace holds them. */
+/** Sysctls that the kubelet sets and that no namespace isolates. A copy is mounted over each, to spare the host's. */
 const HOST_WIDE = [
   "vm/overcommit_memory",
   "vm/panic_on_oom",
@@ -17,7 +17,7 @@ const HOST_WIDE = [
 
 const mount = (...args: string[]): Promise<string> => run(["mount", "--no-mtab", ...args]);
 
-/** Furnishes fresh namespaces so that a node can run in them and leave the host as it was. */
+/** Prepares fresh namespaces so that a node can run in them and leave the host as it was. */
 export async function isolate({ folder, programs }: NodePlan): Promise<void> {
   await mountCgroups();
   await mount("-t", "tmpfs", "tmpfs", "/run");

@@ -1,5 +1,6 @@
 import { existsSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import type { Duplex } from "node:stream";
 import type { Kube } from "@remuda/core/kube";
 import { isTrue, Node } from "@remuda/core/resources";
 import type { ControlPlane } from "../control-plane.ts";
@@ -8,8 +9,7 @@ import { freePort } from "../ports.ts";
 import { cacheFolder, type Fetching } from "../programs/cache.ts";
 import { condaEnvironment } from "../programs/conda.ts";
 import { debianPackages } from "../programs/debian.ts";
-import { ownCopy } from "../programs/override.ts";
-import { findProgram, NODE_PACKAGES } from "../programs/programs.ts";
+import { findProgram, NODE_PACKAGES, ownCopy } from "../programs/programs.ts";
 import { run } from "../programs/shell.ts";
 import { projectFile } from "../project.ts";
 import { stockGpuLabels } from "../stand-in-gpus.ts";
@@ -62,7 +62,7 @@ export class RealNode {
 
   static async start(workspace: Workspace, plane: ControlPlane, kube: Kube, gpus: number): Promise<RealNode> {
     const plan = await planNode(workspace, plane);
-    const env = await toolsEnvironment(workspace, plan);
+    const iptables = await iptablesEnvironment(workspace);
     const python = await pythonEnvironment(workspace);
     workspace.progress("Starting containerd, kubelet, kube-proxy and CoreDNS");
     const api = await relay({ path: plan.apiSocket }, () => dial({ host: "127.0.0.1", port: plane.port }));
@@ -74,22 +74,17 @@ export class RealNode {
     const enter =
       'for cgroup in $CGROUPS; do echo $$ > "$cgroup/cgroup.procs" || exit; done; exec unshare --cgroup "$@"';
     const reap = '"$@" & wait $!';
-    const main = [
-      process.execPath,
-      projectFile("packages/sandbox/dist/main.js"),
-      workspace.write("node/plan.json", plan),
-    ];
+    const planFile = workspace.write("node/plan.json", plan);
+    const main = [process.execPath, projectFile("packages/sandbox/dist/main.js"), planFile];
     const daemon = workspace.spawn("node", {
       command: ["unshare", ...NAMESPACES, "bash", "-c", enter, "-", "bash", "-c", reap, "-", ...main],
-      env: { ...env, CGROUPS: cgroups.join(" ") },
+      env: { ...iptables, PATH: `${dirname(plan.programs.containerd)}:${iptables.PATH}`, CGROUPS: cgroups.join(" ") },
     });
 
     const node = new RealNode(workspace, plan, daemon);
     await daemon.until("to start containerd", () => existsSync(containerdSocket(plan.folder)), workspace.signal);
-    await node.loadImage({
-      names: [PAUSE_IMAGE],
-      entrypoint: ["/bin/sh", "-c", "trap exit TERM INT; sleep 2147483647 & wait"],
-    });
+    const pause = ["/bin/sh", "-c", "trap exit TERM INT; sleep 2147483647 & wait"];
+    await node.loadImage({ names: [PAUSE_IMAGE], entrypoint: pause });
     await node.loadImage({ names: [IMAGES.busybox] });
     await node.loadImage({
       names: [IMAGES.ray, IMAGES.pytorch],
@@ -114,22 +109,15 @@ export class RealNode {
   /** Loads an archive such as `docker save` writes. It must lie in the sandbox's folder or the cache. */
   async importImage(archive: string): Promise<void> {
     const { folder, programs } = this.plan;
-    await run([
-      programs.ctr,
-      `--address=${containerdSocket(folder)}`,
-      "--namespace=k8s.io",
-      "images",
-      "import",
-      archive,
-    ]);
+    const ctr = [programs.ctr, `--address=${containerdSocket(folder)}`, "--namespace=k8s.io"];
+    await run([...ctr, "images", "import", archive]);
   }
 
   /** A loopback port that leads to the address of a pod or Service. */
   async forward(host: string, port: number): Promise<number> {
     const local = await freePort();
-    const server = await relay({ host: "127.0.0.1", port: local }, () =>
-      openTunnel(this.plan.egressSocket, host, port),
-    );
+    const open = (): Promise<Duplex> => openTunnel(this.plan.egressSocket, host, port);
+    const server = await relay({ host: "127.0.0.1", port: local }, open);
     this.workspace.defer(() => server.close());
     return local;
   }
@@ -168,11 +156,6 @@ async function planNode(workspace: Workspace, plane: ControlPlane): Promise<Node
       busybox: await findProgram("busybox", workspace),
     },
   };
-}
-
-async function toolsEnvironment(workspace: Workspace, plan: NodePlan): Promise<Record<string, string>> {
-  const iptables = await iptablesEnvironment(workspace);
-  return { ...iptables, PATH: [dirname(plan.programs.containerd), iptables.PATH].join(":") };
 }
 
 /** What a process needs in its environment to run iptables. */

@@ -14,10 +14,8 @@ export function condaEnvironment(name: string, packages: readonly string[], fetc
     fetching.progress?.(`Fetching ${packages.map((spec) => spec.split("=")[0]).join(", ")} from conda-forge`);
     const env = { MAMBA_ROOT_PREFIX: join(cacheFolder(), "mamba"), ...process.env };
     const channel = ["--override-channels", "--channel", "conda-forge"];
-    await run([conda, "create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages], {
-      env,
-      signal: fetching.signal,
-    });
+    const command = [conda, "create", "--yes", "--quiet", "--prefix", prefix, ...channel, ...packages];
+    await run(command, { env, signal: fetching.signal });
   });
 }
 

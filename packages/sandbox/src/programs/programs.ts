@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { messageOf } from "@remuda/core/resources";
 import type { Fetching } from "./cache.ts";
 import { condaEnvironment } from "./conda.ts";
 import { debianPackages } from "./debian.ts";
-import { ownCopy } from "./override.ts";
 
 const KUBERNETES = "1.34.3";
 
@@ -25,12 +24,8 @@ function debian(name: string, ...packages: string[]): Source {
   };
 }
 
-const controlPlane = conda(
-  "control-plane",
-  `kubernetes-server=${KUBERNETES}`,
-  `kubernetes-client=${KUBERNETES}`,
-  "etcd=3.4.16",
-);
+const CONTROL_PLANE_PACKAGES = [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, "etcd=3.4.16"];
+const controlPlane = conda("control-plane", ...CONTROL_PLANE_PACKAGES);
 export const NODE_PACKAGES = [`kubernetes-node=${KUBERNETES}`, "runc=1.4.1", "cni-plugins=1.3.0", "coredns=1.8.4"];
 const node = conda("node", ...NODE_PACKAGES);
 
@@ -63,4 +58,13 @@ export async function findProgram(program: Program, fetching: Fetching = {}): Pr
       throw new Error(`${program} could not be fetched; ${remedy}: ${messageOf(error)}`);
     })
   );
+}
+
+/** The user's own copy of a program, if the folder `REMUDA_PROGRAMS` has one. It is taken whatever its version. */
+export function ownCopy(program: string): string | undefined {
+  const folder = process.env.REMUDA_PROGRAMS;
+  if (!folder) return undefined;
+  if (!existsSync(folder)) throw new Error(`REMUDA_PROGRAMS: there is no folder ${folder}`);
+  const file = resolve(folder, program);
+  return existsSync(file) ? file : undefined;
 }

@@ -11,51 +11,32 @@ export interface Exit {
 const IMAGE = { image: "simulated", imageID: "" };
 
 function conditions(ready: boolean, now: string): object[] {
-  const is = (type: string, status: boolean): object => ({
-    type,
-    status: status ? "True" : "False",
-    lastTransitionTime: now,
-  });
-  return [is("Initialized", true), is("ContainersReady", ready), is("Ready", ready)];
+  const holds = Object.entries({ Initialized: true, ContainersReady: ready, Ready: ready });
+  return holds.map(([type, status]) => ({ type, status: status ? "True" : "False", lastTransitionTime: now }));
+}
+
+/** The statuses of a pod's containers, all in one state. */
+function allIn(pod: Pod, state: object, more?: object): object[] {
+  return pod.spec.containers.map(({ name }) => ({ name, ready: false, restartCount: 0, state, ...IMAGE, ...more }));
 }
 
 export function runningStatus(pod: Pod, podIP: string, ready: boolean): object {
   const now = timestamp(new Date());
-  const state = { running: { startedAt: now } };
-  const containerStatuses = pod.spec.containers.map(({ name }) => ({
-    name,
-    ready,
-    started: true,
-    restartCount: 0,
-    state,
-    ...IMAGE,
-  }));
-  return {
-    phase: "Running",
-    podIP,
-    podIPs: [{ ip: podIP }],
-    startTime: now,
-    conditions: conditions(ready, now),
-    containerStatuses,
-  };
+  const containerStatuses = allIn(pod, { running: { startedAt: now } }, { ready, started: true });
+  const addresses = { podIP, podIPs: [{ ip: podIP }] };
+  return { phase: "Running", ...addresses, startTime: now, conditions: conditions(ready, now), containerStatuses };
 }
 
 /** The pod ends once all its containers have. Nothing is restarted, whatever its policy. */
 export function exitedStatus(pod: Pod, { code, container, reason, message }: Exit): object {
   const now = timestamp(new Date());
-  const terminated = {
-    exitCode: code,
-    reason: reason ?? (code === 0 ? "Completed" : "Error"),
-    message,
-    finishedAt: now,
-  };
+  const usualReason = code === 0 ? "Completed" : "Error";
+  const terminated = { exitCode: code, reason: reason ?? usualReason, message, finishedAt: now };
   const containerStatuses = pod.spec.containers.map(({ name }) => {
     const before = pod.status?.containerStatuses?.find((status) => status.name === name);
     const spared = before && (before.state?.terminated || (container !== undefined && container !== name));
-    return {
-      ...IMAGE,
-      ...(spared ? before : { name, ready: false, restartCount: before?.restartCount ?? 0, state: { terminated } }),
-    };
+    if (spared) return { ...IMAGE, ...before };
+    return { ...IMAGE, name, ready: false, restartCount: before?.restartCount ?? 0, state: { terminated } };
   });
   const codes = containerStatuses.map(({ state }) => state?.terminated?.exitCode);
   const phase = codes.includes(undefined) ? "Running" : codes.some(Boolean) ? "Failed" : "Succeeded";
@@ -63,14 +44,5 @@ export function exitedStatus(pod: Pod, { code, container, reason, message }: Exi
 }
 
 export function waitingStatus(pod: Pod, reason: string, message: string): object {
-  const state = { waiting: { reason, message } };
-  return {
-    containerStatuses: pod.spec.containers.map(({ name }) => ({
-      name,
-      ready: false,
-      restartCount: 0,
-      state,
-      ...IMAGE,
-    })),
-  };
+  return { containerStatuses: allIn(pod, { waiting: { reason, message } }) };
 }

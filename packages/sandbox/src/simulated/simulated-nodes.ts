@@ -45,16 +45,11 @@ export class SimulatedNodes {
     this.pods.onChange((pod) => pod && this.reconcile(pod));
   }
 
-  static async start(
-    workspace: Workspace,
-    kube: Kube,
-    egressSocket: string,
-    unbound: boolean,
-  ): Promise<SimulatedNodes> {
+  static async start(workspace: Workspace, kube: Kube, egress: string, unbound: boolean): Promise<SimulatedNodes> {
     const nodes = new SimulatedNodes(kube, workspace, unbound);
     const running = new AbortController();
     const ended = nodes.pods.controllers.start(running.signal);
-    const tunnels = await serveTunnels(egressSocket, (host, port) => nodes.reach(host, port));
+    const tunnels = await serveTunnels(egress, (host, port) => nodes.reach(host, port));
     workspace.defer(async () => {
       running.abort();
       for (const server of nodes.servers) server.closeAllConnections();
@@ -65,28 +60,19 @@ export class SimulatedNodes {
   }
 
   async add({ name, labels, annotations, allocatable, taints, ...cards }: SimulatedNode): Promise<void> {
-    const resources = {
-      cpu: "64",
-      memory: "512Gi",
-      pods: "250",
-      ...(cards.gpus && { "nvidia.com/gpu": String(cards.gpus) }),
-      ...allocatable,
-    };
+    const gpus = cards.gpus && { "nvidia.com/gpu": String(cards.gpus) };
+    const resources = { cpu: "64", memory: "512Gi", pods: "250", ...gpus, ...allocatable };
+    const usualLabels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", ...stockGpuLabels(cards) };
     await this.kube.client(Node).create({
-      metadata: {
-        name,
-        annotations,
-        labels: { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", ...stockGpuLabels(cards), ...labels },
-      },
+      metadata: { name, annotations, labels: { ...usualLabels, ...labels } },
       spec: { taints },
       status: { capacity: resources, allocatable: resources, conditions: [readyCondition(true)] },
     });
   }
 
   async setReady(name: string, ready: boolean, since = new Date()): Promise<void> {
-    await this.kube
-      .client(Node)
-      .patch({ name }, { status: { conditions: [readyCondition(ready, since)] } }, { subresource: "status" });
+    const status = { conditions: [readyCondition(ready, since)] };
+    await this.kube.client(Node).patch({ name }, { status }, { subresource: "status" });
   }
 
   review(): void {
@@ -136,12 +122,8 @@ export class SimulatedNodes {
 
   private async reconcile(pod: Pod): Promise<void> {
     const { metadata, spec, status } = pod;
-    const write = (next: object): Promise<unknown> =>
-      this.pods.client.patch(
-        metadata,
-        { status: next },
-        { type: "strategic", subresource: "status", ifVersion: metadata.resourceVersion },
-      );
+    const options = { type: "strategic", subresource: "status", ifVersion: metadata.resourceVersion } as const;
+    const write = (next: object): Promise<unknown> => this.pods.client.patch(metadata, { status: next }, options);
     if (!spec.nodeName && (!this.unbound || spec.schedulingGates?.length)) return;
 
     if (isDeleting(pod)) {
@@ -163,10 +145,6 @@ export class SimulatedNodes {
 }
 
 function readyCondition(ready: boolean, since = new Date()): object {
-  return {
-    type: "Ready",
-    status: ready ? "True" : "Unknown",
-    reason: "Simulated",
-    lastTransitionTime: timestamp(since),
-  };
+  const status = ready ? "True" : "Unknown";
+  return { type: "Ready", status, reason: "Simulated", lastTransitionTime: timestamp(since) };
 }
