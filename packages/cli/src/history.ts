@@ -1,10 +1,13 @@
 import { type Bus, EVENTS_STREAM } from "@remuda/core/events";
 import { messageOf } from "@remuda/core/resources";
+import { NatsError } from "nats";
+
+const STREAM_NOT_FOUND = 10_059;
 
 /** The time from which the stream holds every event that was published. */
 export async function historyStart(bus: Bus): Promise<Date> {
   const { created, state, config } = await bus.streams.streams.info(EVENTS_STREAM).catch((error: unknown) => {
-    const missing = messageOf(error) === "stream not found";
+    const missing = error instanceof NatsError && error.api_error?.err_code === STREAM_NOT_FOUND;
     throw new Error(`cannot read ${EVENTS_STREAM}: ${missing ? "the watcher has not made it yet" : messageOf(error)}`);
   });
   if (state.first_seq <= 1) return new Date(created);
