@@ -21,6 +21,9 @@ const realNode = {
   sequence: { groupOrder: 2 },
 };
 
+/** These kill processes or wait out timeouts, so `npm test` leaves them to `npm run test:long`. */
+const slow = ["test/integration/{bad-input,gpu/ledger,watcher/mirror}.test.ts", "test/{faults,release}/*.test.ts"];
+
 const projects = [
   {
     name: "unit",
@@ -29,9 +32,9 @@ const projects = [
     isolate: false,
     sequence: { groupOrder: 0 },
   },
-  { name: "integration", include: ["test/{integration,conformance}/**/*.test.ts"], ...simulatedNodes },
+  { name: "integration", include: ["test/{integration,conformance}/**/*.test.ts"], exclude: slow, ...simulatedNodes },
   { name: "e2e", include: ["test/e2e/node.test.ts"], ...realNode },
-  { name: "long-integration", include: ["test/{faults,release}/*.test.ts"], ...simulatedNodes },
+  { name: "long-integration", include: slow, ...simulatedNodes },
   { name: "long-e2e", include: ["test/e2e/*.test.ts"], exclude: ["test/e2e/node.test.ts"], ...realNode },
   {
     name: "faults",

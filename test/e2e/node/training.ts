@@ -96,7 +96,7 @@ describeOnRealNode("TrainJob on a real node", () => {
     );
   });
 
-  test("fault 7: a two-node program on Open MPI 5 reports two hosts", async () => {
+  test("a two-node program on Open MPI 5 reports two hosts", async () => {
     const mpi = await condaEnvironment("mpi", ["python=3.11", "openmpi=5", "mpi4py", "openssh"]);
     await cluster.sandbox.node.loadImage({
       names: ["mpioperator/openmpi:v0.7.0"],

@@ -62,7 +62,7 @@ describe("cost", () => {
     }
   });
 
-  test("fault 2: a mirror that lags behind the creates causes no extra pod", async () => {
+  test("a mirror that lags behind the creates causes no extra pod", async () => {
     const ref = await steps.ready(rayCluster().workers("cpu", 1));
     const births = steps.births(ref.namespace);
     await steps.set(RayCluster, ref, { [`${GROUP}/replicas`]: 300 });
@@ -75,7 +75,7 @@ describe("cost", () => {
     expect(births).toHaveLength(299);
   });
 
-  test("fault 15: a scale-up to 2,000 workers does not delay another cluster", async () => {
+  test("a scale-up to 2,000 workers does not delay another cluster", async () => {
     // A gate spares the scheduler and the simulated node, which are not what is tested.
     const pod = { schedulingGates: [{ name: "test/held" }] };
     const [large, small] = [await cluster.namespace(), await cluster.namespace()];
@@ -92,14 +92,14 @@ describe("cost", () => {
 });
 
 describe.concurrent("workers", () => {
-  test("fault 1: going from 10 to 9 removes one pod and creates none", async () => {
+  test("going from 10 to 9 removes one pod and creates none", async () => {
     const ref = await steps.ready(rayCluster().workers("cpu", 10));
     const before = await steps.workers(ref.namespace);
     await steps.set(RayCluster, ref, { [`${GROUP}/replicas`]: 9 });
     expect(uidsOf(before)).toEqual(expect.arrayContaining(uidsOf(await steps.workersBecome(ref.namespace, 9))));
   });
 
-  test("fault 3: under the autoscaler only the named pods go, and only its own", async () => {
+  test("under the autoscaler only the named pods go, and only its own", async () => {
     const ref = await steps.ready(rayCluster().autoscaled().workers("cpu", 4));
     const [idle, ...busy] = await steps.workers(ref.namespace);
     const head = await steps.head(ref.namespace);
@@ -115,14 +115,14 @@ describe.concurrent("workers", () => {
       expect(namesOf(await cluster.list(kind, ref.namespace))).toEqual(["cluster"]);
   });
 
-  test("fault 4: a group that leaves the spec takes its pods, and no others", async () => {
+  test("a group that leaves the spec takes its pods, and no others", async () => {
     const ref = await steps.ready(rayCluster().autoscaled().workers("a", 2).workers("b", 2));
     const spared = await cluster.pods(ref.namespace, "ray.io/group=b");
     await steps.edit(RayCluster, ref, rayCluster().workers("b", 2).manifest().spec);
     expect(uidsOf(await steps.workersBecome(ref.namespace, 2))).toEqual(uidsOf(spared));
   });
 
-  test("fault 5: an evicted head is replaced by one with another name", async () => {
+  test("an evicted head is replaced by one with another name", async () => {
     const { namespace } = await steps.ready(rayCluster());
     const head = await steps.head(namespace);
     await nodes().report(head, { phase: "Failed", reason: "Evicted" });
@@ -210,7 +210,7 @@ describe.concurrent("status", () => {
     expect([conditionOf(ready, "ReplicaFailure"), ready.status?.lifecycle?.reason]).toEqual([undefined, undefined]);
   };
 
-  test("fault 6: an unschedulable head is not ready, and a loss shows once it has been", async () => {
+  test("an unschedulable head is not ready, and a loss shows once it has been", async () => {
     const ref = await steps.create(
       rayCluster()
         .head({ pod: { nodeSelector: { zone: "none" } } })
@@ -345,7 +345,7 @@ describe.concurrent("what surrounds the pods", () => {
   test.for([
     ["succeeds", 0, "Background"],
     ["fails", 1, "Foreground"],
-  ] as const)("fault 11: a cluster goes once its Redis clean-up %s", async ([, code, propagation], { expect }) => {
+  ] as const)("a cluster goes once its Redis clean-up %s", async ([, code, propagation], { expect }) => {
     const ref = await steps.ready(rayCluster().workers("cpu", 1).with(REDIS));
     await cluster.kube.client(RayCluster).delete(ref, { propagation });
     const pod = await cleanupPod(ref.namespace);
@@ -358,7 +358,7 @@ describe.concurrent("what surrounds the pods", () => {
   });
 
   test.for(["a refused Job", "a head that stays", "an invalid spec"])(
-    "fault 11: %s does not hold the finalizer",
+    "%s does not hold the finalizer",
     async (problem, { expect }) => {
       const ref = await steps.ready(rayCluster().with(REDIS).annotated({ "ray.io/gcs-ft-deletion-timeout": "4" }));
       const { namespace } = ref;

@@ -30,7 +30,7 @@ async function running(builder: RayJobBuilder, namespace?: string) {
 
 describe.concurrent("a job", () => {
   test.for(["K8sJobMode", "HTTPMode", "SidecarMode"] as const)(
-    "fault 10: %s hands Ray the whole entrypoint, once",
+    "%s hands Ray the whole entrypoint, once",
     async (mode, { expect }) => {
       const entrypoint = "echo a ; python x.py `id` \"$(HOME)\" '$$' 日本語\n";
       const extras = {
@@ -85,7 +85,7 @@ describe.concurrent("a job", () => {
   );
 
   test.for(["K8sJobMode", "HTTPMode", "SidecarMode"] as const)(
-    "fault 8: in %s fails when its head is lost, and is not submitted again",
+    "in %s fails when its head is lost, and is not submitted again",
     async (mode) => {
       const { ref, namespace, place } = await running(rayJob().mode(mode).with(SHUTDOWN));
       await cluster.kube.client(Pod).delete((await steps.head(namespace)).metadata);
@@ -122,7 +122,7 @@ describe.concurrent("a job", () => {
     await noCluster(namespace);
   });
 
-  test("fault 9: takes Ray's outcome when the submitter hangs", async () => {
+  test("takes Ray's outcome when the submitter hangs", async () => {
     const namespace = await cluster.namespace();
     ray.in(namespace).submitters = "hang";
     const ref = await steps.create(rayJob().runs("exit 0").with(SHUTDOWN), namespace);
@@ -234,7 +234,7 @@ describe.concurrent("a job", () => {
     expect(namesOf(await cluster.list(RayCluster, namespace))).toEqual(["shared"]);
   });
 
-  test("fault 7: shows a quota's refusal of its cluster and of its submitter, until there is room", async () => {
+  test("shows a quota's refusal of its cluster and of its submitter, until there is room", async () => {
     const namespace = await cluster.namespace();
     await steps.quota(namespace, 0);
     const ref = await steps.create(rayJob().runs("exit 0"), namespace);
@@ -285,7 +285,7 @@ describe.concurrent("a job", () => {
 });
 
 describe("the service", () => {
-  test("fault 15: 40 dashboards that hang delay no other job", async () => {
+  test("40 dashboards that hang delay no other job", async () => {
     const stuck = await steps.ready(rayCluster());
     const names = Array.from({ length: 40 }, (_, index) => `job-${index}`);
     await Promise.all(names.map((name) => steps.create(rayJob(name).mode("HTTPMode").on("cluster"), stuck.namespace)));

@@ -74,9 +74,7 @@ describe.concurrent("a RayService", () => {
     await expect.poll(async () => (await steps.head(namespace)).metadata.labels?.["ray.io/serve"]).toBe("false");
   });
 
-  test("fault 12: moves to a new cluster only once that has applications, and keeps its address", async ({
-    expect,
-  }) => {
+  test("moves to a new cluster only once that has applications, and keeps its address", async ({ expect }) => {
     const { ref, namespace, active, place } = await serving(rayService().with({ rayClusterDeletionDelaySeconds: 1 }));
     const { clusterIP } = await front(namespace);
     place.applicationStatus = (name) => (name === active ? "RUNNING" : undefined);
@@ -110,7 +108,7 @@ describe.concurrent("a RayService", () => {
     expect(await clusters(namespace)).toEqual([active]);
   });
 
-  test("fault 14: passes bounds and new groups to its cluster, and keeps what the autoscaler wrote", async () => {
+  test("passes bounds and new groups to its cluster, and keeps what the autoscaler wrote", async () => {
     const config = (maxReplicas: number) => rayCluster().autoscaled().workers("cpu", 1, { maxReplicas });
     const { ref, namespace, active } = await serving(rayService().cluster(config(3)));
     const scaled = { replicas: 3, scaleStrategy: { workersToDelete: ["gone"] } };
@@ -291,7 +289,7 @@ describe("across a restart", () => {
     });
   }
 
-  test("fault 13: KubeRay's objects are taken over, timers go on, and no pod restarts", async ({ expect }) => {
+  test("KubeRay's objects are taken over, timers go on, and no pod restarts", async ({ expect }) => {
     const retiring = await serving(rayService().with({ rayClusterDeletionDelaySeconds: 600 }));
     await steps.set(RayService, retiring.ref, { [IMAGE]: "newer" });
     const replaced = { namespace: retiring.namespace, name: retiring.active };

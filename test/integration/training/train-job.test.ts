@@ -154,7 +154,7 @@ describe.concurrent("a TrainJob", () => {
     );
   });
 
-  test("fault 15: restarts only when every old pod is gone, and then within its budget", async ({ expect }) => {
+  test("restarts only when every old pod is gone, and then within its budget", async ({ expect }) => {
     const from = runtime().groups(group("leader").failFast(), trainer().failFast()).restarts(1);
     const run = await start(trainJob().nodes(2), from);
     const release = linger(await run.running("node", 2));
@@ -176,9 +176,7 @@ describe.concurrent("a TrainJob", () => {
     expect(await run.eventTypes()).toContain("restarted");
   });
 
-  test("faults 10, 12 and 13: resumes with all ranks, its own runtime, the new placement and no condition", async ({
-    expect,
-  }) => {
+  test("resumes with all ranks, its own runtime, the new placement and no condition", async ({ expect }) => {
     const from = runtime().groups(initializer().seconds(0), trainer().after("dataset-initializer").failFast());
     const run = await start(
       trainJob()
@@ -223,7 +221,7 @@ describe.concurrent("a TrainJob", () => {
       .toEqual(["created", "running", "suspended", "resumed", "running", "succeeded"]);
   });
 
-  test("fault 13: stops its pods even when the same update makes it invalid", async ({ expect }) => {
+  test("stops its pods even when the same update makes it invalid", async ({ expect }) => {
     const run = await start(trainJob());
     await run.reaches("Running");
     await run.change({ suspend: true, runtimePatches: [podPatch("typo", {})] });
@@ -266,7 +264,7 @@ describe.concurrent("a TrainJob", () => {
     expect(await run.jobNames()).toEqual(["job-launcher-0"]);
   });
 
-  test("fault 6: runs an MPI launcher alone when it is the only node", async () => {
+  test("runs an MPI launcher alone when it is the only node", async () => {
     const run = await start(trainJob().nodes(1), runtime().mpi({ runLauncherAsNode: true }));
     await run.finish("launcher", 1);
     await run.reaches("Succeeded");
@@ -328,14 +326,14 @@ describe.concurrent("a job that cannot run", () => {
     expect(await run.jobs()).toEqual([]);
   });
 
-  test("fault 11: says that its name is too long, and creates nothing", async () => {
+  test("says that its name is too long, and creates nothing", async () => {
     const run = await start(trainJob("a".repeat(49)));
     expect((await run.reaches("InvalidSpec")).message).toContain("metadata.name: may have at most 48 characters");
     expect([await run.jobs(), await cluster.list(Service, run.namespace)]).toEqual([[], []]);
     await (await start(trainJob("a".repeat(48)))).reaches("Running");
   });
 
-  test("fault 11: says why its pods are refused", async () => {
+  test("says why its pods are refused", async () => {
     const run = await start(trainJob().patch("node", { serviceAccountName: "absent" }));
     expect((await run.reaches("FailedCreate")).message).toMatch(
       /^Job job-node-0 cannot create its pods: forbidden.*"absent" not found/,
@@ -375,12 +373,8 @@ describe.concurrent("a job that cannot run", () => {
   });
 
   test.for([
-    ["fault 9: no nodes", trainJob().nodes(0), /spec.trainer.numNodes.*at least 1/],
-    [
-      "fault 9: negative processes",
-      trainJob().trainer({ numProcPerNode: -5 }),
-      /spec.trainer.numProcPerNode.*at least 1/,
-    ],
+    ["no nodes", trainJob().nodes(0), /spec.trainer.numNodes.*at least 1/],
+    ["negative processes", trainJob().trainer({ numProcPerNode: -5 }), /spec.trainer.numProcPerNode.*at least 1/],
     ["an unknown word for processes", trainJob().trainer({ numProcPerNode: "all" }), /auto, cpu, gpu/],
     ["a bad quantity", trainJob().trainer({ resourcesPerNode: { limits: { memory: "8 GB" } } }), /limits.memory/],
     ["a name with a dot", trainJob("a.b"), /metadata.name must/],
@@ -434,9 +428,7 @@ describe.concurrent("a runtime", () => {
 });
 
 describe("across a restart of the service", () => {
-  test("faults 1 and 14: deadlines and TTLs fire, snapshots hold, and nothing finished runs again", async ({
-    expect,
-  }) => {
+  test("deadlines and TTLs fire, snapshots hold, and nothing finished runs again", async ({ expect }) => {
     const claim = (name: string, whenDeleted: string) => ({
       templates: [
         { metadata: { name }, spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } } },

@@ -134,7 +134,7 @@ test.for<[string, Builder]>([
   expect(() => drawn(builder)).toThrow(expect.objectContaining({ name: "InvalidSpec", field }));
 });
 
-describe("fault 13: the hash", () => {
+describe("the hash", () => {
   const hashOf = (options: Parameters<Builder["head"]>[0]) =>
     specHash(rayCluster().workers("a", 1, options).stored().spec);
   const container = { ports: [{ containerPort: 1 }], resources: { limits: { cpu: 0.5, memory: "1024Mi" } } };
