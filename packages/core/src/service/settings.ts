@@ -22,10 +22,14 @@ export const durationSetting = z.string().transform((text, context) => {
   return duration ?? z.NEVER;
 });
 
+const split = z.string().transform((list) => list.split(",").map((item) => item.trim()));
+
 /** A comma-separated list, which is empty unless given. */
-export function listSetting<T>(items: z.ZodType<T[], string[]>): z.ZodDefault<z.ZodType<T[], string>> {
-  const split = z.string().transform((list) => list.split(",").map((item) => item.trim()));
-  return split.pipe(items).default([]);
+export function listSetting<Items extends z.ZodType<unknown[], string[]>>(
+  items: Items,
+): z.ZodDefault<z.ZodPipe<typeof split, Items>> {
+  // An empty list is one of any item.
+  return split.pipe(items).default([] as never);
 }
 
 const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a namespace");

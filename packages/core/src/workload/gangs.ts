@@ -1,3 +1,4 @@
+import type { Factory } from "../controller/factory.ts";
 import { type Controller, changed, type SharedControllers } from "../controller/index.ts";
 import { ignore, isNotFound } from "../kube/index.ts";
 import { GpuClaim, GpuQueue, type KubeObject, lifecycleOf, type PodTemplate, queueFor } from "../resources/index.ts";
@@ -34,6 +35,8 @@ export class Gangs {
   private readonly claims: Controller<GpuClaim>;
   private readonly queues: Controller<GpuQueue>;
 
+  constructor(factory: Factory);
+  constructor(controllers: SharedControllers);
   constructor(controllers: SharedControllers) {
     this.claims = controllers.for(GpuClaim);
     this.queues = controllers.for(GpuQueue);
