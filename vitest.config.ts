@@ -22,7 +22,10 @@ const realNode = {
 };
 
 /** These kill processes or wait out timeouts, so `npm test` leaves them to `npm run test:long`. */
-const slow = ["test/integration/{bad-input,gpu/ledger,watcher/mirror}.test.ts", "test/{faults,release}/*.test.ts"];
+const slow = [
+  "test/integration/{bad-input,gpu/ledger,gpu/scale,watcher/mirror}.test.ts",
+  "test/{faults,oracle,release}/*.test.ts",
+];
 
 const projects = [
   {

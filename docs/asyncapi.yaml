@@ -253,6 +253,11 @@ channels:
                       - freeGpus
                       - freeCpu
                       - freeMemoryMiB
+                  cordoned:
+                    description: Up to ten cordoned nodes on which a pod would otherwise fit.
+                    type: array
+                    items:
+                      type: string
                 required:
                   - name
                   - count

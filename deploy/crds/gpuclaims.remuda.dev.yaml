@@ -94,6 +94,563 @@ spec:
                         format: int32
                       shape:
                         type: object
+                        description: All that decides where a pod fits, as admission leaves the pod.
+                        properties:
+                          requests:
+                            description: "All but GPUs, as kube-scheduler counts them: cpu in thousandths, the rest in units."
+                            type: object
+                            additionalProperties:
+                              type: number
+                              minimum: 0
+                          gpus:
+                            description: In the order in which the containers start.
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - container
+                                - stage
+                                - count
+                                - cores
+                              properties:
+                                container:
+                                  type: string
+                                stage:
+                                  type: string
+                                  enum:
+                                    - init
+                                    - sidecar
+                                    - app
+                                count:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 1024
+                                  format: int32
+                                  description: Distinct cards.
+                                memoryMiB:
+                                  description: On each card.
+                                  type: integer
+                                  minimum: 1
+                                  format: int32
+                                memoryPercent:
+                                  description: Of each card. One of this and memoryMiB is set.
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 100
+                                  format: int32
+                                cores:
+                                  type: integer
+                                  minimum: 0
+                                  maximum: 100
+                                  format: int32
+                                  description: Percent of each card's compute.
+                          cards:
+                            type: object
+                            properties:
+                              models:
+                                description: The model must contain one of these, in any letter case.
+                                type: array
+                                items:
+                                  type: string
+                              notModels:
+                                type: array
+                                items:
+                                  type: string
+                              uuids:
+                                type: array
+                                items:
+                                  type: string
+                              notUuids:
+                                type: array
+                                items:
+                                  type: string
+                              sameNuma:
+                                description: All of the pod's cards are on one NUMA node.
+                                type: boolean
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          nodeAffinity:
+                            description: A node must match one of these terms.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                                matchFields:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                          preferredNodes:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - weight
+                                - preference
+                              properties:
+                                weight:
+                                  type: number
+                                preference:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                    matchFields:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                          tolerations:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                          onePerNode:
+                            description: Host ports or anti-affinity keep such pods on separate nodes.
+                            type: boolean
+                          hostPorts:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - port
+                                - protocol
+                              properties:
+                                port:
+                                  type: number
+                                protocol:
+                                  type: string
+                                ip:
+                                  type: string
+                          podAffinity:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                          podAntiAffinity:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                          preferredPods:
+                            description: Preferred pod affinity and, with a weight below 0, anti-affinity.
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                                - weight
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                weight:
+                                  type: number
+                          spread:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                                - maxSkew
+                                - whenUnsatisfiable
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                maxSkew:
+                                  type: number
+                                whenUnsatisfiable:
+                                  type: string
+                                minDomains:
+                                  type: number
+                                nodeAffinityPolicy:
+                                  type: string
+                                nodeTaintsPolicy:
+                                  type: string
+                          volumeClaims:
+                            description: The PersistentVolumeClaims that it mounts.
+                            type: array
+                            items:
+                              type: string
+                          ephemeralVolumes:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                storageClassName:
+                                  type: string
+                          resourceClaims:
+                            description: It asks for devices through DRA.
+                            type: boolean
+                          priorityClassName:
+                            type: string
+                      template:
+                        description: The digest of the template's own shape, if admission changes it.
+                        type: string
+                      labels:
+                        description: Its pods' labels, which affinities and spread constraints select by.
+                        type: object
+                        additionalProperties:
+                          type: string
+                partial:
+                  description: The workload also has pods that began without a booking.
+                  type: boolean
+                evictionsSeen:
+                  description: The last status.eviction.count that the owner has acted on.
+                  type: integer
+                  format: int32
+            status:
+              type: object
+              properties:
+                lifecycle:
+                  type: object
+                  required:
+                    - phase
+                    - since
+                  description: Where the object stands, in the same words for every kind that Remuda runs.
+                  properties:
+                    phase:
+                      type: string
+                      description: Pending, Queued, Running, Suspended, Succeeded or Failed for a workload.
+                    since:
+                      type: string
+                      format: date-time
+                      description: When this phase began.
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    queue:
+                      description: The GpuQueue that it draws on.
+                      type: string
+                    gpus:
+                      description: Cards held or waited for; a share of a card counts as that share.
+                      type: number
+                    counts:
+                      description: How often each type of event has happened.
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        format: int64
+                granted:
+                  description: How many pods each group may have.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    format: int32
+                members:
+                  description: One booked place for each pod.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - id
+                      - group
+                      - shape
+                    properties:
+                      id:
+                        type: string
+                      group:
+                        type: string
+                      shape:
+                        type: string
+                        description: A key of status.shapes.
+                      gpus:
+                        type: number
+                      node:
+                        description: Absent where kube-scheduler chooses.
+                        type: string
+                      cards:
+                        description: Its cards, by the names of their GPUDevices.
+                        type: array
+                        items:
+                          type: string
+                      pod:
+                        description: The pod that fills it, or did so last.
+                        type: object
+                        required:
+                          - name
+                          - uid
+                          - since
+                        properties:
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                          since:
+                            type: string
+                            format: date-time
+                      lost:
+                        description: Its pod could not start there. It is booked anew once that pod is gone.
+                        type: boolean
+                      evicted:
+                        description: It was taken from an elastic group, and ends with its pod.
+                        type: object
+                        required:
+                          - at
+                        properties:
+                          at:
+                            type: string
+                            format: date-time
+                          graceSeconds:
+                            description: The longest that a pod may take to stop, in seconds.
+                            type: integer
+                            format: int32
+                packedMembers:
+                  description: "In place of members past 768 KiB: their JSON, gzipped, in base64."
+                  type: string
+                observed:
+                  description: By the digest of a group's shape, what its real pods were like, if that differs.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - shape
+                    properties:
+                      shape:
+                        type: object
                         description: All that decides where a pod fits.
                         properties:
                           requests:
@@ -209,6 +766,51 @@ spec:
                                         type: array
                                         items:
                                           type: string
+                          preferredNodes:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - weight
+                                - preference
+                              properties:
+                                weight:
+                                  type: number
+                                preference:
+                                  type: object
+                                  properties:
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                    matchFields:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
                           tolerations:
                             type: array
                             items:
@@ -225,96 +827,288 @@ spec:
                           onePerNode:
                             description: Host ports or anti-affinity keep such pods on separate nodes.
                             type: boolean
+                          hostPorts:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - port
+                                - protocol
+                              properties:
+                                port:
+                                  type: number
+                                protocol:
+                                  type: string
+                                ip:
+                                  type: string
+                          podAffinity:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                          podAntiAffinity:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                          preferredPods:
+                            description: Preferred pod affinity and, with a weight below 0, anti-affinity.
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                                - weight
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                namespaces:
+                                  type: array
+                                  items:
+                                    type: string
+                                namespaceSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                weight:
+                                  type: number
+                          spread:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - topologyKey
+                                - maxSkew
+                                - whenUnsatisfiable
+                              properties:
+                                topologyKey:
+                                  type: string
+                                labelSelector:
+                                  type: object
+                                  properties:
+                                    matchLabels:
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    matchExpressions:
+                                      type: array
+                                      items:
+                                        type: object
+                                        required:
+                                          - key
+                                          - operator
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            type: array
+                                            items:
+                                              type: string
+                                maxSkew:
+                                  type: number
+                                whenUnsatisfiable:
+                                  type: string
+                                minDomains:
+                                  type: number
+                                nodeAffinityPolicy:
+                                  type: string
+                                nodeTaintsPolicy:
+                                  type: string
+                          volumeClaims:
+                            description: The PersistentVolumeClaims that it mounts.
+                            type: array
+                            items:
+                              type: string
+                          ephemeralVolumes:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                storageClassName:
+                                  type: string
+                          resourceClaims:
+                            description: It asks for devices through DRA.
+                            type: boolean
                           priorityClassName:
                             type: string
-                evictionsSeen:
-                  description: The last status.eviction.count that the owner has acted on.
-                  type: integer
-                  format: int32
-            status:
-              type: object
-              properties:
-                lifecycle:
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                leftToScheduler:
+                  description: Why it was admitted on quota alone, in a queue that chooses nodes.
+                  type: string
+                shrink:
+                  description: The latest preemption that took only pods that the gang can run without.
                   type: object
                   required:
-                    - phase
-                    - since
-                  description: Where the object stands, in the same words for every kind that Remuda runs.
+                    - message
                   properties:
-                    phase:
-                      type: string
-                      description: Pending, Queued, Running, Suspended, Succeeded or Failed for a workload.
-                    since:
-                      type: string
-                      format: date-time
-                      description: When this phase began.
-                    reason:
-                      type: string
                     message:
                       type: string
-                    queue:
-                      description: The GpuQueue that it draws on.
+                    for:
                       type: string
-                    gpus:
-                      description: Cards held or waited for; a share of a card counts as that share.
-                      type: number
-                    counts:
-                      description: How often each type of event has happened.
-                      type: object
-                      additionalProperties:
-                        type: integer
-                        format: int64
-                granted:
-                  description: How many pods each group may have.
-                  type: object
-                  additionalProperties:
-                    type: integer
-                    format: int32
-                members:
-                  description: One booked place for each pod.
-                  type: array
-                  items:
-                    type: object
-                    required:
-                      - id
-                      - group
-                      - shape
-                    properties:
-                      id:
+                    pods:
+                      description: The UIDs of the pods that have yet to stop for it.
+                      type: array
+                      items:
                         type: string
-                      group:
-                        type: string
-                      shape:
-                        type: string
-                        description: A key of status.shapes.
-                      gpus:
-                        type: number
-                      node:
-                        description: Absent where kube-scheduler chooses.
-                        type: string
-                      cards:
-                        description: The GPUDevices that carry its holds.
-                        type: array
-                        items:
-                          type: string
-                      pod:
-                        description: The pod that fills it, or did so last.
-                        type: object
-                        required:
-                          - name
-                          - uid
-                          - since
-                        properties:
-                          name:
-                            type: string
-                          uid:
-                            type: string
-                          since:
-                            type: string
-                            format: date-time
-                      lost:
-                        description: Its pod could not start there. It is booked anew once that pod is gone.
-                        type: boolean
+                failedStarts:
+                  description: Rollbacks since it last started.
+                  type: integer
+                  format: int32
                 shapes:
                   description: The shapes that the members were booked for.
                   type: object
@@ -435,6 +1229,51 @@ spec:
                                     type: array
                                     items:
                                       type: string
+                      preferredNodes:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - weight
+                            - preference
+                          properties:
+                            weight:
+                              type: number
+                            preference:
+                              type: object
+                              properties:
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                                matchFields:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
                       tolerations:
                         type: array
                         items:
@@ -450,6 +1289,260 @@ spec:
                               type: string
                       onePerNode:
                         description: Host ports or anti-affinity keep such pods on separate nodes.
+                        type: boolean
+                      hostPorts:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - port
+                            - protocol
+                          properties:
+                            port:
+                              type: number
+                            protocol:
+                              type: string
+                            ip:
+                              type: string
+                      podAffinity:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - topologyKey
+                          properties:
+                            topologyKey:
+                              type: string
+                            labelSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                            namespaces:
+                              type: array
+                              items:
+                                type: string
+                            namespaceSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                      podAntiAffinity:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - topologyKey
+                          properties:
+                            topologyKey:
+                              type: string
+                            labelSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                            namespaces:
+                              type: array
+                              items:
+                                type: string
+                            namespaceSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                      preferredPods:
+                        description: Preferred pod affinity and, with a weight below 0, anti-affinity.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - topologyKey
+                            - weight
+                          properties:
+                            topologyKey:
+                              type: string
+                            labelSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                            namespaces:
+                              type: array
+                              items:
+                                type: string
+                            namespaceSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                            weight:
+                              type: number
+                      spread:
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - topologyKey
+                            - maxSkew
+                            - whenUnsatisfiable
+                          properties:
+                            topologyKey:
+                              type: string
+                            labelSelector:
+                              type: object
+                              properties:
+                                matchLabels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  type: array
+                                  items:
+                                    type: object
+                                    required:
+                                      - key
+                                      - operator
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                            maxSkew:
+                              type: number
+                            whenUnsatisfiable:
+                              type: string
+                            minDomains:
+                              type: number
+                            nodeAffinityPolicy:
+                              type: string
+                            nodeTaintsPolicy:
+                              type: string
+                      volumeClaims:
+                        description: The PersistentVolumeClaims that it mounts.
+                        type: array
+                        items:
+                          type: string
+                      ephemeralVolumes:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            storageClassName:
+                              type: string
+                      resourceClaims:
+                        description: It asks for devices through DRA.
                         type: boolean
                       priorityClassName:
                         type: string
@@ -487,6 +1580,10 @@ spec:
                     retryAt:
                       type: string
                       format: date-time
+                    graceSeconds:
+                      description: The longest that a pod may take to stop, in seconds.
+                      type: integer
+                      format: int32
                 avoid:
                   description: Nodes on which its pods did not start. They are tried last.
                   type: array

@@ -101,7 +101,7 @@ spec:
                 health:
                   type: boolean
                 state:
-                  description: Healthy, Unhealthy, or Offline while its node is not Ready.
+                  description: Healthy, Unhealthy, Unknown while its plugin restarts, or Offline with no Ready node or no plugin.
                   type: string
                 pods:
                   type: array
@@ -161,7 +161,7 @@ spec:
                   description: The workloads that hold it and the unbooked pods on it, comma-separated.
                   type: string
                 holds:
-                  description: "The ledger: what is booked on this card."
+                  description: What is booked on this card. It trails the GpuClaims by a few seconds.
                   type: array
                   items:
                     type: object
@@ -210,6 +210,9 @@ spec:
                       gpus:
                         type: number
                         description: The share of the card, from 0 to 1.
+                cordoned:
+                  description: Its node is cordoned, as for a drain.
+                  type: boolean
                 lifecycle:
                   type: object
                   required:

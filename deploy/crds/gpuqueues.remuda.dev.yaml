@@ -88,6 +88,17 @@ spec:
                   type: integer
                   minimum: 1
                   format: int32
+                maxGraceSeconds:
+                  description: "The longest that a preempted pod may take to stop, whatever its own grace period: 300 unless given."
+                  type: integer
+                  minimum: 1
+                  format: int32
+                otherQueues:
+                  description: "Whether a workload that names another queueing system is left to it: IfInstalled unless given."
+                  type: string
+                  enum:
+                    - IfInstalled
+                    - Never
             status:
               type: object
               properties:
@@ -109,7 +120,7 @@ spec:
                   description: The cards that they wait for.
                   type: number
                 reservations:
-                  description: Quota set aside for admissions under way.
+                  description: Written only by release 0.1.0, for admissions under way.
                   type: array
                   items:
                     type: object

@@ -1,6 +1,6 @@
 import { type Client, listWatch } from "@remuda/core/kube";
 import type { Kind, KubeObject, Manifest } from "@remuda/core/resources";
-import { type Daemon, Sandbox, type SandboxOptions } from "@remuda/sandbox";
+import { type Daemon, Sandbox, type SandboxOptions, ServiceProcess } from "@remuda/sandbox";
 import { quiet } from "../support/quiet.ts";
 
 export const namespace = "default";
@@ -17,6 +17,8 @@ export interface Operator {
 /** A fresh API server with one operator. Unless a scheduler is asked for, pods turn ready at once, on no node. */
 export class Arena {
   daemons: Daemon[] = [];
+  /** Remuda's, if that is the operator. */
+  services: ServiceProcess[] = [];
   private readonly ending = new AbortController();
 
   private constructor(readonly sandbox: Sandbox) {}

@@ -1,11 +1,14 @@
 // `npm run bench -- --help`. docs/performance.md has the method and the current figures.
+
 import { parseArgs } from "node:util";
 import type { Operator } from "./arena.ts";
 import { type Figures, percentile } from "./measure.ts";
 import { floors } from "./operators/floor.ts";
 import { kubeRay, trainerWithJobSet } from "./operators/peers.ts";
 import { remuda } from "./operators/remuda.ts";
+import { gangRace } from "./scenarios/gang-race.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
+import { largeGang } from "./scenarios/large-gang.ts";
 import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
 import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
@@ -36,6 +39,8 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   "busy-latency": [busyLatency, remuda("ray"), ...rayPeers],
   "job-end": [jobEnd, remuda("ray")],
   "gpu-queue": [gpuQueue, remuda("training", "gpu")],
+  "gang-race": [gangRace, remuda("ray", "gpu")],
+  "large-gang": [largeGang, remuda("ray", "gpu")],
   tenfold: [tenfoldRace, remuda("ray")],
   idle: [idleMemory, everything, ...rayPeers],
   churn: [churn(Number(values.minutes)), everything],

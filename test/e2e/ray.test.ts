@@ -1,4 +1,4 @@
-import { Pod, podSpec, RayCluster, RayJob, RayService, type Ref, Secret } from "@remuda/core/resources";
+import { GpuQueue, Pod, podSpec, RayCluster, RayJob, RayService, type Ref, Secret } from "@remuda/core/resources";
 import { isPodFinished, podProblem } from "@remuda/core/workload";
 import { afterEach, expect, test } from "vitest";
 import { describeOnRealNode, useCluster } from "../support/cluster.ts";
@@ -10,8 +10,11 @@ const SHUTDOWN = { shutdownAfterJobFinishes: true };
 const ENTRYPOINT = `echo a ; test "\`echo $RAY_NODE_TYPE_NAME\`" = headgroup && test '$(RAY_JOB_SUBMISSION_ID) $$' = "$WORDS" && echo "ran in the head"`;
 const WORDS = { runtimeEnvYAML: "env_vars: {WORDS: '$(RAY_JOB_SUBMISSION_ID) $$'}" };
 
+/** What both versions of the autoscaler log each time that they look at the cluster. */
+const ROUND = "Listing pods for RayCluster";
+
 describeOnRealNode("real Ray", () => {
-  const cluster = useCluster({ nodes: { real: true }, services: ["watcher", "ray"] });
+  const cluster = useCluster({ nodes: { real: true, gpus: 2 }, services: ["watcher", "ray", "gpu"] });
   const steps = new RaySteps(cluster);
   const ended = async (ref: Ref) => (await cluster.until(RayJob, ref, ({ status }) => status?.endTime)).status!;
 
@@ -77,6 +80,45 @@ describeOnRealNode("real Ray", () => {
     await expect.poll(() => steps.workers(namespace)).toEqual([]);
     expect((await cluster.get(RayCluster, ref))?.spec.workerGroupSpecs?.[0]?.replicas).toBe(0);
   });
+
+  test.for(["v1", "v2"])(
+    "autoscaler %s asks for no more workers while a full queue holds some back",
+    async (version) => {
+      const namespace = await cluster.namespace();
+      const queue = (limit: number) =>
+        cluster.kube
+          .client(GpuQueue)
+          .apply({ metadata: { name: namespace }, spec: { namespaces: [namespace], limit } });
+      await queue(0);
+      const env = [
+        { name: "AUTOSCALER_UPDATE_INTERVAL_S", value: "1" },
+        // Version 2 gives up on a worker that has no pod after four times this long, and asks again.
+        { name: "RAY_AUTOSCALER_RECONCILE_REQUEST_STATUS_TIMEOUT_S", value: "2" },
+      ];
+      const resources = { requests: { cpu: "100m" }, limits: { "nvidia.com/gpu": 1 } };
+      const builder = rayCluster()
+        .head(small(0))
+        .workers("gpu", 0, small(1, { maxReplicas: 10, container: { resources } }))
+        .autoscaled({ version, resources: { requests: { cpu: "10m" } }, env });
+      const ref = await steps.ready(builder, namespace);
+      const load = `python -c "import ray; ray.get(ray.remote(num_gpus=1)(lambda: 0).remote())"`;
+      const job = await steps.create(rayJob().mode("HTTPMode").on("cluster").runs(load), namespace);
+      const replicas = async () => (await cluster.get(RayCluster, ref))?.spec.workerGroupSpecs?.[0]?.replicas;
+      await expect.poll(replicas).toBe(1);
+
+      const rounds = async () =>
+        (await cluster.sandbox.podLog((await steps.head(namespace)).metadata, "autoscaler")).split(ROUND).length;
+      const first = await rounds();
+      await expect.poll(rounds, { interval: 1000 }).toBeGreaterThan(first + 30);
+      expect([await replicas(), (await steps.workers(namespace)).map(({ spec }) => spec.nodeName)]).toEqual([
+        1,
+        [undefined],
+      ]);
+
+      await queue(1);
+      expect(await ended(job)).toMatchObject({ jobStatus: "SUCCEEDED" });
+    },
+  );
 
   test("a job succeeds in SidecarMode, and a failing one is retried and then fails with Ray's message", async () => {
     const head = rayCluster().head(small(1));

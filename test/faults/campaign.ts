@@ -21,6 +21,10 @@ const WRITERS: Record<StoryName, ServiceName[]> = {
   train: ["training", "gpu"],
   elastic: ["training", "gpu", "gc"],
   preempted: ["training", "gpu"],
+  admitted: ["training", "gpu"],
+  edited: ["ray", "gpu"],
+  reclaimed: ["gpu"],
+  shrunk: ["ray", "gpu"],
 };
 
 const rigs = useRigs();

@@ -52,7 +52,7 @@ const FAMILIES: Record<string, Fault>[] = [
 ];
 
 /** About what the stories take together, so that a fault may strike at any point of them. */
-const WRITES = 250;
+const WRITES = 300;
 
 /** Every story at once, under the faults that are named. */
 export function mix(seed: number | string, names: string[]): Schedule {

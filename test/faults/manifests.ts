@@ -8,6 +8,16 @@ const clusterOf = (name: string, workers: number, gpus: number, image = "ray:1")
 
 export const rayCluster = (name: string, workers: number, gpus = 1) => clusterOf(name, workers, gpus).manifest();
 
+/** Up to `workers` of one card each, and at least one once it runs. `pod` goes into every template. */
+export const shrinkable = (name: string, workers: number, pod: Record<string, unknown>) =>
+  ray.rayCluster(name).head({ pod }).workers("w", workers, { gpus: 1, minReplicas: 1, pod }).manifest();
+
+/** A head with no GPUs, and later some workers that have one each. */
+export function edited(name: string, workers: number, pod: Record<string, unknown>) {
+  const head = ray.rayCluster(name).labelled({ "kueue.x-k8s.io/queue-name": "absent" }).head({ pod });
+  return (workers > 0 ? head.workers("w", workers, { gpus: 1, pod }) : head).manifest();
+}
+
 export const rayJob = (name: string, mode: "HTTPMode" | "K8sJobMode", gpus = 1) =>
   ray
     .rayJob(name)

@@ -20,6 +20,10 @@ const END_STATES: EndStates = {
   train: [ended("Succeeded", 4, { restarts: 1 })],
   elastic: [ended("Succeeded, and gone", 4, { restarts: 1 })],
   preempted: [ended("Succeeded", 4, { preemptions: 1 }), ended("Succeeded", 2)],
+  admitted: [ended("Running", 2, { podsLive: 2, nodes: ["strict-a", "strict-b"] })],
+  edited: [ended("Running", 3, { podsLive: 3, bound: 2 })],
+  reclaimed: [ended("Running, and gone", 3), ended("Running", 2, { podsLive: 2 })],
+  shrunk: [ended("Running", 5, { podsLive: 4 }), ended("Running, and gone", 2)],
 };
 
 let starting: Promise<unknown> = Promise.resolve();

@@ -1,10 +1,8 @@
 import { AITrainingJob, RayCluster, RayJob, RayService, TrainJob } from "@remuda/core/resources";
 import { elastic, rayCluster, rayJob, rayService, training } from "./manifests.ts";
+import { QUEUE_STORIES } from "./queue-stories.ts";
 import { ON_APART } from "./rig/rig.ts";
-import type { Run } from "./rig/run.ts";
-
-/** One workload's life cycle. It gives whatever belongs to its end state beside what its stage records. */
-export type Story = (run: Run) => Promise<object | void>;
+import type { Story } from "./rig/run.ts";
 
 const jobStory =
   (name: string, mode: "HTTPMode" | "K8sJobMode"): Story =>
@@ -107,6 +105,7 @@ export const STORIES = {
       await stage.reaches("Succeeded");
     }
   },
+  ...QUEUE_STORIES,
 } satisfies Record<string, Story>;
 
 export type StoryName = keyof typeof STORIES;

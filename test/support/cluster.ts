@@ -20,6 +20,9 @@ export interface ClusterOptions extends SandboxOptions {
   settings?: Record<string, string>;
 }
 
+/** So that `settled` need not wait out the default. */
+const PROMPT = { GPU_SETTLE_SECONDS: "200ms" };
+
 /** A sandbox for the tests of one file or `describe`. Each test should work in a namespace of its own. */
 export class TestCluster {
   sandbox!: Sandbox;
@@ -47,7 +50,9 @@ export class TestCluster {
 
   /** Starts one more process of a service, without waiting for it. */
   async spawn(name: ServiceName, settings: Record<string, string | undefined> = {}) {
-    const service = await this.sandbox.startService(name, { settings: { ...this.options.settings, ...settings } });
+    const service = await this.sandbox.startService(name, {
+      settings: { ...PROMPT, ...this.options.settings, ...settings },
+    });
     this.processes.push(service);
     return service;
   }

@@ -6,14 +6,16 @@ import {
   GpuClaim,
   GpuDevice,
   GpuQueue,
+  groupBy,
   type Kind,
   type KubeObject,
   keyOf,
   Node,
   Pod,
   queueFor,
+  unpacked,
 } from "@remuda/core/resources";
-import { gpusOf, isPodFinished } from "@remuda/core/workload";
+import { cardRequestsOf, gpusOf, isPodFinished, memoryOn } from "@remuda/core/workload";
 
 export interface LedgerOptions {
   /** Also demand what holds only once the services have caught up: nothing leaked, nothing half done. */
@@ -38,11 +40,13 @@ async function readLedger(kube: Kube) {
     at(Node),
   ]);
   const live = pods.filter((pod) => !isPodFinished(pod));
-  const members = claims.flatMap((claim) => (claim.status?.members ?? []).map((member) => ({ ...member, claim })));
+  const members = claims
+    .map(unpacked)
+    .flatMap((claim) => (claim.status?.members ?? []).map((member) => ({ ...member, claim })));
   const holds = devices.flatMap((device) =>
     (device.status?.holds ?? []).map((hold) => ({ ...hold, device: device.metadata.name })),
   );
-  return { queues, claims, devices, nodes, live, members, holds };
+  return { queues, claims: claims.map(unpacked), devices, nodes, live, members, holds };
 }
 type Ledger = Awaited<ReturnType<typeof readLedger>>;
 
@@ -59,8 +63,48 @@ export async function ledgerProblems(kube: Kube, options: LedgerOptions = {}) {
   return [...overbooked(ledger, options), ...unbacked(ledger), ...(options.settled ? leaked(ledger) : [])];
 }
 
+const cardsOf = ({ metadata }: Pod) =>
+  Object.keys(metadata.labels ?? {}).flatMap((key) => /^gpustack\.llmos\.ai\/(.+)/.exec(key)?.[1] ?? []);
+
+/** Pods that were let through to chosen cards, and that no claim lists any more. */
+function orphans({ live, members }: Ledger) {
+  const listed = new Set(members.map(({ pod }) => pod?.uid));
+  return live.filter((pod) => memberOf(pod) && !listed.has(pod.metadata.uid));
+}
+
+/** What the claims and the orphans take of each card. A GPUDevice's own holds trail those, and prove nothing. */
+function portions(ledger: Ledger) {
+  const booked = ledger.members.flatMap(({ claim, shape, cards = [] }) => {
+    const requests = cardRequestsOf(claim.status?.shapes?.[shape]?.gpus ?? []);
+    return cards.map((card, i) => ({ card, ...requests[i]! }));
+  });
+  const orphaned = orphans(ledger).flatMap((pod) => {
+    const allocated = pod.metadata.annotations?.["hami.io/vgpu-devices-allocated"] ?? "";
+    return [...allocated.matchAll(/([^,:;]+),NVIDIA,(\d+),(\d+)/g)].map(([, uuid, memory, cores]) => {
+      return { card: uuid!.toLowerCase(), memoryMiB: Number(memory), memoryPercent: 0, cores: Number(cores) };
+    });
+  });
+  return groupBy([...booked, ...orphaned], ({ card }) => card);
+}
+
 function* overbooked(ledger: Ledger, { lowered = [] }: LedgerOptions) {
-  for (const { metadata, status: { holds = [], vram = 0, devCores = 100, maxCount = 1 } = {} } of ledger.devices) {
+  // The stock plugin's cards have no identity, so an orphan there counts against its node.
+  for (const { metadata, status } of ledger.nodes.filter(
+    (node) => !node.metadata.annotations?.["hami.io/node-nvidia-register"],
+  )) {
+    const booked = sum(ledger.members, ({ node, cards }) => (node === metadata.name ? cards?.length : 0));
+    const orphaned = sum(orphans(ledger), (pod) => (pod.spec.nodeName === metadata.name ? cardsOf(pod).length : 0));
+    if (booked + orphaned > Number(status?.capacity?.["nvidia.com/gpu"] ?? 0))
+      yield `node ${metadata.name} is overbooked, with ${booked + orphaned} cards`;
+  }
+  const byCard = portions(ledger);
+  for (const { metadata, status: { vram = 0, devCores = 100, maxCount = 1 } = {} } of ledger.devices.filter(
+    ({ status }) => status,
+  )) {
+    const holds = (byCard.get(metadata.name) ?? []).map((each) => ({
+      memoryMiB: memoryOn(each, vram),
+      cores: each.cores,
+    }));
     const shared = holds.length > 1 && holds.some(({ cores }) => cores === 100);
     const over =
       sum(holds, (h) => h.memoryMiB) > vram || sum(holds, (h) => h.cores) > devCores || holds.length > maxCount;
@@ -73,16 +117,8 @@ function* overbooked(ledger: Ledger, { lowered = [] }: LedgerOptions) {
   }
 }
 
-/** Every member must have its holds, and every pod that was let through a member of its own. */
-function* unbacked({ devices, live, members, holds }: Ledger) {
-  const born = new Map(devices.map(({ metadata }) => [metadata.name, metadata.creationTimestamp]));
-  const held = new Set(holds.map(({ member, device }) => `${member} ${device}`));
-  for (const { id, cards = [], claim } of members) {
-    // A device that went with its node, and came back, has lost its holds.
-    const lasting = cards.filter((card) => (born.get(card) ?? "9") < (claim.status?.lifecycle?.since ?? ""));
-    for (const card of lasting) if (!held.has(`${id} ${card}`)) yield `${keyOf(claim.metadata)} has no hold on ${card}`;
-  }
-
+/** Every pod that was let through must have a member of its own, for as long as its claim lives. */
+function* unbacked({ live, members }: Ledger) {
   const filled = new Map<string | undefined, Pod>();
   for (const pod of live.filter((each) => each.metadata.labels?.[GANG] && !isGated(each))) {
     const [name, id] = [keyOf(pod.metadata), memberOf(pod)];
@@ -93,26 +129,39 @@ function* unbacked({ devices, live, members, holds }: Ledger) {
     if (member?.node && pod.spec.nodeName && member.node !== pod.spec.nodeName)
       yield `pod ${name} is not on ${member.node}`;
 
-    const cards = Object.keys(pod.metadata.labels ?? {}).flatMap(
-      (key) => /^gpustack\.llmos\.ai\/(.+)/.exec(key)?.[1] ?? [],
-    );
-    const lasting = cards.filter((card) => (born.get(card) ?? "9") < pod.metadata.creationTimestamp);
-    if (gpusOf(pod) > 0 && (!id || lasting.some((card) => !held.has(`${id} ${card}`))))
-      yield `pod ${name} uses a card with no hold`;
+    if (gpusOf(pod) > 0 && (!id || (member && cardsOf(pod).some((card) => !member.cards?.includes(card)))))
+      yield `pod ${name} uses a card that was not booked for it`;
   }
+}
+
+/** What the devices show of a pod that no claim lists, or else what it asks for. */
+function shareOfUnbooked({ devices }: Ledger, pod: Pod) {
+  const shares = devices.flatMap(({ status: { pods = [], vram = 1 } = {} }) =>
+    pods
+      .filter(({ name }) => name === keyOf(pod.metadata))
+      .map(({ memReq = 0, coresReq = 0 }) => Math.max(memReq / vram, coresReq / 100)),
+  );
+  return shares.length > 0 ? sum(shares, (share) => share) : gpusOf(pod);
 }
 
 function* leaked(ledger: Ledger) {
   const { queues, claims, nodes, live, members, holds } = ledger;
-  const inUse = new Set([...members.map(({ id }) => id), ...live.map(memberOf)]);
+  const held = new Set(holds.map(({ member, device }) => `${member} ${device}`));
+  const listed = new Set(ledger.devices.map(({ metadata }) => metadata.name));
+  for (const { id, cards = [], claim } of members)
+    for (const card of cards)
+      if (listed.has(card) && !held.has(`${id} ${card}`)) yield `${keyOf(claim.metadata)} has no hold on ${card}`;
+  const inUse = new Set(members.map(({ id }) => id));
   for (const { member, device, claim } of holds)
     if (!inUse.has(member)) yield `a hold of ${keyOf(claim)} has leaked on ${device}`;
 
   for (const queue of queues) {
     const { metadata, status } = queue;
     if (status?.reservations) yield `queue ${metadata.name} has a reservation left over`;
-    const terminating = holds.filter(
-      (hold) => hold.queue === metadata.name && !members.some(({ id }) => id === hold.member),
+    const booked = new Set(members.map(({ pod }) => pod?.uid));
+    const unbooked = live.filter(
+      (pod) =>
+        pod.spec.nodeName && !booked.has(pod.metadata.uid) && queueFor(pod.metadata.namespace ?? "", queues) === queue,
     );
     // What was admitted by a queue that is gone counts against the queue that now has its namespace.
     const inherited = members.filter(
@@ -121,7 +170,7 @@ function* leaked(ledger: Ledger) {
         queueFor(claim.metadata.namespace ?? "", queues) === queue,
     );
     const used = sum(
-      [usedBy(ledger, queue), sum(inherited, ({ gpus }) => gpus), sum(terminating, ({ gpus }) => gpus)],
+      [usedBy(ledger, queue), sum(inherited, ({ gpus }) => gpus), sum(unbooked, (pod) => shareOfUnbooked(ledger, pod))],
       (gpus) => gpus,
     );
     if (status?.used !== used) yield `queue ${metadata.name} shows ${status?.used} in use, and ${used} are`;

@@ -27,14 +27,18 @@ export class ControlPlane {
     private readonly workspace: Workspace,
     readonly port: number,
     private readonly simulated: boolean,
+    private readonly admissionPlugins: readonly string[],
   ) {
     this.certificate = workspace.path("pki", "apiserver.crt");
     this.egressSocket = workspace.path("egress.sock");
     this.kubeconfig = this.kubeconfigFor(ADMIN);
   }
 
-  static async start(workspace: Workspace, { simulated }: { simulated: boolean }): Promise<ControlPlane> {
-    const plane = new ControlPlane(workspace, await freePort(), simulated);
+  static async start(
+    workspace: Workspace,
+    options: { simulated: boolean; admissionPlugins?: readonly string[] | undefined },
+  ): Promise<ControlPlane> {
+    const plane = new ControlPlane(workspace, await freePort(), options.simulated, options.admissionPlugins ?? []);
     await plane.startApiServer();
     return plane;
   }
@@ -140,6 +144,7 @@ export class ControlPlane {
         `--egress-selector-config-file=${egress}`,
         "--kubelet-preferred-address-types=InternalIP",
         "--allow-privileged",
+        ...this.admissionPlugins.map((name) => `--enable-admission-plugins=${name}`),
         ...(this.simulated ? ["--disable-admission-plugins=TaintNodesByCondition"] : []),
       ],
     });

@@ -17,6 +17,8 @@ export interface SandboxOptions {
   /** Ours, unless given. */
   crds?: readonly Manifest[];
   nats?: NatsOptions;
+  /** Beside those that the API server has on by default. */
+  admissionPlugins?: readonly string[];
   /** Without one, simulated pods start at once and on no node. */
   scheduler?: boolean;
   controllerManager?: boolean;
@@ -40,7 +42,10 @@ export class Sandbox {
     const workspace = await Workspace.open(options.signal, options.progress);
     try {
       const nats = await Nats.start(workspace, options.nats);
-      const plane = await ControlPlane.start(workspace, { simulated: !("real" in nodes) });
+      const plane = await ControlPlane.start(workspace, {
+        simulated: !("real" in nodes),
+        admissionPlugins: options.admissionPlugins,
+      });
       const kube = Kube.connect({ kubeconfig: plane.kubeconfig }, { name: "sandbox" });
       workspace.defer(() => kube.close());
       for (const namespace of [SYSTEM_NAMESPACE, "default"]) await createNamespace(kube, namespace);

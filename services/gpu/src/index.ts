@@ -4,12 +4,13 @@ import { Delivery } from "./controllers/delivery.ts";
 import { DeviceReconciler } from "./controllers/devices.ts";
 import { Reporting } from "./controllers/reporting.ts";
 import { Scheduler } from "./controllers/scheduler.ts";
+import { Snapshots } from "./controllers/snapshots.ts";
+import { Tombstones } from "./controllers/tombstones.ts";
 import { BarePods } from "./controllers/webhook/bare-pods.ts";
 import { Webhook } from "./controllers/webhook/webhook.ts";
-import { DeviceWriter } from "./ledger/device-writer.ts";
+import { ClaimCache } from "./ledger/claim-cache.ts";
+import { Ledger } from "./ledger/ledger.ts";
 import { NodeCache } from "./ledger/node-cache.ts";
-import { QueueWriter } from "./ledger/queue-writer.ts";
-import { Sweep } from "./ledger/sweep.ts";
 import { messaging } from "./messaging.ts";
 import { settings, settingsToken } from "./settings.ts";
 
@@ -20,11 +21,12 @@ export const service: ServiceDefinition<typeof settings> = {
   settings,
   compose(container, values) {
     container.registerInstance(settingsToken, values);
-    container.registerSingleton(NodeCache).registerSingleton(DeviceWriter).registerSingleton(QueueWriter);
-    container.registerSingleton(Sweep).registerSingleton(Scheduler).registerSingleton(Delivery);
+    container.registerSingleton(ClaimCache).registerSingleton(NodeCache).registerSingleton(Ledger);
+    container.registerSingleton(Snapshots).registerSingleton(Scheduler).registerSingleton(Delivery);
     container.resolve(DeviceReconciler).register();
     container.resolve(Scheduler).register();
     container.resolve(ClaimReconciler).register();
+    container.resolve(Tombstones).register();
     container.resolve(Delivery).register();
     container.resolve(Reporting).register();
     container.resolve(BarePods).register();

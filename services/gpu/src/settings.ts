@@ -5,6 +5,11 @@ export const settings = {
   GPU_BACKFILL_SECONDS: durationSetting
     .default(600)
     .describe("How long later workloads may go ahead of one that waits for more cards than are free."),
+  GPU_SETTLE_SECONDS: durationSetting
+    .default(3)
+    .describe(
+      "How long a card's users must stay the same before its GPUDevice shows them, and how often a queue's figures are written.",
+    ),
   GPU_WEBHOOK: z
     .string()
     .regex(/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a Service")

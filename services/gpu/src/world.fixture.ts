@@ -2,10 +2,10 @@ import {
   GANG,
   GANG_MEMBER,
   type GpuClaim,
-  type GpuDevice,
   type GpuQueue,
   type Node,
   type Pod,
+  PodDisruptionBudget,
   type PodTemplate,
   type PriorityClass,
   timestamp,
@@ -15,12 +15,15 @@ import { GangPods } from "./claims/gang-pods.ts";
 import { syncClaim } from "./claims/sync-claim.ts";
 import { readInventory } from "./devices/inventory.ts";
 import { buildNode } from "./ledger/build-node.ts";
-import { evicting, phaseOf } from "./ledger/claim-status.ts";
-import { UNGATED_AT } from "./ledger/pods.ts";
+import { heldBy, inPhase, phaseOf } from "./ledger/claim-status.ts";
+import { nodeOfPod, UNGATED_AT } from "./ledger/pods.ts";
 import { demandOf } from "./placement/demand.ts";
 import { entryOf } from "./scheduler/commit.ts";
 import { schedule } from "./scheduler/cycle.ts";
+import type { Snapshot } from "./scheduler/snapshot.ts";
 import { SchedulerState } from "./scheduler/state.ts";
+import { statusAfterEviction } from "./scheduler/victims/preemption.ts";
+import type { Storage } from "./scheduler/volumes.ts";
 
 export interface GroupOptions {
   name?: string;
@@ -29,6 +32,7 @@ export interface GroupOptions {
   step?: number;
   gpus?: number | Record<string, number>;
   cpu?: number;
+  labels?: Record<string, string>;
   annotations?: Record<string, string>;
   spec?: object;
 }
@@ -43,10 +47,14 @@ export interface NodeOptions {
 }
 
 export const TIMEOUT_MS = 120_000;
+const OWNER = { apiVersion: "v1", kind: "Workload", name: "owner", uid: "owner", controller: true };
 
-export function template({ gpus = 1, cpu = 1, annotations, spec }: GroupOptions = {}): PodTemplate {
+export function template({ gpus = 1, cpu = 1, labels, annotations, spec }: GroupOptions = {}): PodTemplate {
   const limits = { cpu, ...(typeof gpus === "number" ? { "nvidia.com/gpu": gpus } : gpus) };
-  return { metadata: { annotations }, spec: { containers: [{ name: "main", resources: { limits } }], ...spec } };
+  return {
+    metadata: { labels, annotations },
+    spec: { containers: [{ name: "main", resources: { limits } }], ...spec },
+  };
 }
 
 /** A cluster in memory, on which the service's pure decisions are carried out at once. Nothing here can fail or race. */
@@ -58,7 +66,11 @@ export class World {
   pods: Pod[] = [];
   readonly claims = new Map<string, GpuClaim>();
   readonly queues = new Map<string, GpuQueue>();
-  holds: ReturnType<typeof entryOf>["holds"] = [];
+  readonly budgets: PodDisruptionBudget[] = [];
+  storage: Storage = { claim: () => undefined, volume: () => undefined, classes: [] };
+  /** When the last cycle asked for the next. */
+  wakeAt = Infinity;
+  private version = 0;
   private readonly templates = new Map<string, PodTemplate>();
   private readonly classes: PriorityClass[] = [1, 2, 3].map((value) => ({ ...this.object(`p${value}`), value }));
   private epoch = 0;
@@ -97,7 +109,6 @@ export class World {
   loseNode(name: string) {
     this.nodes = this.nodes.filter(({ metadata }) => metadata.name !== name);
     this.pods = this.pods.filter(({ spec }) => spec.nodeName !== name);
-    this.holds = this.holds.filter(({ device }) => !device.startsWith(`${name}-`));
     this.epoch++;
   }
 
@@ -113,9 +124,10 @@ export class World {
     const specs = [groups].flat().map(({ name: group = "w", count = 1, minCount, step, ...pod }) => {
       const made = template({ ...pod, spec: { ...pod.spec, priorityClassName } });
       this.templates.set(`${name}/${group}`, made);
-      return { name: group, count, minCount, step, shape: shapeOf(made, "") };
+      return { name: group, count, minCount, step, shape: shapeOf(made, ""), labels: pod.labels };
     });
-    const before = this.claims.get(name) ?? this.object(name, namespace);
+    const created = this.object(name, namespace);
+    const before = this.claims.get(name) ?? { ...created, metadata: { ...created.metadata, ownerReferences: [OWNER] } };
     this.claims.set(name, { ...before, spec: { ...this.claims.get(name)?.spec, gang: name, groups: specs } });
     if (!("spec" in before)) for (const { shape, count } of specs) this.memory.packing.observe(demandOf(shape), count);
     return this;
@@ -129,21 +141,27 @@ export class World {
   }
 
   /** A pod that Remuda did not book. */
-  foreignPod(node: string, options: GroupOptions) {
-    const base = this.object(`foreignPod${this.serial}`, "other");
+  foreignPod(node: string, options: GroupOptions, namespace = "other") {
+    const base = this.object(`foreignPod${this.serial}`, namespace);
     const { spec } = template(options) as unknown as Pod;
     this.pods.push({
       ...base,
-      metadata: { ...base.metadata, annotations: options.annotations },
+      metadata: { ...base.metadata, labels: options.labels, annotations: options.annotations },
       spec: { ...spec, nodeName: node },
     });
+    return this;
+  }
+
+  /** The claim is deleted, and its tombstone remains. */
+  deleteClaim(name: string) {
+    const claim = this.claims.get(name)!;
+    this.claims.set(name, { ...claim, status: inPhase(claim.status!, "Evicting", new Date(this.now)) });
     return this;
   }
 
   finish(name: string) {
     this.claims.delete(name);
     this.pods = this.pods.filter((pod) => pod.metadata.labels?.[GANG] !== name);
-    this.sweep();
     return this;
   }
 
@@ -169,32 +187,32 @@ export class World {
     );
     return this.nodes.map((node) => {
       const { name } = node.metadata;
-      const own = this.holds.filter(({ device }) => device.startsWith(`${name}-`));
-      const devices = [...new Set(own.map(({ device }) => device))].map((device): GpuDevice => {
-        const holds = own.filter((each) => each.device === device).map(({ hold }) => hold);
-        return { ...node, metadata: { ...node.metadata, name: device }, spec: {}, status: { holds } };
-      });
-      const pods = this.pods.filter(({ spec }) => spec.nodeName === name);
+      const pods = this.pods.filter((pod) => nodeOfPod(pod) === name);
+      const own = members.filter(({ member }) => member.node === name);
       return buildNode({
         node,
-        pods,
-        inventory: readInventory({ node, devices, pods, slices: [], claimsAt: () => [] }),
-        members: members.filter(({ member }) => member.node === name),
-        isListed: () => true,
-        hasClaim: ({ claim }) => this.claims.has(claim.name),
-        gangHasClaim: () => true,
+        // The service's inventory may be of earlier versions of the same pods.
+        pods: pods.map((pod) => ({ ...pod })),
+        inventory: readInventory({ node, devices: [], members: own, pods, slices: [], claimsAt: () => [] }),
+        members: own,
+        isDuplicate: () => false,
+        unplacedMemberOf: ({ metadata }) => members.find(({ member }) => member.pod?.uid === metadata.uid)?.member.id,
       });
     });
   }
 
-  snapshot() {
-    const { classes, epoch, now } = this;
+  snapshot(): Snapshot {
+    const { classes, storage, epoch, version, now } = this;
     return {
       nodes: this.nodeInfos(),
       claims: [...this.claims.values()],
       queues: [...this.queues.values()],
+      namespaceLabels: (name) => ({ "kubernetes.io/metadata.name": name }),
+      budgetsIn: (namespace) => this.budgets.filter(({ metadata }) => metadata.namespace === namespace),
       classes,
+      storage,
       epoch,
+      version,
       now,
     };
   }
@@ -204,18 +222,25 @@ export class World {
     const outcome = schedule(snapshot, this.memory, { backfillMs: 600_000, mostAdmissions: 128 });
     const now = new Date(this.now);
     for (const admission of outcome.admissions) {
-      const { claim, holds, status } = entryOf(admission, `m${this.serial++}`, now);
-      this.holds.push(...holds);
+      const { claim, status } = entryOf(admission, `m${this.serial++}`, now);
       this.claims.set(claim.metadata.name, { ...claim, status });
     }
-    for (const { victim, preemptor } of outcome.evictions) {
-      const status = evicting(victim.claim.status!, { reason: "Preempted", message: "", for: preemptor.waitId }, now);
-      this.claims.set(victim.claim.metadata.name, { ...victim.claim, status });
+    for (const eviction of outcome.evictions) {
+      const { claim } = eviction.victim;
+      if (eviction.orphans) this.pods = this.pods.filter((pod) => !eviction.orphans?.includes(pod));
+      else this.claims.set(claim.metadata.name, { ...claim, status: statusAfterEviction(eviction, now) });
     }
+    this.wakeAt = outcome.wakeAt;
+    const victims = (shrinks: boolean) =>
+      outcome.evictions
+        .filter(({ members }) => shrinks === (members !== undefined))
+        .map(({ victim, orphans }) => orphans?.[0]?.metadata.labels?.[GANG] ?? victim.claim.metadata.name)
+        .sort();
     const waitReason = (name: string) => outcome.explanations.get(this.claims.get(name)!.metadata.uid);
     return {
       admitted: outcome.admissions.map(({ workload }) => workload.claim.metadata.name),
-      evicted: outcome.evictions.map(({ victim }) => victim.claim.metadata.name).sort(),
+      evicted: victims(false),
+      shrunk: victims(true),
       reason: (name: string) => waitReason(name)?.reason,
       message: (name: string) => waitReason(name)?.message,
     };
@@ -228,6 +253,7 @@ export class World {
     const step = syncClaim(claim, {
       gangPods: new GangPods(claim, this.podsOf(name)),
       isIntact: ({ node }) => exists(node),
+      mayUse: (shape, node) => demandOf(shape).mayUse(this.nodeInfos().find((each) => each.name === node)!),
       isReachable: exists,
       ownerless: false,
       timeoutMs: TIMEOUT_MS,
@@ -235,13 +261,13 @@ export class World {
     });
     this.claims.set(name, { ...claim, status: step.status });
     this.pods = this.pods.filter((pod) => !step.podsToDelete?.includes(pod));
-    this.sweep();
     return step;
   }
 
   /** The owner's reconcile: it has as many pods as it is granted, and notices an eviction once they are gone. */
   obey(name: string) {
     const claim = this.claims.get(name)!;
+    this.pods = this.pods.filter(({ metadata }) => !claim.status?.shrink?.pods?.includes(metadata.uid));
     for (const { name: group, count, shape } of claim.spec.groups) {
       const own = this.podsOf(name).filter((pod) => pod.metadata.name.startsWith(`${name}-${group}-`));
       const granted = Math.min(count, claim.status?.granted?.[group] ?? 0);
@@ -249,7 +275,11 @@ export class World {
       for (let i = own.length; i < granted; i++) {
         const { metadata, spec } = gated(this.templates.get(`${name}/${group}`)!, name, group, shape);
         const base = this.object(`${name}-${group}-${this.serial}`, claim.metadata.namespace);
-        this.pods.push({ ...base, metadata: { ...metadata, ...base.metadata }, spec } as unknown as Pod);
+        this.pods.push({
+          ...base,
+          metadata: { ...metadata, ...base.metadata, ownerReferences: [OWNER] },
+          spec,
+        } as unknown as Pod);
       }
     }
     this.claims.set(name, { ...claim, spec: { ...claim.spec, evictionsSeen: claim.status?.eviction?.count } });
@@ -289,10 +319,22 @@ export class World {
     return this;
   }
 
-  private sweep() {
-    const listed = new Set(
-      [...this.claims.values()].flatMap(({ status }) => status?.members?.map(({ id }) => id) ?? []),
-    );
-    this.holds = this.holds.filter(({ hold }) => listed.has(hold.member));
+  /** Runs cycles and lets everyone act on them until nothing changes. Gives how many gangs were evicted or shrunk. */
+  converge(mostRounds = 100) {
+    let evictions = 0;
+    for (let round = 0, quiet = 0; quiet < 2; round++) {
+      if (round === mostRounds) throw new Error(`still not settled after ${evictions} evictions`);
+      const { admitted, evicted, shrunk } = this.cycle();
+      evictions += evicted.length + shrunk.length;
+      for (const name of this.claims.keys()) this.settle(name);
+      quiet = admitted.length + evicted.length + shrunk.length > 0 || this.wakeAt <= this.now ? 0 : quiet + 1;
+    }
+    return evictions;
+  }
+
+  /** The cards that a queue's claims hold. */
+  used(queue: string) {
+    const own = [...this.claims.values()].filter(({ metadata }) => metadata.namespace === queue);
+    return heldBy(own.flatMap(({ status }) => status?.members ?? []));
   }
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Bus, Marker, RemudaEvent } from "@remuda/core/events";
 import { type Kube, type Log, listWatch, pause, type WatchSink } from "@remuda/core/kube";
-import { compareVersions, type Kind, type KubeObject, keyOf } from "@remuda/core/resources";
+import { compareVersions, hashJson, type Kind, type KubeObject, keyOf } from "@remuda/core/resources";
+import { z } from "zod";
 import { eventsOfKind, type Gap, gapEvent } from "./lifecycle.ts";
 import { type Entry, Mirror } from "./mirror.ts";
 import { type Change, Relay } from "./relay.ts";
@@ -43,6 +44,8 @@ export class KindWatch {
   private readonly scopes: readonly string[];
   private readonly connected = new Set<string>();
   private versions: Marker["versions"] = {};
+  /** A digest of the fields that this release keeps of a trimmed kind, and of those that the mirror has. */
+  private readonly fields: { wanted: string | undefined; stored?: string | undefined };
   private epoch = randomUUID();
   private writing: Promise<unknown> = Promise.resolve();
 
@@ -56,16 +59,25 @@ export class KindWatch {
     this.relay = new Relay(kind, this.mirror, (event) => context.announce(event));
     this.scopes = kind.namespaced && context.namespaces.length > 0 ? context.namespaces : [ALL];
     this.syncedAt = past.syncedAt;
+    // A kind with events is never listed for this, since a list loses what came and went in between.
+    const isTrimmed = kind.mirror === "trimmed" && !eventsOfKind(kind);
+    this.fields = { wanted: isTrimmed ? hashJson(z.toJSONSchema(kind.schema, { io: "input" })) : undefined };
   }
 
   get synced(): boolean {
     return this.connected.size === this.scopes.length;
   }
 
+  /** Whether an earlier release trimmed the mirror's objects, which must then all be written again. */
+  private get isOutdated(): boolean {
+    return this.fields.stored !== this.fields.wanted;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { kube, log, settings } = this.context;
     const previous = await this.mirror.lastMarker();
     this.syncedAt = previous?.at ?? this.syncedAt;
+    this.fields.stored = previous ? previous.fields : this.fields.wanted;
     this.versions = Object.fromEntries(
       Object.entries(previous?.versions ?? {}).filter(([scope]) => this.scopes.includes(scope)),
     );
@@ -76,7 +88,7 @@ export class KindWatch {
     const watches = this.scopes.map((scope) =>
       listWatch(kube.client(this.kind), this.sinkFor(scope), {
         namespace: scope === ALL ? undefined : scope,
-        from: this.mirror.damaged ? undefined : this.versions[scope] || undefined,
+        from: this.mirror.damaged || this.isOutdated ? undefined : this.versions[scope] || undefined,
         metadataOnly: this.kind.mirror === "metadata",
         timeoutSeconds: settings.WATCH_TIMEOUT_SECONDS,
         gatherMs: GATHER_MS,
@@ -110,7 +122,9 @@ export class KindWatch {
         for (const { metadata } of items) listed.add(keyOf(metadata));
         const differing = items.filter(({ metadata }) => {
           const entry = this.mirror.get(metadata);
-          return entry?.resourceVersion !== metadata.resourceVersion || entry.deletedAt !== undefined;
+          return (
+            this.isOutdated || entry?.resourceVersion !== metadata.resourceVersion || entry.deletedAt !== undefined
+          );
         });
         await this.carry(differing.map((object) => changeOf(object, false)));
       },
@@ -182,12 +196,13 @@ export class KindWatch {
   private mark(): Promise<void> {
     return this.serially(() => {
       const now = new Date().toISOString();
-      if (this.synced) this.syncedAt = now;
+      if (this.synced) [this.syncedAt, this.fields.stored] = [now, this.fields.wanted];
       return this.mirror.mark({
         is: "marker",
         state: this.synced ? "synced" : "syncing",
         epoch: this.epoch,
         versions: this.versions,
+        fields: this.fields.stored,
         at: this.syncedAt ?? now,
         retentionSeconds: this.context.settings.TOMBSTONE_SECONDS,
       });

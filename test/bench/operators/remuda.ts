@@ -5,10 +5,12 @@ import type { Operator } from "../arena.ts";
 export function remuda(...names: ServiceName[]): Operator {
   return {
     name: "Remuda",
-    async start({ sandbox }) {
+    async start(arena) {
+      const { sandbox } = arena;
       const services = await Promise.all(["watcher" as const, ...names].map((name) => sandbox.startService(name)));
       for (const { name, daemon } of services)
         await waitFor(`${name} to reconcile`, () => daemon.log().includes('"reconciling"'));
+      arena.services = services;
       return [sandbox.nats.servers[0]!.daemon, ...services.map(({ daemon }) => daemon)];
     },
   };

@@ -1,7 +1,7 @@
 import type { NodeInfo } from "../../../services/gpu/src/ledger/node-info.ts";
 import type { Demand } from "../../../services/gpu/src/placement/demand.ts";
 import type { Score } from "../../../services/gpu/src/placement/fit.ts";
-import { placeGang } from "../../../services/gpu/src/placement/gang.ts";
+import { anyNodeOf, placeGang } from "../../../services/gpu/src/placement/gang.ts";
 import { CARD, type Task, type TraceNode, toNodeInfo } from "./trace.ts";
 
 /** How far past the cluster's capacity tasks keep arriving, in percent. */
@@ -66,6 +66,7 @@ export function runSeed(
   const queue = arrivals(tasks, capacity, random);
   const nodes = shuffled(traceNodes, random).map(toNodeInfo);
 
+  const room = anyNodeOf({ nodes, namespaceLabels: () => undefined, hasAntiAffinity: false });
   const points: { arrived: number; allocated: number }[] = [];
   const milliseconds: number[] = [];
   /** Unlike the clock, this does not count the time in which other processes ran. */
@@ -75,7 +76,7 @@ export function runSeed(
   for (const task of queue) {
     const { demand } = task;
     const [cpu, start] = [process.cpuUsage(), performance.now()];
-    const { placed } = placeGang(() => nodes, [{ group: "", demand, count: 1 }], contestant(demand, nodes));
+    const { placed } = placeGang(room, [{ group: "", demand, count: 1 }], contestant(demand, nodes));
     milliseconds.push(performance.now() - start);
     const { user, system } = process.cpuUsage(cpu);
     cpuMilliseconds.push((user + system) / 1000);

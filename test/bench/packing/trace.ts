@@ -52,13 +52,15 @@ export function toNodeInfo({ sn, cpu_milli, memory_mib, gpu, model }: TraceNode)
     name: sn,
     labels: { model },
     taints: [],
-    open: true,
+    ready: true,
+    cordoned: false,
     shares: true,
     capacity,
     free: { ...capacity },
     cards,
     booked: [],
-    terminating: [],
+    unbooked: [],
+    assignments: new Set(),
   };
 }
 

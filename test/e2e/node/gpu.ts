@@ -3,7 +3,7 @@ import { IMAGES } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { describeOnRealNode } from "../../support/cluster.ts";
 import { gpuLimits, ledgerProblems, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
-import { runGangs } from "../../support/gpu-gang.ts";
+import { Gang, runGangs } from "../../support/gpu-gang.ts";
 import { runHamiPlugin } from "../../support/gpu-plugin.ts";
 import { cluster } from "./cluster.ts";
 
@@ -22,7 +22,7 @@ const share = (memory: number, cores = 0, count = 1) => ({
 });
 
 describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin", () => {
-  test("pods that want different cards arrive together, and each container gets its own booking", async () => {
+  test("pods that want different cards arrive together, each container gets its own booking, and a victim its capped grace period", async () => {
     const { sandbox } = cluster;
     const pool = await Pool.open(cluster);
     await cluster.kube.client(Node).patch(sandbox.node, { metadata: { labels: { pool: pool.label } } });
@@ -49,6 +49,7 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
     ]);
     await cluster.until(Pod, pool.ref("unbooked"), ({ status }) => status?.phase === "Running");
 
+    await expect.poll(() => ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
     const devices = await pool.devices(sandbox.node.name);
     /** The card on which the ledger holds this much for the pod. */
     const booked = async (name: string, memoryMiB: number) => {
@@ -79,5 +80,15 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
     expect(await booked("chosen-w-0", 6000)).toEqual(["GPU-sandbox-3"]);
     expect(await sandbox.podLog(pool.ref("staged-w-0"), "plain")).toBe("\n");
     await expect.poll(() => ledgerProblems(cluster.kube, { settled: true })).toEqual([]);
+    for (const name of ["whole", "pair", "gang", "chosen", "staged"]) await pool.remove(name);
+    await cluster.kube.client(Pod).delete(pool.ref("unbooked"));
+
+    // A victim that ignores SIGTERM, and asks for a day.
+    await pool.setQueue({ maxGraceSeconds: 5 });
+    const stubborn = container("main", 4, "trap 'echo saving' TERM; while true; do sleep 1; done");
+    await pool.run("victim", { spec: { containers: [stubborn], terminationGracePeriodSeconds: 86_400 } });
+    await pool.submit("urgent", { ...only(1), priority: "high" });
+    await expect.poll(() => sandbox.podLog(pool.ref("victim-w-0")), { timeout: 30_000 }).toContain("saving");
+    await cluster.until(Gang, pool.ref("urgent"), ({ status }) => status?.lifecycle?.phase === "Running", 60_000);
   });
 });

@@ -22,6 +22,7 @@ import {
   SYSTEM_NAMESPACE,
   waitFor,
 } from "@remuda/sandbox";
+import { hamiNode } from "../../support/gpu.ts";
 import { quiet } from "../../support/quiet.ts";
 import { StandInRay } from "../../support/ray-stand-in.ts";
 import { ApiProxy } from "./api-proxy.ts";
@@ -30,15 +31,41 @@ import { type NatsProxy, proxyNats } from "./nats-proxy.ts";
 export const LEASE_SECONDS = 5;
 const OBSERVED: Kind[] = [...workloadKinds, GpuClaim, GpuDevice, GpuQueue, Job, Pod, Service];
 
-/** Most workloads compete in `shared`. Preemption has `apart`, with a node of its own, so that its victim is known. */
-export const QUEUES = { shared: 7, apart: 2 };
-const APART = { key: "apart", effect: "NoSchedule" };
+/** Most workloads compete in `shared`. The other queues have nodes of their own, so that each victim is known. */
+export const QUEUES: Record<string, { guaranteed: number; limit: number; maxGraceSeconds?: number }> = {
+  shared: { guaranteed: 7, limit: 7 },
+  apart: { guaranteed: 2, limit: 2 },
+  strict: { guaranteed: 2, limit: 2 },
+  capped: { guaranteed: 1, limit: 1 },
+  lender: { guaranteed: 2, limit: 2, maxGraceSeconds: 5 },
+  borrower: { guaranteed: 0, limit: 2 },
+  wide: { guaranteed: 2, limit: 3 },
+  narrow: { guaranteed: 1, limit: 1 },
+};
+
+function inPool(pool: string, name = pool, labels = {}, ...taints: object[]) {
+  return { name, labels: { pool, ...labels }, taints: [{ key: pool, effect: "NoSchedule" }, ...(taints as [])] };
+}
+const strict = (zone: string) => ({
+  ...inPool("strict", `strict-${zone}`, { zone }, { key: "nvidia.com/gpu", effect: "NoSchedule" }),
+  gpus: 2,
+  allocatable: { cpu: "4" },
+});
 const NODES = [
   { name: "a", gpus: 4 },
   { name: "b", gpus: 4 },
-  { name: "apart", gpus: 2, taints: [APART] },
+  { ...inPool("apart"), gpus: 2 },
+  strict("a"),
+  strict("b"),
+  { ...inPool("capped"), ...hamiNode("capped", 2) },
+  { ...inPool("lent"), gpus: 2 },
+  { ...inPool("split"), gpus: 3 },
 ];
-export const ON_APART = { tolerations: [APART], nodeSelector: { "kubernetes.io/hostname": "apart" } };
+const CARDS = 21;
+
+/** What a pod needs to run on the nodes of one pool, and only there. */
+export const on = (pool: string) => ({ tolerations: [{ key: pool, effect: "NoSchedule" }], nodeSelector: { pool } });
+export const ON_APART = on("apart");
 
 export interface RigOptions {
   natsServers?: number;
@@ -74,7 +101,10 @@ export class Rig {
 
   static async start(options: RigOptions = {}) {
     const nats = { servers: options.natsServers, maxStoreBytes: 32 * 2 ** 20 };
-    const rig = new Rig(await Sandbox.start({ nodes: NODES, nats }), options);
+    const rig = new Rig(
+      await Sandbox.start({ nodes: NODES, nats, admissionPlugins: ["ExtendedResourceToleration"] }),
+      options,
+    );
     await rig.furnish().catch(async (error: unknown) => {
       await rig.stop();
       throw error;
@@ -91,6 +121,7 @@ export class Rig {
       WATCH_TIMEOUT_SECONDS: "10",
       EVENTS_MAX_MIB: "8",
       GC_INTERVAL_SECONDS: "1",
+      GPU_SETTLE_SECONDS: "200ms",
     };
     const service = await this.sandbox.startService(name, { settings, script: this.options.scripts?.[name] });
     this.processes.push(service);
@@ -130,12 +161,15 @@ export class Rig {
 
   private async furnish() {
     const { kube, workspace, nats } = this.sandbox;
-    for (const [name, limit] of Object.entries(QUEUES)) {
+    for (const [name, terms] of Object.entries(QUEUES)) {
       await createNamespace(kube, name);
-      await kube
-        .client(GpuQueue)
-        .create({ metadata: { name }, spec: { namespaces: [name], guaranteed: limit, limit } });
+      await kube.client(GpuQueue).create({ metadata: { name }, spec: { namespaces: [name], ...terms } });
     }
+    const limits = [{ type: "Container", defaultRequest: { cpu: "3" } }];
+    await this.sandbox.apply(
+      { apiVersion: "v1", kind: "LimitRange", metadata: { name: "cpu" }, spec: { limits } },
+      "strict",
+    );
     await kube.client(PriorityClass).create({ metadata: { name: "urgent" }, value: 1000 });
     for (const name of SERVICES) {
       this.kubeconfigs[name] = await this.api.kubeconfigFor(name);
@@ -148,9 +182,6 @@ export class Rig {
     workspace.defer(() => watching.abort());
     workspace.defer(() => this.events.close());
     await this.ready();
-    await waitFor(
-      "the inventory",
-      () => this.seen.gpu.gpuDevice.cache.size === NODES.reduce((sum, { gpus }) => sum + gpus, 0),
-    );
+    await waitFor("the inventory", () => this.seen.gpu.gpuDevice.cache.size === CARDS);
   }
 }

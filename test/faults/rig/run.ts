@@ -6,11 +6,14 @@ import { waitFor } from "@remuda/sandbox";
 import { eventsOwedBy } from "../../support/events.ts";
 import { ledgerProblems } from "../../support/gpu-ledger.ts";
 import type { Call, Hook } from "./api-proxy.ts";
-import { missingEvents, type Owed, overbooking } from "./invariants.ts";
+import { brokenPromise, missingEvents, type Owed } from "./invariants.ts";
 import type { Rig } from "./rig.ts";
 import { Stage } from "./stage.ts";
 
 const QUIET_MS = 1000;
+
+/** One workload's life cycle. It gives whatever belongs to its end state beside what its stage records. */
+export type Story = (run: Run) => Promise<object | void>;
 
 /** One schedule on a rig: its workloads, its writes, and every promise that was broken. */
 export class Run {
@@ -42,7 +45,10 @@ export class Run {
       this.touched.set(object.metadata.uid, object);
       for (const id of eventsOwedBy(object, { deleted: !after }))
         if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
-      const found = [...this.stages.map((stage) => stage.observe(before, after)), after && overbooking(rig, after)];
+      const found = [
+        ...this.stages.map((stage) => stage.observe(before, after)),
+        after && brokenPromise(rig, before, after),
+      ];
       for (const violation of found) if (violation) this.violate(violation);
     };
   }

@@ -376,7 +376,7 @@ describe.concurrent("faults that other schedulers have had", () => {
     expect(allocated((await pool.pods())[0]!)).toBe(
       `${`GPU-${node}-0,NVIDIA,10000,0:;`.repeat(3)}GPU-${node}-0,NVIDIA,2000,0:;`,
     );
-    expect((await pool.devices(node))[0]?.status?.vramUsed).toBe(10_000);
+    await expect.poll(async () => (await pool.devices(node))[0]?.status?.vramUsed).toBe(10_000);
   });
 
   test("memory written with a unit is refused, with the right form", async ({ expect }) => {
@@ -536,13 +536,12 @@ describe("the ledger as a whole", () => {
 
   test("the checker sees a card that is booked twice", async ({ expect }) => {
     await cluster.stop("gpu");
-    const device = (await cluster.list(GpuDevice)).find(({ status }) => status?.holds?.[0]?.cores === 100)!;
-    const [hold] = device.status!.holds!;
-    await cluster.kube
-      .client(GpuDevice)
-      .updateStatus(device, { ...device.status, holds: [hold!, { ...hold!, member: "intruder" }] });
+    const claim = (await cluster.list(GpuClaim)).find(({ status }) => status?.members?.[0]?.gpus === 1)!;
+    const [member] = claim.status!.members!;
+    const members = [member!, { ...member!, id: "intruder" }];
+    await cluster.kube.client(GpuClaim).updateStatus(claim, { ...claim.status, members });
     expect(await ledgerProblems(cluster.kube, { settled: true, lowered })).toEqual(
-      expect.arrayContaining([expect.stringContaining("is overbooked"), expect.stringContaining("has leaked")]),
+      expect.arrayContaining([expect.stringContaining("is overbooked"), expect.stringContaining("has no hold")]),
     );
   });
 });

@@ -1,15 +1,26 @@
-import { inParallel, Recorder } from "@remuda/core/kube";
-import { GpuClaim, GpuDevice, GpuQueue, Node, Pod, readPodTemplate } from "@remuda/core/resources";
+import { inParallel } from "@remuda/core/kube";
+import {
+  GpuClaim,
+  GpuDevice,
+  GpuLedger,
+  GpuQueue,
+  Node,
+  Pod,
+  PriorityClass,
+  readPodTemplate,
+} from "@remuda/core/resources";
 import { shapeOf } from "@remuda/core/workload";
 import { createNamespace, waitFor } from "@remuda/sandbox";
 import fc from "fast-check";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
+import { Evictions } from "../../../services/gpu/src/controllers/evictions.ts";
+import { QueueStatuses } from "../../../services/gpu/src/controllers/queues.ts";
 import { Scheduler } from "../../../services/gpu/src/controllers/scheduler.ts";
-import { DeviceWriter } from "../../../services/gpu/src/ledger/device-writer.ts";
+import { Snapshots } from "../../../services/gpu/src/controllers/snapshots.ts";
+import { Tombstones } from "../../../services/gpu/src/controllers/tombstones.ts";
+import { ClaimCache } from "../../../services/gpu/src/ledger/claim-cache.ts";
 import { Ledger } from "../../../services/gpu/src/ledger/ledger.ts";
 import { NodeCache } from "../../../services/gpu/src/ledger/node-cache.ts";
-import { QueueWriter } from "../../../services/gpu/src/ledger/queue-writer.ts";
-import { Sweep } from "../../../services/gpu/src/ledger/sweep.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { type GroupOptions, ledgerProblems, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
@@ -61,8 +72,8 @@ test("waiting gangs cause no writes, and a freed card is booked again with a han
     await queueShows(nodes, gangs - i - 1);
   }
   await cluster.settled();
-  // Each card is released and held again. The queue is written for the reservation and at most twice for its figures.
-  expect((await cluster.writes()) - before).toBeLessThanOrEqual(nodes * 6);
+  // The claim, the queue's figures at most twice, the device if it has settled, and now and then the GpuLedger.
+  expect((await cluster.writes()) - before).toBeLessThanOrEqual(nodes * 5);
   await cluster.sandbox.kubectl(["delete", "--raw", claims.path(pool.ref("")).slice(0, -1)]);
 });
 
@@ -178,18 +189,28 @@ async function deafLeader(namespace: string) {
     cluster.kube,
     [namespace],
     (factory) => {
-      const nodeCache = new NodeCache(factory);
-      const devices = new DeviceWriter(factory, nodeCache);
-      const sweep = new Sweep(factory, nodeCache, devices);
-      const quotas = new QueueWriter(factory, sweep);
-      const ledger = new Ledger(factory, devices, quotas, sweep);
-      const settings = { GPU_BACKFILL_SECONDS: 600, GPU_WEBHOOK_PORT: 1 };
-      scheduler = new Scheduler(factory, quiet, new Recorder(factory.kube, quiet), settings, nodeCache, quotas, ledger);
+      const claims = new ClaimCache(factory.gpu.gpuClaim);
+      const nodeCache = new NodeCache(factory, claims);
+      const settings = { GPU_BACKFILL_SECONDS: 600, GPU_SETTLE_SECONDS: 1, GPU_WEBHOOK_PORT: 1 };
+      const ledger = new Ledger(factory, claims);
+      new Tombstones(factory, claims, nodeCache, ledger).register();
+      scheduler = new Scheduler(
+        factory,
+        quiet,
+        settings,
+        claims,
+        nodeCache,
+        new Snapshots(factory, claims, nodeCache),
+        ledger,
+        new Evictions(factory.core.pod, factory.recorder, quiet, claims),
+        new QueueStatuses(factory.gpu.gpuQueue, quiet, settings),
+      );
       scheduler.register();
     },
     feed,
   );
-  return { claims: factory.gpu.gpuClaim.client, scheduler, deafen: hold };
+  const claimsSeen = () => factory.gpu.gpuClaim.cache.list().map(({ metadata }) => metadata.name);
+  return { claims: factory.gpu.gpuClaim.client, claimsSeen, scheduler, deafen: hold };
 }
 
 describe("a leader whose caches show nothing of another's bookings", () => {
@@ -217,6 +238,51 @@ describe("a leader whose caches show nothing of another's bookings", () => {
     first.deafen();
     const late = await second.claims.create(claim("b"));
     await expect.poll(() => second.scheduler.waitReason(late)?.reason).toBe(reason);
+    expect((await cluster.get(GpuClaim, late.metadata))?.status?.members).toBeUndefined();
+    expect(await ledgerProblems(cluster.kube)).toEqual([]);
+  });
+
+  test("goes on writing a queue's figures after its clock is set back", async () => {
+    const pool = await Pool.open(cluster, { limit: 0 });
+    const { claims } = await deafLeader(pool.namespace);
+    const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(pool.template(), ""), "") }];
+    const waits = async (waiting: number) => {
+      await claims.create({ metadata: pool.ref(`c${waiting}`), spec: { gang: `c${waiting}`, groups } });
+      await cluster.until(GpuQueue, { name: pool.namespace }, ({ status }) => status?.waiting === waiting);
+    };
+    await waits(1);
+    const now = Date.now;
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => now() - 3_600_000);
+    await waits(2).finally(() => clock.mockRestore());
+  });
+
+  test("cannot use a place on the GpuLedger's list that it was given before the other took over", async () => {
+    const pool = await Pool.open(cluster, { limit: 2 });
+    await cluster.sandbox.simulated.add({ name: "listed", gpus: 8, labels: { pool: pool.label } });
+    const claim = (name: string, gpus: number) => {
+      const groups = [{ name: "w", count: 1, shape: shapeOf(readPodTemplate(pool.template({ gpus }), ""), "") }];
+      return { metadata: pool.ref(name), spec: { gang: name, groups } };
+    };
+    for (const each of [claim("a", 2), claim("b", 2)]) await cluster.kube.client(GpuClaim).create(each);
+    const first = await deafLeader(pool.namespace);
+    const { metadata } = await cluster.until(GpuClaim, pool.ref("a"), ({ status }) => status?.members);
+    const { spec } = (await cluster.get(GpuLedger, { name: "cluster" }))!;
+    expect(spec.attempts.map(({ name }) => name)).toEqual(["a", "b"]);
+
+    // The second admits a claim that the first never hears of. The first then sees quota come free, and b is next.
+    first.deafen();
+    await cluster.kube.client(PriorityClass).apply({ metadata: { name: "high" }, value: 1000 });
+    const urgent = claim("c", 2);
+    Object.assign(urgent.spec.groups[0]!.shape, { priorityClassName: "high" });
+    await cluster.kube.client(GpuClaim).delete(metadata);
+    await cluster.kube.client(GpuClaim).create(urgent);
+    const second = await deafLeader(pool.namespace);
+    await cluster.until(GpuClaim, pool.ref("c"), ({ status }) => status?.members);
+    second.deafen();
+    await first.claims.get(metadata);
+
+    const late = (await cluster.get(GpuClaim, pool.ref("b")))!;
+    await expect.poll(() => first.claimsSeen()).toContain("c");
     expect((await cluster.get(GpuClaim, late.metadata))?.status?.members).toBeUndefined();
     expect(await ledgerProblems(cluster.kube)).toEqual([]);
   });

@@ -124,9 +124,9 @@ describe.concurrent("a TrainJob in a GpuQueue", () => {
     expect(await claimed()).toEqual([]);
   });
 
-  test("is left to Kueue if it names a queue there", async ({ expect }) => {
-    const { start, claimed } = await team();
-    await (await start(trainJob().gpus(3).labels({ "kueue.x-k8s.io/queue-name": "q" }))).reaches("Running");
-    expect(await claimed()).toEqual([]);
+  test("does not escape its queue by naming a Kueue that is not installed", async ({ expect }) => {
+    const { start } = await team();
+    const run = await start(trainJob().gpus(3).labels({ "kueue.x-k8s.io/queue-name": "q" }));
+    expect((await run.reaches("AboveLimit")).phase).toBe("Queued");
   });
 });

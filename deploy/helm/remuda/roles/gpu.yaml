@@ -5,10 +5,16 @@ cluster:
   - { apiGroups: [gpustack.llmos.ai], resources: [gpudevices/status], verbs: [update] }
   - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
   - { apiGroups: [remuda.dev], resources: [gpuqueues/status], verbs: [update] }
+  - { apiGroups: [remuda.dev], resources: [gpuledgers], verbs: [get, create, update] }
+  - { apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [get, list] }
+  - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list] }
   - { apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [get, list] }
   - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list] }
 namespaced:
   - { apiGroups: [""], resources: [pods], verbs: [get, list, patch, delete] }
+  - { apiGroups: [""], resources: [pods/status], verbs: [patch] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list] }
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, delete] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims/status], verbs: [update] }
   - { apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list] }

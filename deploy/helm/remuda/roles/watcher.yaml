@@ -4,6 +4,8 @@ cluster:
       - ""
     resources:
       - nodes
+      - namespaces
+      - persistentvolumes
     verbs:
       - list
       - watch
@@ -32,6 +34,13 @@ cluster:
       - scheduling.k8s.io
     resources:
       - priorityclasses
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - storageclasses
     verbs:
       - list
       - watch
@@ -78,6 +87,13 @@ namespaced:
       - networking.k8s.io
     resources:
       - ingresses
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
     verbs:
       - list
       - watch

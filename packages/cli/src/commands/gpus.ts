@@ -10,6 +10,8 @@ interface Card {
   uuid: string | undefined;
   model: string | undefined;
   state: string;
+  /** Its node is cordoned, as for a drain. */
+  cordoned: boolean;
   /** From 0 to 1. */
   used: number;
   memoryMiB: number | undefined;
@@ -52,7 +54,18 @@ function cardOf({ metadata: { name }, status = {} }: GpuDevice): Card {
     ...(status.holds ?? []).map(({ claim, workload }) => `${claim.namespace}/${workload.toLowerCase()}`),
     ...(status.pods ?? []).filter(({ unbooked }) => unbooked).map((pod) => `${pod.name} (unbooked)`),
   ]);
-  return { name, index, uuid, model, state, used, memoryMiB, memoryUsedMiB: vramUsed, holders: [...holders] };
+  return {
+    name,
+    index,
+    uuid,
+    model,
+    state,
+    cordoned: status.cordoned ?? false,
+    used,
+    memoryMiB,
+    memoryUsedMiB: vramUsed,
+    holders: [...holders],
+  };
 }
 
 function quotaOf({ metadata: { name }, spec: { namespaces, guaranteed = 0, limit }, status = {} }: GpuQueue): Quota {
@@ -66,7 +79,11 @@ function cardTable(nodes: readonly { name: string; cards: Card[] }[], wide: bool
     { title: "Node", cell: (row) => row.node },
     { title: "Card", cell: (row) => row.index },
     { title: "Model", cell: (row) => row.model },
-    { title: "State", cell: (row) => row.state, colour: colourOf },
+    {
+      title: "State",
+      cell: ({ state, cordoned }) => (cordoned && state === "Healthy" ? "Cordoned" : state),
+      colour: colourOf,
+    },
     { title: "Booked", cell: ({ used }) => `${bar(used, 10)} ${String(Math.round(used * 100)).padStart(3)}%` },
     { title: "MiB", cell: (row) => row.memoryMiB && `${row.memoryUsedMiB}/${row.memoryMiB}` },
     { title: "UUID", cell: (row) => row.uuid, when: wide },

@@ -23,7 +23,10 @@ export function paint(colour: Colour | undefined, text: string): string {
 const COLOURS: [Colour, string[]][] = [
   ["green", ["succeeded", "healthy", "ok"]],
   ["cyan", ["running", "admitted"]],
-  ["yellow", ["queued", "pending", "suspended", "restarted", "preempted", "evicting", "gap", "warning"]],
+  [
+    "yellow",
+    ["queued", "pending", "suspended", "restarted", "preempted", "evicting", "gap", "warning", "cordoned", "unknown"],
+  ],
   ["red", ["failed", "unhealthy", "offline"]],
 ];
 

@@ -43,10 +43,10 @@ function figures({ position, waiting, queue, groups }: GpuWhy): string[] {
     queue && `queue ${queue.name} holds ${rounded(queue.used)} GPUs (guaranteed ${queue.guaranteed}, ${limit})`,
     ...groups
       .filter(({ count, granted }) => granted < count)
-      .map(({ name, count, gpusPerPod, bestNode: best }) => {
+      .map(({ name, count, gpusPerPod, bestNode: best, cordoned }) => {
         const free =
           best && `${rounded(best.freeGpus)} GPUs, ${rounded(best.freeCpu)} CPUs and ${best.freeMemoryMiB} MiB free`;
-        return `${name} wants ${count} × ${rounded(gpusPerPod)} GPUs; ${best ? `the best node, ${best.name}, has ${free}` : "no node suits it"}`;
+        return `${name} wants ${count} × ${rounded(gpusPerPod)} GPUs; ${best ? `the best node, ${best.name}, has ${free}` : "no node suits it"}${cordoned ? `; cordoned, with room: ${cordoned.join(", ")}` : ""}`;
       }),
   ];
   return lines.filter((line) => typeof line === "string").map(plain);

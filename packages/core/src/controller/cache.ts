@@ -111,9 +111,9 @@ export class Cache<T extends KubeObject> {
       const values = object && this.ignoringInvalid(object, undefined, () => indexer(object));
       return values?.filter((value) => value !== undefined) ?? [];
     };
-    const values = valuesOf(after);
+    const values = new Set(valuesOf(after));
     for (const value of valuesOf(before)) {
-      if (values.includes(value)) continue;
+      if (values.has(value)) continue;
       entries.get(value)?.delete(key);
       if (entries.get(value)?.size === 0) entries.delete(value);
     }

@@ -1,6 +1,7 @@
 import type { Identity } from "../events/index.ts";
 import { type Client, inParallel, isNotFound, pause, type ResponseObserver } from "../kube/index.ts";
 import { compareVersions, type KubeObject, keyOf, type Ref, slim } from "../resources/index.ts";
+import { containsJson } from "../resources/json.ts";
 import type { Cache } from "./cache.ts";
 
 interface Tombstone {
@@ -49,11 +50,17 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
 
   /** Stores an object from the feed. False if it fails its kind's schema, and so must be read from the API server. */
   fed(object: KubeObject): boolean {
-    if (!this.isNewer(object.metadata)) return true;
+    if (!this.isNewer(object.metadata) && !this.isFuller(object)) return true;
     if (!this.cache.kind.schema.safeParse(object).success) return false;
     // The schema has just passed it. Its own output would lack the fields that it does not name.
     this.cache.set(object.metadata, object as T, true);
     return true;
+  }
+
+  /** After an upgrade the watcher sends a trimmed object again, at the same version, with the fields that are new to it. */
+  private isFuller(object: KubeObject): boolean {
+    const held = this.cache.kind.mirror === "trimmed" ? this.cache.get(object.metadata) : undefined;
+    return held?.metadata.resourceVersion === object.metadata.resourceVersion && !containsJson(held, object);
   }
 
   deleted(last: Identity): void {

@@ -22,6 +22,7 @@ const reply = z.object({
         .object({ name: z.string(), freeGpus: z.number(), freeCpu: z.number(), freeMemoryMiB: z.number() })
         .optional()
         .describe("Of the nodes that the group may use, the one with the most cards free."),
+      cordoned: z.array(z.string()).optional().describe("Up to ten cordoned nodes on which a pod would otherwise fit."),
     }),
   ),
 });

@@ -16,6 +16,7 @@ export const marker = z.object({
   epoch: z.string().describe("Changes whenever the watcher starts over, so that readers check their caches again."),
   versions: z.record(z.string(), z.string()).describe("Where each watch resumes, by namespace; `*` is all of them."),
   at: z.iso.datetime().describe("When the mirror was last known to be current."),
+  fields: z.string().optional().describe("A digest of the schema by which the kind's objects were trimmed."),
   retentionSeconds: z.number().describe("How long tombstones are kept."),
 });
 export type Marker = z.infer<typeof marker>;

@@ -161,8 +161,13 @@ export class Client<T extends KubeObject> {
 
   /** Throws as `create` would, and stores nothing. */
   async dryRun(manifest: Manifest): Promise<void> {
+    await this.preview(manifest);
+  }
+
+  /** The object as `create` would store it, after defaults and admission. It has no resourceVersion. */
+  async preview(manifest: Manifest): Promise<T> {
     const [path, query] = [this.collection(manifest.metadata.namespace), { ...this.writeQuery, dryRun: "All" }];
-    await this.transport.json({ method: "POST", path, query, body: this.typed({ ...manifest }) });
+    return this.typed(await this.transport.json({ method: "POST", path, query, body: this.typed({ ...manifest }) }));
   }
 
   /** Replaces the object, if it is still at the version given. */

@@ -1,6 +1,7 @@
 import { builtinKinds } from "./builtin/index.ts";
 import { elasticKinds } from "./elastic/index.ts";
 import { gpuKinds } from "./gpu/index.ts";
+import { GpuLedger } from "./gpu/ledger.ts";
 import type { Kind } from "./kind.ts";
 import { rayKinds } from "./ray/index.ts";
 import { trainingKinds } from "./training/index.ts";
@@ -19,7 +20,7 @@ export const mirroredKinds: readonly Kind[] = Object.values<Record<string, Kind>
 );
 
 /** The kinds whose CRDs Remuda installs. */
-export const customKinds: readonly Kind[] = mirroredKinds.filter((kind) => kind.crd);
+export const customKinds: readonly Kind[] = [...mirroredKinds.filter((kind) => kind.crd), GpuLedger];
 
 const WORKLOADS = new Set(["RayCluster", "RayJob", "RayService", "TrainJob", "AITrainingJob"]);
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { nodeSelectorTerm } from "./builtin/pod.ts";
+import { nodeSelectorTerm } from "./builtin/scheduling.ts";
 import { readField } from "./invalid.ts";
 import { withoutNulls } from "./json.ts";
 import { stringMap } from "./object.ts";

@@ -3,12 +3,9 @@ import {
   type ClaimGroup,
   type ClaimStatus,
   GpuClaim,
-  InvalidSpec,
   type KubeObject,
   type LifecycleUpdate,
   lifecycleOf,
-  MOST_GROUPS,
-  MOST_MEMBERS,
   nameSuffix,
   type PodTemplate,
   type Ref,
@@ -16,23 +13,10 @@ import {
   sumBy,
 } from "../resources/index.ts";
 import { roundGpus } from "./card-requests.ts";
+import { claimGroupsOf } from "./claim-groups.ts";
 import { gated } from "./gate.ts";
 import { gpusIn, gpusOf } from "./gpu-request.ts";
-import { shapeOf } from "./shape.ts";
-
-/** Pods of one shape. List only those that run together, with or without GPUs. */
-export interface PodSet {
-  name: string;
-  /** With every container that the pods will have. */
-  template: PodTemplate;
-  /** Where the template is in the owner, for errors: `spec.headGroupSpec.template`. */
-  field: string;
-  count: number;
-  /** The gang starts once this many fit, and is granted more as cards come free. All of them, unless given. */
-  minCount?: number | undefined;
-  /** Give it if pods join and leave a running gang, this many at a time. Their failure then never stops the others. */
-  step?: number | undefined;
-}
+import type { PodSet } from "./pod-set.ts";
 
 export interface Booking {
   /**
@@ -49,6 +33,8 @@ export interface Booking {
   standing: Partial<LifecycleUpdate>;
   /** How many pods a group may have now. */
   granted(group: string): number;
+  /** Whether a preemption has taken this pod from an elastic group. It is the one to stop, of those now too many. */
+  isPreempted?(pod: KubeObject): boolean;
   /** A copy of a group's final template with the gate and its marks. Any other template is returned as it is. */
   prepare(group: string, template: PodTemplate): PodTemplate;
 }
@@ -87,31 +73,23 @@ export function gpusToStart(groups: readonly ClaimGroup[], cardMiB?: number): nu
   return roundGpus(sumBy(groups, (group) => minimumOf(group) * gpusIn(group.shape.gpus, cardMiB)));
 }
 
-function claimGroupsOf(groups: readonly PodSet[]): ClaimGroup[] {
-  let pods = 0;
-  return groups.map(({ name, template, field, count, minCount, step }, index) => {
-    pods += count;
-    if (pods > MOST_MEMBERS || (step ?? 0) > MOST_MEMBERS || index >= MOST_GROUPS) {
-      throw new InvalidSpec(
-        field,
-        `a workload in a GpuQueue has at most ${MOST_MEMBERS} pods in ${MOST_GROUPS} groups`,
-      );
-    }
-    const least = minCount === undefined ? undefined : Math.min(minCount, count);
-    return { name, count, minCount: least, step: step || undefined, shape: shapeOf(template, field) };
-  });
-}
-
-export interface Circumstances {
+/** What a booking is worked out from. */
+export interface BookingFacts {
   claim: GpuClaim | undefined;
   queue: string | undefined;
+  /** Whether the workload has pods now, or Jobs that make pods. */
   started: boolean;
 }
 
 /** The booking of a workload whose GPUs Remuda manages. */
-export function managed(owner: KubeObject, wanted: readonly PodSet[], seen: Circumstances): Booking {
+export function managed(
+  owner: KubeObject,
+  wanted: readonly PodSet[],
+  seen: BookingFacts,
+  groups: ClaimGroup[] = claimGroupsOf(wanted),
+): Booking {
   const { claim, started } = seen;
-  const groups = claimGroupsOf(wanted);
+  const preempted = new Set(claim?.status?.shrink?.pods);
   const groupNamed = (group: string): ClaimGroup | undefined => groups.find(({ name }) => name === group);
   const grant = ({ name, count }: ClaimGroup): number => Math.min(count, grantOf(claim?.status, name));
   const state = stateOf(
@@ -119,15 +97,14 @@ export function managed(owner: KubeObject, wanted: readonly PodSet[], seen: Circ
     groups.every((group) => grant(group) >= minimumOf(group)),
   );
 
+  // An evicted claim rejoins the queue only once its owner has no pods, or has stored the eviction in its own status.
   const noticed = !started || lifecycleOf(owner)?.phase === "Queued";
   const evictionsSeen = noticed ? claim?.status?.eviction?.count : claim?.spec.evictionsSeen;
   const spec = { gang: owner.metadata.uid, groups, evictionsSeen };
-  const child = patched(GpuClaim, { metadata: claimRefOf(owner), spec }, (existing) =>
-    sameJson(existing.spec, spec) ? undefined : { spec: { ...spec, evictionsSeen: evictionsSeen ?? null } },
-  );
   return {
     state,
-    children: [child],
+    children: [claimChild(owner, spec)],
+    isPreempted: ({ metadata }) => preempted.has(metadata.uid),
     claim,
     standing: queuePlaceOf(owner, state, seen, groups),
     granted: (name) => {
@@ -141,8 +118,47 @@ export function managed(owner: KubeObject, wanted: readonly PodSet[], seen: Circ
   };
 }
 
+function claimChild(owner: KubeObject, spec: GpuClaim["spec"]): Child {
+  return patched(GpuClaim, { metadata: claimRefOf(owner), spec }, (existing) =>
+    sameJson(existing.spec, spec) ? undefined : { spec: { ...spec, evictionsSeen: spec.evictionsSeen ?? null } },
+  );
+}
+
+/**
+ * The booking of a workload that runs on without one, as one that began with no GPUs does. Its pods stay as they are.
+ * Those of `groups` are made with a gate, and each waits for cards of its own: a group's count is how many there are.
+ */
+export function partlyManaged(
+  owner: KubeObject,
+  wanted: readonly PodSet[],
+  groups: readonly ClaimGroup[],
+  claim: GpuClaim | undefined,
+): Booking {
+  const booking = unmanaged(wanted);
+  const spec = {
+    gang: owner.metadata.uid,
+    groups: groups.map((group) => ({ ...group, minCount: 0, step: group.step ?? 1 })),
+    partial: true,
+    evictionsSeen: claim?.status?.eviction?.count,
+  };
+  const { reason, message } = claim?.status?.lifecycle ?? {};
+  const preempted = new Set(claim?.status?.shrink?.pods);
+  return {
+    ...booking,
+    claim,
+    children: claim || groups.some(({ count }) => count > 0) ? [claimChild(owner, spec)] : [],
+    standing: { ...booking.standing, ...(reason && { reason, message }) },
+    isPreempted: ({ metadata }) => preempted.has(metadata.uid),
+    prepare: (name, template) => {
+      const group = groups.find((each) => each.name === name);
+      return group ? gated(template, spec.gang, name, group.shape) : template;
+    },
+  };
+}
+
 /** The booking of a workload whose claim must not change. It is granted no new pod. */
 export function held(owner: KubeObject, claim: GpuClaim, started: boolean): Booking {
+  if (claim.spec.partial) return { ...unmanaged([]), claim, children: [kept(GpuClaim, claim)] };
   const seen = { claim, started, queue: lifecycleOf(owner)?.queue };
   const state = stateOf(seen, true);
   return {
@@ -154,7 +170,7 @@ export function held(owner: KubeObject, claim: GpuClaim, started: boolean): Book
   };
 }
 
-function stateOf({ claim, started }: Circumstances, coversMinimum: boolean): Booking["state"] {
+function stateOf({ claim, started }: BookingFacts, coversMinimum: boolean): Booking["state"] {
   const phase = claim?.status?.lifecycle?.phase;
   if (phase === "Evicting" || phase === "Released" || (!claim && started)) return "evicted";
   return phase === "Admitted" && (started || coversMinimum) ? "admitted" : "waiting";
@@ -163,7 +179,7 @@ function stateOf({ claim, started }: Circumstances, coversMinimum: boolean): Boo
 function queuePlaceOf(
   owner: KubeObject,
   state: Booking["state"],
-  seen: Circumstances,
+  seen: BookingFacts,
   groups: readonly ClaimGroup[],
 ): Partial<LifecycleUpdate> {
   const { lifecycle, eviction } = seen.claim?.status ?? {};

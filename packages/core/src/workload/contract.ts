@@ -2,7 +2,8 @@ import type { Child, ChildSet } from "../apply/index.ts";
 import type { MaybePromise, Problem } from "../controller/index.ts";
 import type { StatusOf } from "../kube/index.ts";
 import type { KubeObject, Lifecycle, LifecycleUpdate } from "../resources/index.ts";
-import type { Booking, PodSet } from "./booking.ts";
+import type { Booking } from "./booking.ts";
+import type { PodSet } from "./pod-set.ts";
 
 /** An object whose progress is kept in `status.lifecycle`. */
 export type Workload = KubeObject & { status?: { lifecycle?: Lifecycle | undefined } | undefined };

@@ -1,5 +1,6 @@
-import type { PodSet } from "./booking.ts";
+import type { BookingFacts } from "./booking.ts";
 import { type CardRequest, cardRequestsOf } from "./card-requests.ts";
+import type { PodSet } from "./pod-set.ts";
 
 /** @deprecated Use `PodSet`. */
 export type GangGroup = PodSet;
@@ -7,3 +8,6 @@ export type GangGroup = PodSet;
 export type Seat = CardRequest;
 /** @deprecated Use `cardRequestsOf`. */
 export const seatsOf: typeof cardRequestsOf = cardRequestsOf;
+
+/** @deprecated Use `BookingFacts`. */
+export type Circumstances = BookingFacts;

@@ -1,45 +1,44 @@
+import type { SharedControllers } from "../controller/controller.ts";
+import { Controller } from "../controller/controller.ts";
 import type { Factory } from "../controller/factory.ts";
-import { type Controller, changed, type SharedControllers } from "../controller/index.ts";
-import { ignore, isNotFound } from "../kube/index.ts";
-import { GpuClaim, GpuQueue, type KubeObject, lifecycleOf, type PodTemplate, queueFor } from "../resources/index.ts";
-import { type Booking, claimRefOf, held, managed, type PodSet, unmanaged } from "./booking.ts";
+import { changed } from "../controller/predicates.ts";
+import { ignore, isNotFound } from "../kube/errors.ts";
+import { Pod } from "../resources/builtin/pod.ts";
+import { groupBy } from "../resources/collections.ts";
+import { GpuClaim } from "../resources/gpu/claim.ts";
+import { GANG, GANG_GROUP } from "../resources/gpu/marks.ts";
+import { GpuQueue, queueFor } from "../resources/gpu/queue.ts";
+import { lifecycleOf } from "../resources/lifecycle.ts";
+import type { KubeObject } from "../resources/object.ts";
+import { AdmittedShapes } from "./admitted-shapes.ts";
+import type { Booking } from "./booking.ts";
+import { claimRefOf, held, managed, partlyManaged, unmanaged } from "./booking.ts";
+import { admittedGroups, claimGroupsOf } from "./claim-groups.ts";
 import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
-
-/** Labels and annotations by which a workload or its pods name another queueing system. */
-const FOREIGN_MARKS = [
-  "kueue.x-k8s.io/queue-name",
-  "kai.scheduler/queue",
-  "volcano.sh/queue-name",
-  "scheduling.volcano.sh/queue-name",
-  "scheduling.k8s.io/group-name",
-  "scheduling.x-k8s.io/pod-group",
-  "yunikorn.apache.org/queue",
-  "ray.io/scheduler-name",
-];
-
-function hasForeignMark({ labels, annotations }: NonNullable<PodTemplate["metadata"]> = {}): boolean {
-  return FOREIGN_MARKS.some((mark) => labels?.[mark] ?? annotations?.[mark]);
-}
-
-export function namesOtherScheduler(template: PodTemplate): boolean {
-  const scheduler = template.spec.schedulerName || "default-scheduler";
-  return scheduler !== "default-scheduler" || hasForeignMark(template.metadata) || asksFor(template, VOLCANO);
-}
+import { OtherQueues } from "./other-queues.ts";
+import { isPodFinished } from "./pod-problem.ts";
+import type { PodSet } from "./pod-set.ts";
+import type { PodLike } from "./requests.ts";
 
 /**
  * Books GPUs for workloads, on behalf of `registerWorkload`. A service that uses either needs:
  * - `GpuQueue` and `GpuClaim` in its `consumesState`;
- * - `gpuqueues`: get, list (cluster); `gpuclaims`: get, list, create, patch, delete (namespaced).
+ * - `gpuqueues`: get, list (cluster); `gpuclaims`: get, list, create, patch, delete (namespaced);
+ * - `pods`: create, for a dry run. Without it, a gang is first booked as its templates describe it.
  */
 export class Gangs {
   private readonly claims: Controller<GpuClaim>;
   private readonly queues: Controller<GpuQueue>;
+  private readonly shapes: AdmittedShapes;
+  private readonly otherQueues: OtherQueues;
 
   constructor(factory: Factory);
   constructor(controllers: SharedControllers);
   constructor(controllers: SharedControllers) {
     this.claims = controllers.for(GpuClaim);
     this.queues = controllers.for(GpuQueue);
+    this.shapes = new AdmittedShapes(controllers.kube);
+    this.otherQueues = new OtherQueues(controllers.kube);
   }
 
   /** Reconciles an owner when its booking changes, and not each time that one of its pods is given a member. */
@@ -52,6 +51,7 @@ export class Gangs {
         status?.lifecycle,
         status?.granted,
         status?.eviction,
+        status?.shrink,
       ]),
     );
   }
@@ -67,27 +67,68 @@ export class Gangs {
   }
 
   /**
-   * Call it in every reconcile in which the workload wants pods. `started` says that it has pods or Jobs now: such a
-   * workload is never taken into a queue. Throws `InvalidSpec` for a request that cannot be booked.
+   * Call it in every reconcile in which the workload wants pods. `started` says that it has pods or Jobs now. If those
+   * began without a booking they run on, and given `pods`, the workload's own, the GPU pods that it makes later are
+   * booked one by one. Throws `InvalidSpec` for a request that cannot be booked.
    */
-  async book(owner: KubeObject, groups: readonly PodSet[], { started }: { started: boolean }): Promise<Booking> {
+  async book(
+    owner: KubeObject,
+    podSets: readonly PodSet[],
+    { started, pods }: { started: boolean; pods?: readonly Pod[] | undefined },
+  ): Promise<Booking> {
     const claim = this.claimOf(owner);
-    const last = lifecycleOf(owner)?.queue;
+    if (claim?.spec.partial) {
+      // With no pod left it starts anew as one gang, once this claim has gone.
+      return started ? this.bookLater(owner, podSets, pods ?? []) : { ...unmanaged([]), state: "waiting" };
+    }
+
     // Pods that were made with a gate would never start again without a claim, so one deleted by hand is made anew.
-    if (claim || (started && last)) return managed(owner, groups, { claim, queue: last, started });
+    const wasBooked = claim !== undefined || (started && lifecycleOf(owner)?.queue !== undefined);
+    if (!wasBooked && started) return pods ? this.bookLater(owner, podSets, pods) : unmanaged(podSets);
+    const queue = wasBooked
+      ? lifecycleOf(owner)?.queue
+      : (await this.queueOf(owner, podSets, { live: true }))?.metadata.name;
+    if (!wasBooked && !queue) return unmanaged(podSets);
+    const groups = await admittedGroups(this.shapes, owner, podSets, claim);
+    return managed(owner, podSets, { claim, queue, started }, groups);
+  }
 
-    const { labels, annotations, namespace = "" } = owner.metadata;
-    const wantsGpus = groups.some(({ template }) => asksFor(template, NVIDIA));
-    const foreign =
-      hasForeignMark({ labels, annotations }) || groups.some((each) => namesOtherScheduler(each.template));
-    if (started || !wantsGpus || foreign) return unmanaged(groups);
+  /** Books only the GPU pods that are made from now on, each as it appears among `pods`. */
+  async bookLater(owner: KubeObject, podSets: readonly PodSet[], pods: readonly Pod[]): Promise<Booking> {
+    const claim = this.claimOf(owner);
+    const booked = pods.filter((pod) => pod.metadata.labels?.[GANG] === owner.metadata.uid && !isPodFinished(pod));
+    const isInQueue = claim ?? booked[0] ?? (await this.queueOf(owner, podSets, { live: false }));
+    if (!isInQueue) return unmanaged(podSets);
+    const byGroup = groupBy(booked, ({ metadata }) => metadata.annotations?.[GANG_GROUP]);
+    const later = podSets
+      .filter(({ name, template }) => asksForGpus(template) || byGroup.has(name))
+      .map((podSet) => ({ ...podSet, count: byGroup.get(podSet.name)?.length ?? 0 }));
+    // The pods come before the claim here, so a dry run would tell nothing that the gpu service does not see in them.
+    return partlyManaged(owner, podSets, claimGroupsOf(later), claim);
+  }
 
-    const queue = queueFor(namespace, this.queues.cache.list()) ?? queueFor(namespace, await this.liveQueues());
-    return queue ? managed(owner, groups, { claim, queue: queue.metadata.name, started }) : unmanaged(groups);
+  /** The queue that books these pod sets, if any does. */
+  private async queueOf(
+    owner: KubeObject,
+    podSets: readonly PodSet[],
+    { live }: { live: boolean },
+  ): Promise<GpuQueue | undefined> {
+    const { namespace = "" } = owner.metadata;
+    const templates = podSets.map(({ template }) => template);
+    if (!templates.some(asksForGpus)) return undefined;
+    const queue =
+      queueFor(namespace, this.queues.cache.listValid()) ??
+      (live ? queueFor(namespace, await this.liveQueues()) : undefined);
+    if (!queue || queue.spec.otherQueues === "Never") return queue;
+    return (await this.otherQueues.takes(owner, templates)) ? undefined : queue;
   }
 
   /** A queue applied together with a workload may not have reached the cache yet. */
   private async liveQueues(): Promise<GpuQueue[]> {
     return (await this.queues.client.list().catch(ignore(isNotFound)))?.items ?? [];
   }
+}
+
+export function asksForGpus(template: PodLike): boolean {
+  return asksFor(template, NVIDIA) || asksFor(template, VOLCANO);
 }

@@ -12,7 +12,8 @@ import {
   type PodTemplate,
 } from "../resources/index.ts";
 import { cardRequestsOf, isWhole } from "./card-requests.ts";
-import { NVIDIA } from "./gpu-request.ts";
+import { HAMI_PRIORITY, NVIDIA } from "./gpu-request.ts";
+import { withoutNodeName } from "./pinning.ts";
 
 export function shapeDigest(shape: PodShape): string {
   return hashJson(shape, 10);
@@ -25,9 +26,9 @@ export function isAllocationMark(key: string): boolean {
 
 /** A copy of a template whose pods wait for the GPU service, and ask their node only for what it advertises. */
 export function gated(template: PodTemplate, gang: string, group: string, shape: PodShape): PodTemplate {
-  const { metadata, spec } = template;
+  const { metadata, spec } = withoutNodeName(template);
   const counts = new Map(shape.gpus?.map(({ container, count }) => [container, count]));
-  const trim = (container: Container): Container => countOnly(container, counts.get(container.name));
+  const trim = (container: Container): Container => countOnly(withPriority(container), counts.get(container.name));
   const gates = (spec.schedulingGates ?? []).filter(({ name }) => name !== GPU_GATE);
   return {
     ...template,
@@ -50,11 +51,20 @@ export function gated(template: PodTemplate, gang: string, group: string, shape:
   };
 }
 
+/** What HAMi's webhook, which booked pods skip, would have done. */
+function withPriority(container: Container): Container {
+  const priority = container.resources?.limits?.[HAMI_PRIORITY];
+  if (priority === undefined) return container;
+  return { ...container, env: [{ name: "CUDA_TASK_PRIORITY", value: String(priority) }, ...(container.env ?? [])] };
+}
+
+const REPLACED = new Set([...Object.values(NVIDIA), HAMI_PRIORITY]);
+
 function countOnly(container: Container, count: number | undefined): Container {
   if (!container.resources) return container;
   const resources = { ...container.resources };
   for (const list of ["limits", "requests"] as const) {
-    const kept = Object.entries(resources[list] ?? {}).filter(([name]) => !Object.values(NVIDIA).includes(name));
+    const kept = Object.entries(resources[list] ?? {}).filter(([name]) => !REPLACED.has(name));
     if (count) kept.push([NVIDIA.count, String(count)]);
     if (resources[list] || count) resources[list] = Object.fromEntries(kept);
   }

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { InvalidSpec, type PodTemplate, type Quantity } from "../resources/index.ts";
-import { namesOtherScheduler } from "./gangs.ts";
 import { gated } from "./gate.ts";
 import { gpusOf, readGpuRequests } from "./gpu-request.ts";
+import { namesOtherScheduler } from "./other-queues.ts";
 import { requestsOf } from "./requests.ts";
 import { shapeOf } from "./shape.ts";
 

@@ -20,6 +20,9 @@ export const NVIDIA = {
   percent: "nvidia.com/gpumem-percentage",
   cores: "nvidia.com/gpucores",
 };
+/** No node advertises it. It tells HAMi's limiter which of a card's users goes first. */
+export const HAMI_PRIORITY = "nvidia.com/priority";
+
 export const VOLCANO = {
   count: "volcano.sh/vgpu-number",
   memory: "volcano.sh/vgpu-memory",

@@ -1,5 +1,6 @@
 export * from "./booking.ts";
 export * from "./card-requests.ts";
+export * from "./constraints.ts";
 export * from "./contract.ts";
 export * from "./deprecated.ts";
 export * from "./gangs.ts";
@@ -7,7 +8,10 @@ export * from "./gate.ts";
 export * from "./gpu-request.ts";
 export * from "./jobs.ts";
 export * from "./node-health.ts";
+export { namesOtherScheduler } from "./other-queues.ts";
+export { nodeIs, withFields } from "./pinning.ts";
 export * from "./pod-problem.ts";
+export * from "./pod-set.ts";
 export * from "./reconciler.ts";
 export * from "./requests.ts";
 export * from "./requeue.ts";

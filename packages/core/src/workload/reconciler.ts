@@ -10,7 +10,9 @@ import {
 } from "../controller/index.ts";
 import type { StatusOf } from "../kube/index.ts";
 import { GpuClaim, InvalidSpec, Job, Pod } from "../resources/index.ts";
+import { DRY_RUN_TTL_MS } from "./admitted-shapes.ts";
 import { type Booking, mayRun, unmanaged } from "./booking.ts";
+import { needsNewDryRun } from "./claim-groups.ts";
 import type { Observed, Outcome, StatusUpdate, Workload, WorkloadKind } from "./contract.ts";
 import { Gangs } from "./gangs.ts";
 import { statusAfter, storedPlace } from "./status.ts";
@@ -60,6 +62,7 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
 
     // 4. Stop it if it has lost them. Otherwise make its children match what it was granted.
     const outcome = this.stop(seen, booking) ?? (await kind.run(seen, spec, booking));
+    if (needsNewDryRun(booking.claim)) this.controller.enqueueAfter(workload.metadata, DRY_RUN_TTL_MS);
     return this.carryOut(workload, outcome, booking, now);
   }
 
@@ -99,7 +102,10 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
   private async book(seen: Seen, spec: Spec): Promise<Booking | InvalidSpec> {
     const podSets = this.kind.podSets?.(seen, spec);
     if (!this.gangs || !podSets) return unmanaged([]);
-    return this.gangs.book(seen.workload, podSets, { started: seen.hasPods ?? false }).catch((error: unknown) => {
+    const { workload, hasPods: started = false } = seen;
+    const ownsPods = this.kind.childSet.kinds.includes(Pod);
+    const pods = ownsPods ? this.controller.controllers.for(Pod).cache.ownedBy(workload) : undefined;
+    return this.gangs.book(workload, podSets, { started, pods }).catch((error: unknown) => {
       if (error instanceof InvalidSpec) return error;
       throw error;
     });
@@ -117,8 +123,11 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
     this.controller.enqueueAt(workload.metadata, requeueAt);
     const claim = wantsGpus ? (booking?.children ?? []) : [];
     const place = this.gangs && (wantsGpus ? booking?.standing : {});
+    const waitsUntil = claim.length > 0 && booking ? firstStatusAt(workload, booking, now) : 0;
+    const canWait = waitsUntil > now.getTime();
+    if (canWait) this.controller.enqueueAt(workload.metadata, waitsUntil);
     const toStatus = (each: StatusUpdate<T> | undefined): StatusOf<T> | undefined =>
-      each && statusAfter(workload, each, now, place);
+      each && (each.problem || !canWait) ? statusAfter(workload, each, now, place) : undefined;
     return {
       children: children && [...claim, ...children],
       status: typeof update === "function" ? (problem, error) => toStatus(update(problem, error)) : toStatus(update),
@@ -138,6 +147,15 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
   private childrenOf(workload: T): Child[] {
     return keptChildren(this.controller.controllers, workload, this.kind.childSet.kinds);
   }
+}
+
+const FIRST_ANSWER_MS = 2000;
+
+/** A new workload's first status waits a moment for the queue's answer, which would otherwise replace it at once. */
+function firstStatusAt({ status }: Workload, { state, claim }: Booking, now: Date): number {
+  if (status || state !== "waiting" || claim?.status) return 0;
+  const asked = claim ? Date.parse(claim.metadata.creationTimestamp) : now.getTime();
+  return asked > now.getTime() ? 0 : asked + FIRST_ANSWER_MS;
 }
 
 function isQueued({ status }: Workload): boolean {

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import { Pod } from "../resources/builtin/pod.ts";
+import type { ContainerGpus } from "../resources/gpu/shape.ts";
 import {
   type CardSelector,
   InvalidSpec,
@@ -7,13 +8,16 @@ import {
   type PodTemplate,
   podShape,
   readField,
-  stringMap,
 } from "../resources/index.ts";
 import { cardRequestsOf, isWhole } from "./card-requests.ts";
-import { NVIDIA, readGpuRequests } from "./gpu-request.ts";
+import { constrainedSpec, constraintsOf, ifAny } from "./constraints.ts";
+import { gpuRequestsOf, HAMI_PRIORITY, NVIDIA, readGpuRequests } from "./gpu-request.ts";
 import { requestsOf } from "./requests.ts";
 
-const GPU_RESOURCES = new Set(Object.values(NVIDIA));
+const GPU_RESOURCES = new Set([...Object.values(NVIDIA), HAMI_PRIORITY]);
+
+/** Every pod is given these tolerations. They decide nothing here, since no node that is not Ready is booked. */
+const DEFAULT_TOLERATIONS = new Set(["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]);
 
 /** All that decides where a template's pods fit. What Remuda cannot book is an `InvalidSpec` under `field`. */
 export function shapeOf(template: PodTemplate, field: string): PodShape {
@@ -27,19 +31,35 @@ export function shapeOf(template: PodTemplate, field: string): PodShape {
   if (!cardRequestsOf(gpus).every(isWhole))
     refuseEscapes(template, new Set(gpus.map(({ container }) => container)), at);
 
-  const requests = Object.entries(requestsOf(template)).filter(([name, n]) => n > 0 && !GPU_RESOURCES.has(name));
-  const shape: PodShape = {
+  const constraints = constraintsOf(readField(constrainedSpec, spec, at("spec")), template.metadata?.labels);
+  const shape = shapeFrom(template, gpus, constraints);
+  return readField(podShape, { ...shape, priorityClassName: spec.priorityClassName || undefined }, at("spec"));
+}
+
+/** The shape of a gated pod that the API server has admitted. `template` is the shape that it was made from. */
+export function shapeOfPod(pod: Pod, template: PodShape): PodShape {
+  const constraints = constraintsOf(pod.spec, pod.metadata.labels);
+  const tolerations = ifAny(constraints.tolerations?.filter(({ key = "" }) => !DEFAULT_TOLERATIONS.has(key)));
+  // The gate left only the count of a share in its container.
+  const gpus = gpuRequestsOf({ spec: pod.spec }).map(
+    (asked) => template.gpus?.find((each) => each.container === asked.container && each.count === asked.count) ?? asked,
+  );
+  return { ...shapeFrom(pod, gpus, { ...constraints, tolerations }), priorityClassName: template.priorityClassName };
+}
+
+function shapeFrom(pod: Pod | PodTemplate, gpus: ContainerGpus[], constraints: PodShape): PodShape {
+  const { labels, annotations = {} } = pod.metadata ?? {};
+  const requests = Object.entries(requestsOf(pod)).filter(([name, n]) => n > 0 && !GPU_RESOURCES.has(name));
+  const repelsItself = constraints.podAntiAffinity?.some(
+    (term) => term.labelSelector && matches(labels, term.labelSelector),
+  );
+  return {
     requests: Object.fromEntries(requests),
-    gpus: gpus.length > 0 ? gpus : undefined,
-    cards: gpus.length > 0 ? cardSelectorOf(template.metadata?.annotations ?? {}) : undefined,
-    nodeSelector: spec.nodeSelector,
-    nodeAffinity: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
-    tolerations: spec.tolerations,
-    onePerNode: usesHostPorts(template) || repelsItself(template) || undefined,
-    priorityClassName: spec.priorityClassName || undefined,
+    gpus: ifAny(gpus),
+    cards: gpus.length > 0 ? cardSelectorOf(annotations) : undefined,
+    ...constraints,
+    onePerNode: constraints.hostPorts !== undefined || repelsItself || undefined,
   };
-  // Parsing drops the fields of tolerations and terms that the claim's CRD does not have.
-  return readField(podShape, shape, at("spec"));
 }
 
 /** HAMi's limiter is cooperative, so a container that could step around it would take from its neighbours. */
@@ -71,24 +91,4 @@ function cardSelectorOf(annotations: Readonly<Record<string, string>>): CardSele
     sameNuma: annotations["nvidia.com/numa-bind"] === "true" || undefined,
   };
   return Object.values(selector).some(Boolean) ? selector : undefined;
-}
-
-function usesHostPorts({ spec }: PodTemplate): boolean {
-  return spec.containers.some(({ ports = [] }) => ports.some((port) => spec.hostNetwork === true || port.hostPort));
-}
-
-const requirement = z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() });
-const labelSelector = z.object({
-  matchLabels: stringMap.optional(),
-  matchExpressions: z.array(requirement).optional(),
-});
-const antiAffinity = z.object({
-  requiredDuringSchedulingIgnoredDuringExecution: z.array(z.object({ labelSelector: labelSelector.optional() })),
-});
-
-function repelsItself({ metadata, spec }: PodTemplate): boolean {
-  const terms = antiAffinity.safeParse(spec.affinity?.podAntiAffinity).data;
-  return (terms?.requiredDuringSchedulingIgnoredDuringExecution ?? []).some(
-    (term) => term.labelSelector && matches(metadata?.labels, term.labelSelector),
-  );
 }

@@ -24,7 +24,9 @@ export function statusAfter<T extends Workload>(
   const before = workload.status?.lifecycle;
   const kept = place || own.phase === "Suspended" ? {} : { queue: before?.queue, gpus: before?.gpus };
   const phase = own.phase ?? (before?.phase === "Running" || before?.phase === "Suspended" ? before.phase : "Pending");
-  const lifecycle = advance(before, { ...kept, ...own, phase, ...place, ...problem }, now);
+  // One that is admitted before its first status has still been through the queue.
+  const previous = before ?? (place?.admitted ? advance(undefined, { phase: "Queued" }, now) : undefined);
+  const lifecycle = advance(previous, { ...kept, ...own, phase, ...place, ...problem }, now);
   // A kind's status is its own fields and the lifecycle.
   return { ...(status ? status(lifecycle) : workload.status), lifecycle } as StatusOf<T>;
 }

@@ -1,29 +1,13 @@
-import {
-  type ClaimMember,
-  GANG_MEMBER,
-  type GpuClaim,
-  isDeleting,
-  type Pod,
-  type PodShape,
-  sameJson,
-} from "@remuda/core/resources";
-import { isPodFinished, NVIDIA } from "@remuda/core/workload";
-import { isAccepted, isGated } from "../ledger/pods.ts";
+import { type ClaimMember, GANG_MEMBER, type GpuClaim, groupBy, isDeleting, type Pod } from "@remuda/core/resources";
+import { isPodFinished } from "@remuda/core/workload";
+import { isAccepted, isGated, replicaOf } from "../ledger/pods.ts";
 
-/** Whether the pod asks its node for the very cards of a shape, whatever its annotations say. */
-export function asksAsBooked(pod: Pod, shape: PodShape | undefined): boolean {
-  const containers = [...(pod.spec.initContainers ?? []), ...pod.spec.containers];
-  const asked = containers.map(({ name, resources }) => [name, Number(resources?.limits?.[NVIDIA.count] ?? 0)]);
-  const booked = (shape?.gpus ?? []).map(({ container, count }) => [container, count]);
-  return sameJson(
-    asked.filter(([, count]) => count !== 0),
-    booked,
-  );
-}
+const byNumber = new Intl.Collator("en", { numeric: true });
 
 /** A gang's pods, found by the members of its claim. A member is the booking for one pod. */
 export class GangPods {
   private readonly byUid: Map<string, Pod>;
+  private waiting: Pod[] | undefined;
 
   constructor(
     private readonly claim: GpuClaim,
@@ -42,13 +26,15 @@ export class GangPods {
     return pod && !isPodFinished(pod) ? pod : undefined;
   }
 
-  /** Gated pods that have no member yet, oldest first. */
+  /** Gated pods that have no member yet, oldest first, with those of one replica together. */
   unassigned(): Pod[] {
+    if (this.waiting) return this.waiting;
     const assigned = new Set(this.claim.status?.members?.map(({ pod }) => pod?.uid));
     const age = ({ metadata }: Pod): string => metadata.creationTimestamp + metadata.name;
-    return this.pods
+    const oldestFirst = this.pods
       .filter((pod) => isGated(pod) && !isDeleting(pod) && !isPodFinished(pod) && !assigned.has(pod.metadata.uid))
-      .sort((a, b) => age(a).localeCompare(age(b), "en", { numeric: true }));
+      .sort((a, b) => byNumber.compare(age(a), age(b)));
+    return (this.waiting = [...groupBy(oldestFirst, replicaOf).values()].flat());
   }
 
   /** How many pods of these members a kubelet has accepted, finished ones included. */

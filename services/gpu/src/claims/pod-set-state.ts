@@ -1,14 +1,27 @@
-import { type ClaimGroup, type ClaimMember, type ClaimStatus, type Pod, timestamp } from "@remuda/core/resources";
+import type { PodShape } from "@remuda/core/resources";
+import {
+  type ClaimGroup,
+  type ClaimMember,
+  type ClaimStatus,
+  groupBy,
+  type Pod,
+  timestamp,
+} from "@remuda/core/resources";
 import { grantOf } from "@remuda/core/workload";
 import { membersOf } from "../ledger/claim-status.ts";
 import { digestOf, groupOf } from "../ledger/pods.ts";
-import { asksAsBooked, type GangPods } from "./gang-pods.ts";
+import { demandOf } from "../placement/demand.ts";
+import type { ObservedPod } from "./as-booked.ts";
+import { hasCardsOf, isAsBooked } from "./as-booked.ts";
+import { type GangPods } from "./gang-pods.ts";
 
 /** What is known of an admitted claim beside its own status. */
 export interface GangContext {
   gangPods: GangPods;
   /** Whether a member's node and cards can take a new pod. */
   isIntact(member: ClaimMember): boolean;
+  /** Whether a shape's selectors and tolerations allow a node. */
+  mayUse: (shape: PodShape, node: string) => boolean;
   /** How long a pod may take from losing its gate to being accepted by a kubelet. */
   timeoutMs: number;
   now: Date;
@@ -19,6 +32,10 @@ export interface PodSetState extends GangContext {
   group: ClaimGroup;
   members: readonly ClaimMember[];
   shapes: ClaimStatus["shapes"];
+  /** The digest of the group's present shape. */
+  digest: string;
+  /** What its real pods were like, if that differed from this shape. */
+  observed: ObservedPod | undefined;
   granted: number;
   /** Whether all of its pods have been accepted once. */
   started: boolean;
@@ -32,29 +49,51 @@ export function podSetState(group: ClaimGroup, status: ClaimStatus, context: Gan
   const granted = grantOf(status, group.name);
   const started = status.started?.includes(group.name) || (granted > 0 && gangPods.countAccepted(members) >= granted);
   const unassigned = gangPods.unassigned().filter((pod) => groupOf(pod) === group.name);
-  return { ...context, group, members, shapes: status.shapes, granted, started, unassigned };
+  const { digest } = demandOf(group.shape);
+  const observed = status.observed?.[digest];
+  return { ...context, group, members, shapes: status.shapes, digest, observed, granted, started, unassigned };
 }
 
-/** Gives each unassigned pod a vacant one of these members that was booked for its shape. */
-export function assignPods(
-  podSet: PodSetState,
-  members: readonly ClaimMember[],
-): { members: ClaimMember[]; left: Pod[] } {
-  const { gangPods, shapes, now } = podSet;
+export interface AssignedPods {
+  members: ClaimMember[];
+  /** The pods that were given no member. */
+  left: Pod[];
+  /** One of those that is not as its group was booked, if that is why. */
+  misfit: Pod | undefined;
+}
+
+/** Gives each unassigned pod a vacant one of these members that was booked for it. */
+export function assignPods(podSet: PodSetState, members: readonly ClaimMember[]): AssignedPods {
+  const { gangPods, now } = podSet;
   // Members that no pod has used come first, so that a gang's pods spread over all that was booked for them.
   const vacant = members
     .filter((member) => !gangPods.occupantOf(member))
     .sort((a, b) => Number(!!a.pod) - Number(!!b.pod));
+  const byDigest = groupBy<ClaimMember, string | undefined>(vacant, ({ shape }) => shape);
+
   const assigned = new Map<ClaimMember, ClaimMember>();
   const left: Pod[] = [];
+  let misfit: Pod | undefined;
   for (const pod of podSet.unassigned) {
-    const member = vacant.find(({ shape }) => shape === digestOf(pod));
-    if (!member || !asksAsBooked(pod, shapes?.[member.shape])) {
+    const free = byDigest.get(digestOf(pod)) ?? [];
+    const [member] = free;
+    if (member && suits(podSet, pod, member)) {
+      free.shift();
+      assigned.set(member, {
+        ...member,
+        pod: { name: pod.metadata.name, uid: pod.metadata.uid, since: timestamp(now) },
+      });
+    } else {
       left.push(pod);
-      continue;
+      if (member?.shape === podSet.digest) misfit ??= pod;
     }
-    vacant.splice(vacant.indexOf(member), 1);
-    assigned.set(member, { ...member, pod: { name: pod.metadata.name, uid: pod.metadata.uid, since: timestamp(now) } });
   }
-  return { members: members.map((member) => assigned.get(member) ?? member), left };
+  return { members: members.map((member) => assigned.get(member) ?? member), left, misfit };
+}
+
+/** A pod of an earlier template cannot be booked again, so only its cards are checked. */
+function suits({ shapes, digest, observed, group, mayUse }: PodSetState, pod: Pod, member: ClaimMember): boolean {
+  const shape = shapes?.[member.shape] ?? {};
+  if (member.shape !== digest) return hasCardsOf(pod, shape);
+  return isAsBooked(pod, { shape, labels: observed?.labels ?? group.labels }, member.node, mayUse);
 }

@@ -227,3 +227,19 @@ test.for<[string, (w: World) => unknown]>([
   hinder(w);
   expect(later(w).sync("g").status).toMatchObject({ eviction: { reason: "StartFailed" }, avoid: [w.nodesOf("g")![0]] });
 });
+
+test("pods that admission made larger than any dry run showed are booked again, with no rollback", () => {
+  const w = new World().queue("q").node("a", 2, { cpu: 4 }).node("b", 2, { cpu: 4 }).run("g", { count: 2 }).obey("g");
+  expect(w.nodesOf("g")).toEqual(["a", "a"]);
+  w.pods = w.pods.map((pod) => ({ ...pod, spec: { ...pod.spec, overhead: { cpu: "2" } } }));
+  const made = w.pods.map(({ metadata }) => metadata.uid);
+  w.sync("g");
+  w.submit("rival", { gpus: 2, cpu: 2 }, "polite").sync("g");
+  w.converge();
+  expect(w.podsOf("g").map(({ metadata, spec }) => [metadata.uid, spec.nodeName])).toEqual([
+    [made[0], "a"],
+    [made[1], "b"],
+  ]);
+  expect(w.status("g")).toMatchObject({ started: ["w"] });
+  expect(w.status("g")?.eviction).toBeUndefined();
+});

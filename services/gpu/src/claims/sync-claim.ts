@@ -1,12 +1,5 @@
-import {
-  type ClaimGroup,
-  type ClaimMember,
-  type ClaimStatus,
-  type GpuClaim,
-  type Pod,
-  timestamp,
-} from "@remuda/core/resources";
-import { grantOf, minimumOf } from "@remuda/core/workload";
+import { type ClaimGroup, type ClaimMember, type ClaimStatus, type GpuClaim, type Pod } from "@remuda/core/resources";
+import { grantOf, ifAny, minimumOf } from "@remuda/core/workload";
 import {
   avoiding,
   type EvictionCause,
@@ -14,17 +7,22 @@ import {
   grantsOf,
   idleSince,
   inPhase,
+  notAfter,
   phaseOf,
   withMembers,
 } from "../ledger/claim-status.ts";
 import type { GangPods } from "./gang-pods.ts";
 import { type GangContext, podSetState } from "./pod-set-state.ts";
+import type { PodStop } from "./stop-pods.ts";
+import { stopEvicted } from "./stop-pods.ts";
 import { type SyncedPodSet, syncPodSet } from "./sync-pod-set.ts";
 
 export interface ClaimUpdate {
   status: ClaimStatus | undefined;
   /** Pods to delete once that status is written. None of them has run. */
   podsToDelete?: Pod[];
+  /** Pods of evicted members that their owner has not stopped, or not soon enough. */
+  podsToStop?: PodStop[] | undefined;
   /** When to look again, in epoch milliseconds. */
   deadline?: number;
 }
@@ -50,14 +48,17 @@ export function syncClaim(claim: GpuClaim, context: ClaimContext): ClaimUpdate {
   }
 }
 
-/** A gang's cards go back together, unless a dead node would hold up the rest. */
-function syncEvicted({ spec }: GpuClaim, status: ClaimStatus, context: ClaimContext): ClaimUpdate {
+/** A gang's cards go back together, unless a dead node or a stuck pod would hold up the rest. */
+function syncEvicted(claim: GpuClaim, status: ClaimStatus, context: ClaimContext): ClaimUpdate {
+  const { spec } = claim;
   const { gangPods, isReachable, ownerless, now } = context;
   const occupied = (status.members ?? []).filter((member) => gangPods.occupantOf(member));
-  const podsToDelete = ownerless ? occupied.flatMap((member) => gangPods.occupantOf(member) ?? []) : [];
-  if (occupied.some(({ node }) => !node || isReachable(node))) return { status, podsToDelete };
+  const { stops, anyStuck, deadline } = stopEvicted(claim, status, gangPods, now.getTime());
+  const stopping = { podsToStop: ifAny(stops), deadline };
+  if (!anyStuck && occupied.some(({ node }) => !node || isReachable(node))) return { status, ...stopping };
+
   const released = withMembers(status, occupied, now);
-  if (occupied.length > 0) return { status: released, podsToDelete };
+  if (occupied.length > 0) return { status: released, ...stopping };
   const acknowledged = ownerless || spec.evictionsSeen === status.eviction?.count;
   return { status: inPhase(released, acknowledged ? "Queued" : "Released", now) };
 }
@@ -77,7 +78,7 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
 
   // 2. A pod set that has lost members has the start timeout to get new ones. With a step it has as long as it takes.
   const short = podSets.filter(({ short, started, group }) => short && !(started && group.step));
-  const shortSince = status.shortSince ?? timestamp(now);
+  const shortSince = notAfter(status.shortSince, now);
   const shortUntil = short.length > 0 ? Date.parse(shortSince) + timeoutMs : Infinity;
   const overdue = shortUntil <= now.getTime() ? short : [];
 
@@ -86,9 +87,12 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
     members.length > 0 && !members.some((m) => gangPods.occupantOf(m)) && gangPods.unassigned().length === 0;
   const unusable = hasNoPods ? podSets.filter(({ group }) => grantOf({ granted }, group.name) < minimumOf(group)) : [];
   const hasBegun = status.started !== undefined || status.members?.some(({ pod }) => pod);
-  const judged = hasBegun ? [...overdue, ...unusable] : podSets;
+  const isBookedAgain = podSets.some(({ observed, short }) => observed && short);
+  const judged = hasBegun || isBookedAgain ? [...overdue, ...unusable] : podSets;
   const lacking = judged.find((podSet) => podSet.members.length < minimumOf(podSet.group));
-  if (lacking) return { status: evicting(status, belowMinimum(lacking.group), now) };
+  const observations = podSets.flatMap(({ observed = {} }) => Object.entries(observed));
+  const observed = observations.length > 0 ? Object.fromEntries(observations) : undefined;
+  if (lacking) return { status: evicting({ ...status, observed }, belowMinimum(lacking.group), now) };
 
   // 4. Roll it back if its owner never makes a pod.
   const idle = idleSince(status, members, now);
@@ -98,6 +102,7 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
   const started = podSets.filter((podSet) => podSet.started).map(({ group }) => group.name);
   const shrunk = overdue.map((podSet) => [podSet.group.name, podSet.members.length]);
   const failedNodes = podSets.flatMap((podSet) => podSet.failedNodes);
+  const stopping = stopEvicted(claim, status, gangPods, now.getTime());
   return {
     status: {
       ...withMembers(status, members, now),
@@ -105,19 +110,24 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
       started: started.length > 0 ? started : undefined,
       shortSince: short.length > overdue.length ? shortSince : undefined,
       idleSince: idle,
+      observed,
+      failedStarts: podSets.every((podSet) => podSet.started || podSet.members.length === 0)
+        ? undefined
+        : status.failedStarts,
       avoid: avoiding(status, failedNodes),
     },
     podsToDelete: podSets.flatMap(({ podsToDelete }) => podsToDelete),
-    deadline: Math.min(shortUntil, idleUntil, ...podSets.map(({ deadline }) => deadline)),
+    podsToStop: ifAny(stopping.stops),
+    deadline: Math.min(shortUntil, idleUntil, stopping.deadline, ...podSets.map(({ deadline }) => deadline)),
   };
 }
 
-/** In their stored order. The members of a pod set that has left the spec stay until their pods have stopped. */
+/** In their stored order. Evicted members, and those of a pod set that has left the spec, stay until their pods stop. */
 function remainingMembers(status: ClaimStatus, podSets: readonly SyncedPodSet[], gangPods: GangPods): ClaimMember[] {
   const names = new Set(podSets.map(({ group }) => group.name));
   const synced = new Map(podSets.flatMap(({ members }) => members).map((member) => [member.id, member]));
   return (status.members ?? []).flatMap((member) => {
-    if (names.has(member.group)) return synced.get(member.id) ?? [];
+    if (names.has(member.group) && !member.evicted) return synced.get(member.id) ?? [];
     return gangPods.occupantOf(member) ? member : [];
   });
 }

@@ -1,8 +1,8 @@
-import type { ClaimGroup, ClaimMember, Pod } from "@remuda/core/resources";
+import type { ClaimGroup, ClaimMember, ClaimStatus, Pod } from "@remuda/core/resources";
 import { minimumOf } from "@remuda/core/workload";
 import type { EvictionCause } from "../ledger/claim-status.ts";
 import { digestOf } from "../ledger/pods.ts";
-import { demandOf } from "../placement/demand.ts";
+import { observe } from "./as-booked.ts";
 import { assignPods, type PodSetState } from "./pod-set-state.ts";
 import { checkStart, startFailure } from "./start-timeout.ts";
 
@@ -12,6 +12,8 @@ export interface SyncedPodSet {
   started: boolean;
   /** Whether pods wait for members that the pod set has lost. */
   short: boolean;
+  /** By its digest, what its real pods are like, if that is not its shape. */
+  observed: ClaimStatus["observed"];
   /** Pods that have never run and never will. */
   podsToDelete: Pod[];
   /** Nodes on which a pod did not start. */
@@ -22,7 +24,7 @@ export interface SyncedPodSet {
 
 /** Matches a pod set's pods to its members. It gives the cause instead if the whole gang must be rolled back. */
 export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: EvictionCause } {
-  const { group, gangPods, granted, started, timeoutMs, now } = podSet;
+  const { group, gangPods, granted, started, digest, timeoutMs, now } = podSet;
 
   // 1. A pod that does not start fails the gang, unless its pod set can run without it.
   const { failed, stuck, deadline } = checkStart(podSet);
@@ -35,18 +37,26 @@ export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: Evic
 
   // 3. Assign the gated pods, but none while too few members are left for the pod set to start.
   const canStart = started || kept.length >= Math.min(granted, minimumOf(group));
-  const { members, left } = canStart ? assignPods(podSet, kept) : { members: kept, left: podSet.unassigned };
-  const assignedAny = members.some((member, i) => member !== kept[i]);
+  const assigned = canStart ? assignPods(podSet, kept) : { members: kept, left: podSet.unassigned, misfit: undefined };
+  const { left, misfit } = assigned;
+  const assignedAny = assigned.members.some((member, i) => member !== kept[i]);
 
-  // 4. Delete the pods that are stuck, or of a shape that will never be booked, so that their owner makes new ones.
-  const shapes = [demandOf(group.shape).digest, ...kept.map(({ shape }) => shape)];
-  const outdated = left.filter((pod) => !shapes.includes(digestOf(pod) ?? ""));
+  // 4. If a pod is not as it was booked, release the vacant members. The scheduler then books them as that pod is.
+  const observed = misfit ? observe(misfit, podSet.shapes?.[digest] ?? group.shape, podSet.observed) : podSet.observed;
+  const members = assigned.members.filter(
+    (member) => !misfit || member.shape !== digest || gangPods.occupantOf(member),
+  );
+
+  // 5. Delete the pods that are stuck, or of a shape that will never be booked, so that their owner makes new ones.
+  const shapes = new Set<string | undefined>([digest, ...kept.map(({ shape }) => shape)]);
+  const outdated = left.filter((pod) => !shapes.has(digestOf(pod)));
   const lost = members.flatMap((member) => (member.lost && gangPods.occupantOf(member)) || []);
   return {
     group,
     members,
     started,
     short: left.length > 0 && members.length < granted,
+    observed: observed && { [digest]: observed },
     podsToDelete: [...outdated, ...lost],
     failedNodes: stuck.flatMap(({ node }) => node ?? []),
     deadline: Math.min(deadline, assignedAny ? now.getTime() + timeoutMs : Infinity),
@@ -55,8 +65,7 @@ export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: Evic
 
 /** Only a vacant member is ever released. One whose pod has simply finished is kept while the count asks for it. */
 function withoutUnneeded(podSet: PodSetState, members: readonly ClaimMember[]): ClaimMember[] {
-  const { group, gangPods, started, unassigned } = podSet;
-  const current = demandOf(group.shape).digest;
+  const { group, gangPods, started, unassigned, digest: current } = podSet;
   const hasHadPods = members.some(({ pod }) => pod);
   const isOutdated = ({ shape }: ClaimMember): boolean =>
     shape !== current && !unassigned.some((pod) => digestOf(pod) === shape) && (unassigned.length > 0 || !hasHadPods);

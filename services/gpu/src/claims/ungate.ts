@@ -1,4 +1,5 @@
 import { type ClaimMember, GANG_MEMBER, GPU_GATE, GPUS_HELD, type Pod, timestamp } from "@remuda/core/resources";
+import { nodeIs, withFields } from "@remuda/core/workload";
 import { deviceLabels } from "../ledger/labels.ts";
 import { UNGATED_AT } from "../ledger/pods.ts";
 
@@ -17,15 +18,9 @@ export function ungating(
 ): object {
   const gates = spec.schedulingGates?.filter(({ name }) => name !== GPU_GATE) ?? [];
   const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  // A requirement on a field takes one value only.
-  const named = (operator: string, node: string): object => ({ key: "metadata.name", operator, values: [node] });
   const shunned = member.gpus ? hamiNodes : [];
-  const pins = member.node ? [named("In", member.node)] : shunned.map((node) => named("NotIn", node));
-  // Terms are alternatives, so each of them gets the pins.
-  const nodeSelectorTerms = (terms.length > 0 ? terms : [{}]).map((term) => ({
-    ...term,
-    matchFields: [...(term.matchFields ?? []), ...pins],
-  }));
+  const pins = member.node ? [nodeIs("In", member.node)] : shunned.map((node) => nodeIs("NotIn", node));
+  const nodeSelectorTerms = withFields(terms, pins);
   return {
     metadata: {
       labels: deviceLabels(member.cards ?? []),

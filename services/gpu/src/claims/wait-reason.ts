@@ -1,5 +1,5 @@
 import { type ClaimStatus, record } from "@remuda/core/resources";
-import { phaseOf } from "../ledger/claim-status.ts";
+import { admittedReason, phaseOf } from "../ledger/claim-status.ts";
 import { type Explanation, TEMPORARY_REASONS } from "../scheduler/reasons.ts";
 
 /** How long one temporary reason must hold before it replaces another in a status. */
@@ -19,7 +19,8 @@ export function withWaitReason(
   const before = status?.lifecycle;
   const phase = phaseOf(status);
   if (phase === "Evicting" || phase === "Released" || (phase === "Queued" && !latest)) return { status };
-  const { reason, message, since = 0 } = latest ?? {};
+  const { reason, message } = latest ?? admittedReason(status ?? {}) ?? {};
+  const since = latest?.since ?? 0;
   const { queue, gpus } = (phase === "Queued" ? latest : before) ?? {};
   const isMinor =
     TEMPORARY_REASONS.has(before?.reason ?? "") &&
@@ -27,6 +28,7 @@ export function withWaitReason(
     before?.queue === queue &&
     (before?.gpus ?? 0) === (gpus ?? 0);
   if (isMinor && before?.message === message) return { status };
-  if (isMinor && since + STEADY_MS > now.getTime()) return { status, askAt: since + STEADY_MS };
+  if (isMinor && since <= now.getTime() && now.getTime() < since + STEADY_MS)
+    return { status, askAt: since + STEADY_MS };
   return { status: { ...status, lifecycle: record(before, { phase, reason, message, queue, gpus }, [], now) } };
 }

@@ -1,5 +1,6 @@
 import { changed, type Factory } from "@remuda/core/controller";
-import { ignore, inParallel, isNotFound, type Recorder } from "@remuda/core/kube";
+import { ignore, inParallel, isNotFound } from "@remuda/core/kube";
+import type { ClaimStatus } from "@remuda/core/resources";
 import {
   APPLY_SET,
   type ClaimMember,
@@ -15,11 +16,13 @@ import { earliest, isPodFinished, nodeHealth } from "@remuda/core/workload";
 import { GangPods } from "../claims/gang-pods.ts";
 import { type ClaimContext, syncClaim } from "../claims/sync-claim.ts";
 import { withWaitReason } from "../claims/wait-reason.ts";
+import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
-import { gangKey, gangOfPod, NodeCache } from "../ledger/node-cache.ts";
-import { isAccepted, stagesOf } from "../ledger/pods.ts";
-import { Sweep } from "../ledger/sweep.ts";
+import { NodeCache } from "../ledger/node-cache.ts";
+import { gangKey, gangOfPod, isAccepted, stagesOf } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
+import type { Settings } from "../settings.ts";
+import { settingsToken } from "../settings.ts";
 import { Delivery } from "./delivery.ts";
 import { Scheduler } from "./scheduler.ts";
 
@@ -27,67 +30,133 @@ const START_SECONDS = 120;
 /** Long enough for a node pool to grow. */
 const UNPLACED_START_SECONDS = 900;
 
+/** A claim with more members than this rests between reconciles, a millisecond for each, which keeps its cost linear. */
+const LARGE_GANG = 64;
+/** How long the first pods of a gang wait for the rest, so that one write assigns them all. */
+const GATHER_MS = 250;
+
+/** What is known of an admitted claim and not stored. Times are from `performance.now()`. */
+interface Pacing {
+  /** The `status.eviction.count` of this admission. */
+  evictions: number | undefined;
+  restUntil?: number;
+  gatherUntil?: number;
+  /** The groups that have started, and when to store that at the latest. A gang that ends first saves the write. */
+  started?: { groups: string[]; storeAt: number } | undefined;
+}
+
 /** Looks after each claim between the scheduler's decisions: its pods, its release and its reason for waiting. */
 @injectable()
 export class ClaimReconciler {
   /** Members' references to pods that a live read has shown to be gone. */
   private readonly gone = new WeakSet<object>();
+  private readonly pacing = new Map<string, Pacing>();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
-    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(settingsToken) private readonly settings: Settings,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
     @inject(Scheduler) private readonly scheduler: Scheduler,
     @inject(Delivery) private readonly delivery: Delivery,
-    @inject(Sweep) private readonly sweep: Sweep,
   ) {}
 
   register(): void {
     const { core, gpu } = this.factory;
-    const claims = gpu.gpuClaim;
-    claims.onChange(async (claim, ref) => {
-      if (this.scheduler.isWriting(ref)) return;
-      if (claim && !claims.cache.schemaProblemOf(claim)) await this.reconcile(claim);
-      await this.sweep.sweep(ref);
+    const controller = gpu.gpuClaim;
+    controller.onChange(async (stored, ref) => {
+      const claim = stored && this.claims.cache.get(ref);
+      if (claim && !this.scheduler.isWriting(ref)) await this.reconcile(claim);
     });
-    const ofGang = (pod: Pod): Ref[] => [
-      ...this.nodeCache.claimsOf(gangOfPod(pod)).map(({ metadata }) => metadata),
-      ...this.sweep.holdersIn(gangOfPod(pod)),
-    ];
-    const progress = (pod: Pod): unknown => [pod.spec.schedulingGates, ...stagesOf(pod)];
-    claims.watches(core.pod, ofGang, changed(progress));
-    const booked = (node: string): Ref[] => this.nodeCache.membersOn(node).map(({ claim }) => claim.metadata);
-    claims.watches(core.node, ({ metadata }) => booked(metadata.name));
-    claims.watches(
+    controller.cache.listen((before, after) => {
+      if (before && !after) this.pacing.delete(before.metadata.uid);
+    });
+
+    const refOf = (claim: GpuClaim): Ref => this.claims.refOf(claim);
+    const claimsOf = (pod: Pod): Ref[] =>
+      [...this.claims.ofGang(gangOfPod(pod)), this.claims.memberOf(pod)?.claim ?? []].flat().map(refOf);
+    const progress = (pod: Pod): unknown => [pod.spec.schedulingGates, controllerOf(pod), ...stagesOf(pod)];
+    controller.watches(core.pod, claimsOf, changed(progress));
+
+    const booked = (node = ""): Ref[] => this.claims.membersOn(node).map(({ claim }) => refOf(claim));
+    controller.watches(core.node, ({ metadata }) => booked(metadata.name));
+    controller.watches(
       gpu.gpuDevice,
-      ({ status }) => status?.holds?.map(({ claim }) => claim) ?? [],
-      changed(({ status }) => [status?.holds, status?.state]),
+      ({ status }) => booked(status?.nodeName),
+      changed(({ status }) => status?.state),
     );
   }
 
-  private async reconcile(claim: GpuClaim): Promise<void> {
-    const { gpuClaim: claims } = this.factory.gpu;
+  private async reconcile(stored: GpuClaim): Promise<void> {
+    const { gpuClaim: controller } = this.factory.gpu;
+    const { metadata } = stored;
+    const pacing = this.pacingOf(stored);
+    const wait = this.restLeft(stored, pacing);
+    if (wait > 0) return controller.enqueueAfter(metadata, wait);
+
+    // 1. Work out what its pods call for.
+    const claim = pacing.started ? withStarted(stored, pacing.started.groups) : stored;
     const pods = await this.podsOf(claim);
     const now = new Date();
-    const step = syncClaim(claim, this.observe(claim, pods, now));
-    const unchanged = phaseOf(step.status) === phaseOf(claim.status);
-    const { status, askAt } = unchanged
-      ? withWaitReason(step.status, this.scheduler.waitReason(claim), now)
-      : { ...step, askAt: undefined };
+    const update = syncClaim(claim, this.observe(claim, pods, now));
+    const samePhase = phaseOf(update.status) === phaseOf(claim.status);
+    const { status, askAt } = samePhase
+      ? withWaitReason(update.status, this.scheduler.waitReason(claim), now)
+      : { ...update, askAt: undefined };
 
-    if (status && !sameJson(claim.status, status)) {
-      const written = await claims.client.updateStatus(claim, status).catch(ignore(isNotFound));
-      if (!written) return;
-      const { eviction } = status;
-      if (eviction && eviction.count !== claim.status?.eviction?.count)
-        this.recorder.warning(claim, eviction.reason, eviction.message);
-    }
-    claims.enqueueAt(claim.metadata, earliest(step.deadline, askAt));
+    // 2. Store that.
+    if (status && !(await this.store(stored, status, pacing))) return;
+    controller.enqueueAt(metadata, earliest(update.deadline, askAt));
 
-    const doomed = step.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
-    await inParallel(doomed, 16, ({ metadata }) => this.factory.core.pod.client.deleteIfUnchanged(metadata));
+    // 3. Act on it.
+    const { client } = this.factory.core.pod;
+    const doomed = update.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
+    await inParallel(doomed, 16, (pod) => client.deleteIfUnchanged(pod.metadata));
+    await inParallel(update.podsToStop ?? [], 16, ({ pod, graceSeconds }) =>
+      client.delete(pod.metadata, { gracePeriodSeconds: graceSeconds }),
+    );
     if (phaseOf(status) === "Admitted") await this.delivery.deliver({ ...claim, status });
-    if (this.isAbandoned(claim, pods)) await claims.client.deleteIfUnchanged(claim.metadata);
+    if (this.isAbandoned(claim, pods)) await controller.client.deleteIfUnchanged(metadata);
+
+    const size = status?.members?.length ?? 0;
+    if (size > LARGE_GANG) pacing.restUntil = performance.now() + size;
+  }
+
+  private pacingOf({ metadata, status }: GpuClaim): Pacing {
+    const evictions = status?.eviction?.count;
+    const known = this.pacing.get(metadata.uid);
+    const pacing = known && known.evictions === evictions ? known : { evictions };
+    if (status?.members) this.pacing.set(metadata.uid, pacing);
+    return pacing;
+  }
+
+  private restLeft({ metadata, spec, status }: GpuClaim, pacing: Pacing): number {
+    const now = performance.now();
+    if (now < (pacing.restUntil ?? 0)) return (pacing.restUntil ?? 0) - now;
+    const { members = [] } = status ?? {};
+    if (phaseOf(status) !== "Admitted" || members.some(({ pod }) => pod)) return 0;
+    const made = this.nodeCache.podsOf(gangKey(metadata.namespace, spec.gang)).length;
+    return made > 0 && made < members.length ? (pacing.gatherUntil ??= now + GATHER_MS) - now : 0;
+  }
+
+  /** False if the claim is gone. */
+  private async store(claim: GpuClaim, status: ClaimStatus, pacing: Pacing): Promise<boolean> {
+    if (sameJson(claim.status, status)) return true;
+    if (status.started && sameJson({ ...claim.status, started: status.started }, status)) {
+      const storeAt = pacing.started?.storeAt ?? performance.now() + 1000 * this.settings.GPU_SETTLE_SECONDS;
+      pacing.started = { groups: status.started, storeAt };
+      if (performance.now() < storeAt) {
+        this.factory.gpu.gpuClaim.enqueueAfter(claim.metadata, storeAt - performance.now());
+        return true;
+      }
+    }
+
+    const written = await this.claims.write(claim, status).catch(ignore(isNotFound));
+    pacing.started = undefined;
+    const { eviction } = status;
+    if (written && eviction && eviction.count !== claim.status?.eviction?.count)
+      this.factory.recorder.warning(claim, eviction.reason, eviction.message);
+    return written !== undefined;
   }
 
   /** The gang's pods. A member's pod counts as gone only if the API server says so, and whatever its labels now are. */
@@ -113,6 +182,10 @@ export class ClaimReconciler {
     return {
       gangPods: new GangPods(claim, pods),
       isIntact: (member) => this.isIntact(claim, member),
+      mayUse: (shape, name) => {
+        const node = this.nodeCache.node(name);
+        return node !== undefined && demandOf(shape).mayUse(node);
+      },
       isReachable: (name) => nodeHealth(core.node.cache.get({ name })).is === "ready",
       ownerless: (controllerOf(claim)?.kind ?? "Pod") === "Pod",
       timeoutMs: 1000 * (queue?.spec.startTimeoutSeconds ?? (placed ? START_SECONDS : UNPLACED_START_SECONDS)),
@@ -120,14 +193,12 @@ export class ClaimReconciler {
     };
   }
 
-  private isIntact({ status }: GpuClaim, { id, node, shape, cards = [] }: ClaimMember): boolean {
+  private isIntact({ status }: GpuClaim, { node, shape, cards = [] }: ClaimMember): boolean {
     if (!node) return true;
     const info = this.nodeCache.node(node);
     const booked = status?.shapes?.[shape];
-    const isHeld = (name: string): boolean =>
-      info?.cards.find((card) => card.name === name)?.usable === true &&
-      this.factory.gpu.gpuDevice.cache.get({ name })?.status?.holds?.some(({ member }) => member === id) === true;
-    return info !== undefined && booked !== undefined && demandOf(booked).mayUse(info) && cards.every(isHeld);
+    const isUsable = (name: string): boolean => info?.cards.find((card) => card.name === name)?.usable === true;
+    return info !== undefined && booked !== undefined && demandOf(booked).mayUse(info) && cards.every(isUsable);
   }
 
   /** A bare pod's claim ends with the pod. One left behind by `--cascade=orphan` ends with its last pod. */
@@ -136,4 +207,11 @@ export class ClaimReconciler {
     if (owner) return owner.kind === "Pod" && pods.length > 0 && pods.every(isPodFinished);
     return claim.metadata.labels?.[APPLY_SET] !== undefined && pods.every(isPodFinished);
   }
+}
+
+function withStarted(claim: GpuClaim, groups: readonly string[]): GpuClaim {
+  return {
+    ...claim,
+    status: { ...claim.status, started: [...new Set([...groups, ...(claim.status?.started ?? [])])] },
+  };
 }

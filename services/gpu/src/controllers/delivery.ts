@@ -6,6 +6,7 @@ import { isPodFinished } from "@remuda/core/workload";
 import { ungating } from "../claims/ungate.ts";
 import type { Handshake, NodeLock } from "../devices/backend.ts";
 import { handshakeOf } from "../devices/backends.ts";
+import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
 import { isAccepted, isGated, stagesOf } from "../ledger/pods.ts";
@@ -34,6 +35,7 @@ export class Delivery {
     @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(tokens.log) private readonly log: Log,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
   ) {}
 
   register(): void {
@@ -65,7 +67,7 @@ export class Delivery {
   }
 
   private assignedPod(claim: GpuClaim, member: ClaimMember): AssignedPod | undefined {
-    if (!member.pod || member.lost || phaseOf(claim.status) !== "Admitted") return undefined;
+    if (!member.pod || member.lost || member.evicted || phaseOf(claim.status) !== "Admitted") return undefined;
     const pod = this.pods.cache.get({ namespace: claim.metadata.namespace, name: member.pod.name });
     const waits = pod?.metadata.uid === member.pod.uid && isGated(pod) && !isDeleting(pod);
     return waits ? { claim, member, pod } : undefined;
@@ -77,7 +79,7 @@ export class Delivery {
     const handshake = node && handshakeOf(node);
     if (!handshake || !this.factory.active) return;
     const lock = handshake.lockOf(node);
-    const waiting = this.nodeCache
+    const waiting = this.claims
       .membersOn(name)
       .flatMap(({ claim, member }) => (member.cards && this.assignedPod(claim, member)) ?? [])
       // Behind another gate a pod would keep the lock, and everyone else waiting.
@@ -94,7 +96,7 @@ export class Delivery {
     if (next) await this.ungate(next, name, handshake);
   }
 
-  /** Time alone never frees a lock that names a pod: if that came late, it would be given the next one's cards. */
+  /** A lock that names a pod never expires. If that pod then reached the kubelet, it would get the next pod's cards. */
   private async isInUse(lock: NodeLock, node: string, handshake: Handshake): Promise<boolean> {
     if (!lock.pod) {
       const left = lock.since + handshake.namelessLockMs - Date.now();

@@ -16,11 +16,11 @@ import {
   type Pod,
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
-import { DeviceWriter } from "../ledger/device-writer.ts";
 import { deviceLabels, nodeLabel } from "../ledger/labels.ts";
 import { NodeCache, nodeOf } from "../ledger/node-cache.ts";
+import { DeviceStatuses } from "./device-statuses.ts";
 
-/** Pods come and go in bursts, and the ledger does not wait for their names to show on the devices. */
+/** Pods come and go in bursts, and no booking waits for the devices to show them. */
 const USAGE_DELAY_MS = 250;
 const DUPLICATE_RECHECK_MS = 10_000;
 
@@ -32,7 +32,7 @@ export class DeviceReconciler {
     @injectController(Node) private readonly nodes: Controller<Node>,
     @injectController(GpuDevice) private readonly devices: Controller<GpuDevice>,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
-    @inject(DeviceWriter) private readonly writer: DeviceWriter,
+    @inject(DeviceStatuses) private readonly statuses: DeviceStatuses,
   ) {}
 
   register(): void {
@@ -42,8 +42,6 @@ export class DeviceReconciler {
       kinds: [GpuDevice],
       adoptUnlabelled: true,
       blockOwnerDeletion: false,
-      // A hold that has just been written must not go with its device.
-      deletion: ({ metadata }) => ({ ifVersion: metadata.resourceVersion }),
     };
     registerGeneratingHandler(nodes, childSet, async (node) => ({ children: await this.devicesOf(node) }));
     nodes.filterChildUpdates(devices, changed(controllerOf));
@@ -51,7 +49,7 @@ export class DeviceReconciler {
     nodes.watches(devices, (device) => (nodeOf(device) ? [{ name: nodeOf(device) }] : []), changed(controllerOf));
     nodes.onChange((node, { name }) => (node ? this.label(node) : this.removeDevices(name)));
 
-    registerStatusHandler(devices, { when: changed(controllerOf) }, (device) => this.writer.statusOf(device));
+    registerStatusHandler(devices, { when: changed(controllerOf) }, (device) => this.statuses.statusOf(device));
     devices.watches(nodes, ({ metadata }) => nodeCache.devicesOn(metadata.name).map((device) => device.metadata));
     nodeCache.onCardsChanged((name) => {
       nodes.enqueueAfter({ name }, USAGE_DELAY_MS);
@@ -61,12 +59,12 @@ export class DeviceReconciler {
 
   /** A device stays while it has holds, and while its node's report cannot be read. */
   private async devicesOf(node: Node): Promise<Child[]> {
-    const { cards, problem } = this.nodeCache.inventoryOf(node);
+    const { cards, problem, holds } = this.nodeCache.inventoryOf(node);
     if (problem) this.factory.recorder.warning(node, problem.reason, problem.message);
     const reported = (cards ?? []).map(({ name }) => name);
     const duplicates = await this.adopt(node, reported);
 
-    const staying = this.devices.cache.ownedBy(node).filter(({ status }) => !cards || status?.holds?.length);
+    const staying = this.devices.cache.ownedBy(node).filter(({ metadata }) => !cards || holds.has(metadata.name));
     const manifest = (name: string): Manifest => ({ metadata: { name, labels: nodeLabel(node) }, spec: {} });
     return [
       ...staying.map((device) => kept(GpuDevice, device)),
@@ -77,7 +75,7 @@ export class DeviceReconciler {
   }
 
   /**
-   * Takes over, with their holds, the devices that llmos-gpu-stack or an earlier node of this name left. It returns
+   * Takes over the devices that llmos-gpu-stack or an earlier node of this name left. It returns
    * the reported cards that another node has.
    */
   private async adopt(node: Node, reported: readonly string[]): Promise<Set<string>> {

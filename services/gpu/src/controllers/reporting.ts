@@ -5,6 +5,7 @@ import { type GpuQueue, keyOf } from "@remuda/core/resources";
 import { inject, injectable, type Registry, tokens } from "@remuda/core/service";
 import { why } from "../scheduler/why.ts";
 import { Scheduler } from "./scheduler.ts";
+import { Snapshots } from "./snapshots.ts";
 
 const QUEUE_GAUGES: [name: string, help: string, read: (queue: GpuQueue) => number | undefined][] = [
   ["booked_cards", "Cards held by a queue's workloads.", ({ status }) => status?.used ?? 0],
@@ -22,6 +23,7 @@ export class Reporting {
     @inject(tokens.eventsBus) private readonly bus: Bus,
     @inject(tokens.metrics) private readonly registry: Registry,
     @inject(Scheduler) private readonly scheduler: Scheduler,
+    @inject(Snapshots) private readonly snapshots: Snapshots,
   ) {}
 
   register(): void {
@@ -30,7 +32,7 @@ export class Reporting {
       answer(this.bus, gpuWhy, signal, (ref) => {
         const claim = factory.gpu.gpuClaim.cache.get(ref);
         if (!claim) throw new Error(`there is no GpuClaim ${keyOf(ref)}`);
-        return why(claim, scheduler.snapshot(), scheduler.waitReason(claim));
+        return why(claim, this.snapshots.take(), scheduler.waitReason(claim));
       }),
     );
 

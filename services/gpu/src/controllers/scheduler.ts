@@ -1,35 +1,34 @@
 import { randomBytes } from "node:crypto";
-import { changed, type Factory, LoopTimer } from "@remuda/core/controller";
-import {
-  backoff,
-  ignore,
-  inParallel,
-  isNotFound,
-  isTransient,
-  type Log,
-  pause,
-  type Recorder,
-} from "@remuda/core/kube";
-import { controllerOf, type GpuClaim, keyOf, messageOf, type Ref, sameJson } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
-import { type WaitReason, withWaitReason } from "../claims/wait-reason.ts";
-import { evicting, phaseOf } from "../ledger/claim-status.ts";
-import { CardTaken, Ledger } from "../ledger/ledger.ts";
+import type { Factory } from "@remuda/core/controller";
+import { LoopTimer } from "@remuda/core/controller";
+import type { Log } from "@remuda/core/kube";
+import { backoff, inParallel, isAlreadyExists, isNotFound, isTransient, pause } from "@remuda/core/kube";
+import type { Ref } from "@remuda/core/resources";
+import { GpuClaim, keyOf, messageOf } from "@remuda/core/resources";
+import { tokens } from "@remuda/core/service";
+import { inject, injectable } from "tsyringe";
+import type { WaitReason } from "../claims/wait-reason.ts";
+import { withWaitReason } from "../claims/wait-reason.ts";
+import { ClaimCache } from "../ledger/claim-cache.ts";
+import { Ledger } from "../ledger/ledger.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
-import { QueueWriter } from "../ledger/queue-writer.ts";
-import { GRACE_MS } from "../ledger/sweep.ts";
 import { demandOf } from "../placement/demand.ts";
 import { entryOf } from "../scheduler/commit.ts";
-import { type CycleResult, schedule } from "../scheduler/cycle.ts";
-import { queueStatus } from "../scheduler/queue-status.ts";
+import type { CycleResult } from "../scheduler/cycle.ts";
+import { schedule } from "../scheduler/cycle.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import { SchedulerState } from "../scheduler/state.ts";
-import type { Eviction } from "../scheduler/victims/preemption.ts";
-import { type Settings, settingsToken } from "../settings.ts";
+import { wantsMore } from "../scheduler/workload-info.ts";
+import type { Settings } from "../settings.ts";
+import { settingsToken } from "../settings.ts";
+import { Evictions } from "./evictions.ts";
+import { QueueStatuses } from "./queues.ts";
+import { Snapshots } from "./snapshots.ts";
 
 const MOST_ADMISSIONS = 128;
-const REPORT_EVERY_MS = 500;
 const LONGEST_REST_MS = 25;
+/** While nothing waits, a change can only move a queue's figures, so changes are gathered for this long. */
+const IDLE_REST_MS = 250;
 
 /** Runs a cycle whenever something has changed, one at a time, and writes what it decides. */
 @injectable()
@@ -39,39 +38,31 @@ export class Scheduler {
   private readonly writing = new Set<string>();
   private readonly setbacks = new Map<string, { count: number; until: number }>();
   private readonly reasons = new Map<string, WaitReason>();
-  private reportedAt = 0;
+  private anyPending = true;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(tokens.log) private readonly log: Log,
-    @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(settingsToken) private readonly settings: Settings,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
-    @inject(QueueWriter) private readonly quotas: QueueWriter,
+    @inject(Snapshots) private readonly snapshots: Snapshots,
     @inject(Ledger) private readonly ledger: Ledger,
+    @inject(Evictions) private readonly evictions: Evictions,
+    @inject(QueueStatuses) private readonly queueStatuses: QueueStatuses,
   ) {}
 
   register(): void {
-    const { gpu, scheduling } = this.factory;
-    this.nodeCache.onNodeChanged(this.timer.fire);
-    gpu.gpuQueue.cache.listen((before, after) => {
-      // The reservation of a deleted claim is charged until it is cleared, so clearing one may free quota.
-      const reserved = before?.status?.reservations ?? after?.status?.reservations;
-      if (reserved || !sameJson(before?.spec, after?.spec)) this.timer.fire();
+    this.claims.cache.listen((before, after) => {
+      if (after && !before && !this.claims.isTombstone(after))
+        for (const { shape, count } of after.spec.groups) this.state.packing.observe(demandOf(shape), count);
+      if (before && !after) for (const byUid of [this.setbacks, this.reasons]) byUid.delete(before.metadata.uid);
+      if (after && !this.anyPending && wantsMore(after)) {
+        this.anyPending = true;
+        this.timer.fire();
+      }
     });
-    scheduling.priorityClass.cache.listen(this.timer.fire);
-    const mattersToCycle = changed(({ spec, status }: GpuClaim) => [
-      spec,
-      phaseOf(status),
-      status?.voided,
-      status?.members?.length,
-    ]);
-    gpu.gpuClaim.cache.listen((before, after) => {
-      if (!before)
-        for (const { shape, count } of after?.spec.groups ?? []) this.state.packing.observe(demandOf(shape), count);
-      if (!after) for (const byUid of [this.setbacks, this.reasons]) byUid.delete(before?.metadata.uid ?? "");
-      if (!before || !after || mattersToCycle(before, after)) this.timer.fire();
-    });
+    this.snapshots.onChange(() => this.timer.fireAt(this.anyPending ? 0 : Date.now() + IDLE_REST_MS));
     this.factory.whileActive("scheduling", (signal) => this.run(signal));
   }
 
@@ -84,35 +75,31 @@ export class Scheduler {
     return this.reasons.get(metadata.uid);
   }
 
-  snapshot(): Snapshot {
-    const { gpu, scheduling } = this.factory;
-    const { cache } = gpu.gpuClaim;
-    return {
-      nodes: this.nodeCache.nodes(),
-      claims: cache.listValid(),
-      queues: this.quotas.queues(),
-      classes: scheduling.priorityClass.cache.list(),
-      epoch: this.nodeCache.epoch,
-      now: Date.now(),
-    };
-  }
-
   private async run(signal: AbortSignal): Promise<void> {
+    this.ledger.release();
     try {
       while (!signal.aborted) {
-        do await this.quotas.catchUp(signal);
-        while (!this.quotas.isCaughtUp());
         this.timer.reset();
-        const snapshot = this.snapshot();
+        const began = performance.now();
+        const snapshot = this.snapshots.take();
         const outcome = schedule(snapshot, this.state, {
           backfillMs: 1000 * this.settings.GPU_BACKFILL_SECONDS,
           mostAdmissions: MOST_ADMISSIONS,
           notBefore: (uid) => this.setbacks.get(uid)?.until,
         });
-        const took = Date.now() - snapshot.now;
-        const wakeAt = await this.carryOut(outcome, snapshot);
+        this.anyPending = outcome.pending.length > 0;
+        const took = performance.now() - began;
+
+        if (!this.ledger.isHeld && needsLedger(outcome, snapshot)) {
+          await this.ledger.takeOver(signal);
+          continue;
+        }
+        const due = performance.now() + (await this.carryOut(outcome, snapshot));
         await pause(Math.min(took, LONGEST_REST_MS), signal);
-        await this.timer.wait(Math.min(wakeAt, outcome.wakeAt), signal);
+        await this.timer.wait(
+          Date.now() + Math.min(due, began + outcome.wakeAt - snapshot.now) - performance.now(),
+          signal,
+        );
         await this.letClaimsFinish(took, signal);
       }
     } finally {
@@ -122,11 +109,11 @@ export class Scheduler {
 
   /** A cycle holds up the whole process, so the reconciles that may be freeing cards for it get as long as it would take. */
   private async letClaimsFinish(ms: number, signal: AbortSignal): Promise<void> {
-    const until = Date.now() + ms;
-    while (!this.factory.gpu.gpuClaim.queue.idle && Date.now() < until) await pause(1, signal);
+    const until = performance.now() + ms;
+    while (!this.factory.gpu.gpuClaim.queue.idle && performance.now() < until) await pause(1, signal);
   }
 
-  /** Gives the time by which another cycle is needed. */
+  /** Gives how long it may be until the next cycle, in milliseconds. */
   private async carryOut(outcome: CycleResult, snapshot: Snapshot): Promise<number> {
     const { admissions, evictions } = outcome;
     const claims = [
@@ -135,18 +122,19 @@ export class Scheduler {
     ];
     for (const { metadata } of claims) this.writing.add(keyOf(metadata));
     try {
-      await Promise.all([this.admit(outcome, snapshot), inParallel(evictions, 16, (each) => this.evict(each))]);
+      await Promise.all([this.admit(outcome), inParallel(evictions, 16, (each) => this.evictions.evict(each))]);
     } finally {
       this.writing.clear();
       for (const { metadata } of claims) this.factory.gpu.gpuClaim.enqueue(metadata);
     }
     this.explain(outcome, snapshot.now);
-    return claims.length > 0 ? 0 : this.report(outcome, snapshot);
+    return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues);
   }
 
-  private async admit({ admissions }: CycleResult, { queues }: Snapshot): Promise<void> {
+  private async admit({ admissions, pending }: CycleResult): Promise<void> {
     const entries = admissions.map((each) => entryOf(each, randomBytes(6).toString("hex"), new Date()));
-    const failures = await this.ledger.enter(entries, queues);
+    const next = pending.map(({ claim }) => claim);
+    const failures = await this.ledger.commit(entries, next);
     for (const entry of entries) {
       const { uid } = entry.claim.metadata;
       const count = (this.setbacks.get(uid)?.count ?? 0) + 1;
@@ -154,22 +142,12 @@ export class Scheduler {
       if (error === undefined) this.setbacks.delete(uid);
       // A claim that lost a race keeps its place. One that keeps failing must not hold up those behind it.
       else this.setbacks.set(uid, { count, until: count > 5 ? Date.now() + backoff(count - 5, 100, 8000) : 0 });
-      if (error === undefined || isTransient(error) || isNotFound(error) || error instanceof CardTaken) continue;
-      this.log.warn({ claim: keyOf(entry.claim.metadata), err: error }, "could not admit a claim");
-      this.recorder.warning(entry.claim, "AdmissionFailed", messageOf(error));
-    }
-  }
 
-  private async evict({ victim, preemptor }: Eviction): Promise<void> {
-    const { namespace, name } = preemptor.claim.metadata;
-    const owner = controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
-    const message =
-      victim.quota === preemptor.quota
-        ? `preempted by ${owner.kind} ${namespace}/${owner.name}, which has a higher priority`
-        : `preempted because queue ${preemptor.quota.name} took back GPUs that queue ${victim.quota.name} had borrowed`;
-    const cause = { reason: "Preempted", message, for: preemptor.waitId };
-    const status = evicting(victim.claim.status ?? {}, cause, new Date());
-    await this.factory.gpu.gpuClaim.client.updateStatus(victim.claim, status).catch(ignore(isTransient, isNotFound));
+      const isGone = isNotFound(error) && !this.claims.cache.get(entry.claim.metadata);
+      if (error === undefined || isTransient(error) || isAlreadyExists(error) || isGone) continue;
+      this.log.warn({ claim: keyOf(entry.claim.metadata), err: error }, "could not admit a claim");
+      this.factory.recorder.warning(entry.claim, "AdmissionFailed", messageOf(error));
+    }
   }
 
   /** Wakes only the claims whose status should change. Their own reconciles write it, and no cycle waits for that. */
@@ -183,27 +161,15 @@ export class Scheduler {
       const waitReason = fresh && { ...fresh, since: now };
       if (waitReason) this.reasons.set(uid, waitReason);
       else this.reasons.delete(uid);
+
       const { status, askAt } = withWaitReason(claim.status, waitReason, date);
       if (status !== claim.status) claims.enqueue(claim.metadata);
       else if (askAt) claims.enqueueAfter(claim.metadata, askAt - now);
     }
   }
+}
 
-  private async report(outcome: CycleResult, { queues, now }: Snapshot): Promise<number> {
-    if (now < this.reportedAt + REPORT_EVERY_MS) return this.reportedAt + REPORT_EVERY_MS;
-    let wakeAt = Infinity;
-    await inParallel(queues, 16, async (queue) => {
-      const reservations = await this.quotas.outstanding(queue);
-      const status = queueStatus(queue, queues, outcome, reservations, new Date(now));
-      if (reservations.length > 0) wakeAt = now + GRACE_MS;
-      if (sameJson(queue.status, status)) return;
-      this.reportedAt = now;
-      await this.quotas.write(queue, status).catch((error: unknown) => {
-        if (!isTransient(error) && !isNotFound(error))
-          this.log.warn({ err: error }, "could not write a queue's status");
-        wakeAt = now + REPORT_EVERY_MS;
-      });
-    });
-    return wakeAt;
-  }
+/** A queue's status may list attempts of release 0.1.0, which writing it would forget. */
+function needsLedger({ admissions, evictions }: CycleResult, { queues }: Snapshot): boolean {
+  return admissions.length + evictions.length > 0 || queues.some(({ status }) => status?.reservations);
 }

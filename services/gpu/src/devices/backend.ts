@@ -1,11 +1,29 @@
-import type { GpuDevice, Hold, Node, Pod, PodShape, Ref, ResourceClaim, ResourceSlice } from "@remuda/core/resources";
+import type {
+  ClaimMember,
+  GpuDevice,
+  Hold,
+  Node,
+  Pod,
+  PodShape,
+  Ref,
+  ResourceClaim,
+  ResourceSlice,
+} from "@remuda/core/resources";
+import { GpuClaim } from "@remuda/core/resources";
 import type { Portion, Report, Reported, Source } from "./report.ts";
+
+/** The booking for one pod, and the claim that lists it. */
+export interface ListedMember {
+  claim: GpuClaim;
+  member: ClaimMember;
+}
 
 /** All that bears on one node's cards. */
 export interface NodeFacts {
   node: Node;
   devices: readonly GpuDevice[];
-  /** Those bound to it. */
+  members: readonly ListedMember[];
+  /** Those bound to it, and those on their way there. */
   pods: readonly Pod[];
   slices: readonly ResourceSlice[];
   claimsAt(address: string): readonly ResourceClaim[];

@@ -1,13 +1,16 @@
 import type { Problem } from "@remuda/core/controller";
-import { GANG_MEMBER, keyOf, type Pod } from "@remuda/core/resources";
-import { asksFor, isPodFinished, NVIDIA, nodeHealth, VOLCANO } from "@remuda/core/workload";
-import type { InventoryCard, NodeFacts } from "./backend.ts";
+import type { Hold } from "@remuda/core/resources";
+import { isDeleting, keyOf, Pod } from "@remuda/core/resources";
+import { asksForGpus, isPodFinished, nodeHealth } from "@remuda/core/workload";
+import type { DeviceBackend, InventoryCard, ListedMember, NodeFacts } from "./backend.ts";
 import { backendOf } from "./backends.ts";
-import { Malformed, type Report, type Source } from "./report.ts";
+import { holdsByCard } from "./holds.ts";
+import type { Report, Source } from "./report.ts";
+import { Malformed } from "./report.ts";
 import { allocatableGpus } from "./stock/index.ts";
 
 /** A node's cards and who uses them. */
-export interface Inventory {
+export interface Inventory extends Pick<Report, "pluginDown" | "timeSliced"> {
   source: Source;
   ready: boolean;
   /** Undefined if the node's report cannot be read now. Its GPUDevices then stay, and nothing new is booked. */
@@ -15,47 +18,67 @@ export interface Inventory {
   bookable: boolean;
   /** What an administrator should look into. */
   problem?: Problem | undefined;
+  /** By card, whether or not the node still reports it. */
+  holds: ReadonlyMap<string, readonly Hold[]>;
   /** The unfinished pods on it that fill a member, by the member's id. */
   members: ReadonlyMap<string, Pod>;
+  /** Its pods that are being deleted, as `namespace/name`. */
+  terminating: ReadonlySet<string>;
 }
 
 export function readInventory(facts: NodeFacts): Inventory {
   const { node, devices } = facts;
   const backend = backendOf(facts);
+  const { report, problem: malformed } = readReport(backend, facts);
   const pods = facts.pods.filter((pod) => !isPodFinished(pod));
-  const members = byMember(pods);
-  const base = { ready: nodeHealth(node).is === "ready", members };
-  const unread = { ...base, source: devices[0]?.status?.source ?? "Stock", cards: undefined, bookable: false };
 
-  let report: Report | undefined;
-  try {
-    report = backend.readCards(facts);
-  } catch (error) {
-    if (!(error instanceof Malformed)) throw error;
-    return { ...unread, problem: { reason: "MalformedInventory", message: error.message } };
-  }
-  if (!report) return unread;
+  const sizeOf = (name: string): number =>
+    report?.cards.find((card) => card.name === name)?.memoryMiB ??
+    devices.find(({ metadata }) => metadata.name === name)?.status?.vram ??
+    0;
+  const holds = holdsByCard(facts.members, sizeOf);
+  const members = podsByMember(facts.members, pods);
+  const terminating = new Set(pods.filter(isDeleting).map(({ metadata }) => keyOf(metadata)));
+  const base = { ready: nodeHealth(node).is === "ready", holds, members, terminating };
+  if (!report)
+    return {
+      ...base,
+      source: devices[0]?.status?.source ?? "Stock",
+      cards: undefined,
+      bookable: false,
+      problem: malformed,
+    };
 
-  const holds = new Map(devices.map(({ metadata, status }) => [metadata.name, status?.holds]));
   const cards = report.cards.map((card) => ({ ...card, holds: holds.get(card.name) ?? [], unbooked: [] }));
-  const booked = new Set(cards.flatMap((card) => card.holds.map(({ member }) => members.get(member))));
-  const unbooked = pods.filter((pod) => !booked.has(pod) && (asksFor(pod, NVIDIA) || asksFor(pod, VOLCANO)));
+  const booked = new Set(members.values());
+  const unbooked = pods.filter((pod) => !booked.has(pod) && asksForGpus(pod));
   unbooked.sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
-
   const unknown = backend.addUnbooked(cards, unbooked, facts);
   const problem = unknown && {
     reason: "UnknownCards",
     message: `pod ${keyOf(unknown.metadata)} uses GPUs and does not say which, so no more are booked on this node`,
   };
   const bookable = !report.unbookable && !problem && allocatableGpus(node) > 0;
-  return { ...base, source: backend.source, cards, bookable, problem };
+  const { pluginDown, timeSliced } = report;
+  return { ...base, source: backend.source, cards, bookable, problem, pluginDown, timeSliced };
 }
 
-function byMember(pods: readonly Pod[]): Map<string, Pod> {
-  const members = new Map<string, Pod>();
-  for (const pod of pods) {
-    const id = pod.metadata.annotations?.[GANG_MEMBER];
-    if (id && !members.has(id)) members.set(id, pod);
+function readReport(backend: DeviceBackend, facts: NodeFacts): { report?: Report | undefined; problem?: Problem } {
+  try {
+    return { report: backend.readCards(facts) };
+  } catch (error) {
+    if (!(error instanceof Malformed)) throw error;
+    return { problem: { reason: "MalformedInventory", message: error.message } };
   }
-  return members;
+}
+
+/** By UID, since a pod's labels and annotations are its user's to change. */
+function podsByMember(members: readonly ListedMember[], pods: readonly Pod[]): Map<string, Pod> {
+  const byUid = new Map<string | undefined, Pod>(pods.map((pod) => [pod.metadata.uid, pod]));
+  return new Map(
+    members.flatMap(({ member }) => {
+      const pod = byUid.get(member.pod?.uid);
+      return pod ? [[member.id, pod]] : [];
+    }),
+  );
 }

@@ -18,6 +18,8 @@ export interface Reported {
   healthy: boolean;
   /** Open to no new pods, although it works. */
   closed?: boolean;
+  /** Set if the plugin offers it under another name than `nvidia.com/gpu`: how, in words. It is closed too. */
+  offeredAs?: string;
   /** Under DRA, `<pool>/<device>`. */
   address?: string;
 }
@@ -32,6 +34,10 @@ export interface Report {
   cards: Reported[];
   /** Why Remuda books nothing here, if it is so by design. */
   unbookable?: string | undefined;
+  /** Each unit of `nvidia.com/gpu` is a time slice, which only kube-scheduler gives out. */
+  timeSliced?: boolean | undefined;
+  /** The node offers no card at all. `absent` if it has forgotten its plugin, and `silent` until then. */
+  pluginDown?: "silent" | "absent" | undefined;
 }
 
 /** An inventory or allocation that cannot be read. It concerns one node and no other. */

@@ -1,69 +1,96 @@
-import {
-  type ClaimMember,
-  GANG,
-  type GpuClaim,
-  type Hold,
-  type Node,
-  oncePerObject,
-  type Pod,
-} from "@remuda/core/resources";
-import { gpusOf, isPodFinished, requestsOf, toRequests } from "@remuda/core/workload";
+import type { Hold } from "@remuda/core/resources";
+import { groupBy, isDeleting, keyOf, Node, oncePerObject, Pod, sumBy } from "@remuda/core/resources";
+import { gpusOf, isPodFinished, requestsOf, roundGpus, shareOf, toRequests } from "@remuda/core/workload";
+import type { ListedMember, UnbookedUse } from "../devices/backend.ts";
 import { handshakeOf } from "../devices/backends.ts";
 import type { Inventory } from "../devices/inventory.ts";
-import { type Assignment, assume, type Card, load, type NodeInfo, UNLOADED } from "./node-info.ts";
+import type { Assignment, NodeInfo } from "./node-info.ts";
+import { assume, load, UNLOADED } from "./node-info.ts";
+import { wasBooked } from "./pods.ts";
+import { traitsOfGroup, traitsOfPod } from "./traits.ts";
 
 export interface NodeContents {
   node: Node;
   inventory: Inventory;
   pods: readonly Pod[];
   /** The members that are booked on the node. */
-  members: readonly { claim: GpuClaim; member: ClaimMember }[];
-  /** Whether the card has a GPUDevice on this node that can carry holds. */
-  isListed(card: string): boolean;
-  hasClaim(hold: Hold): boolean;
-  gangHasClaim(pod: Pod): boolean;
+  members: readonly ListedMember[];
+  /** Whether another node reports a card of this name, and has its GPUDevice. */
+  isDuplicate(card: string): boolean;
+  /** The id of the member that a pod fills, if that has no node because kube-scheduler was to choose. */
+  unplacedMemberOf(pod: Pod): string | undefined;
 }
+
+type CardPortion = Assignment["portions"][number];
 
 const requestsOfPod = oncePerObject((pod: Pod) => Object.entries({ ...requestsOf(pod), pods: 1 }));
 
-export function buildNode(facts: NodeContents): NodeInfo {
-  const { inventory } = facts;
-  const node = emptyNode(facts);
-  const held = new Map<string, (Hold & { card: Card })[]>();
-  for (const reported of inventory.cards ?? []) {
-    const { holds, unbooked, name, uuid, type, numa, memoryMiB, cores, slots, healthy, closed } = reported;
-    const usable = inventory.bookable && healthy && !closed && facts.isListed(name);
+export function buildNode(contents: NodeContents): NodeInfo {
+  const { inventory } = contents;
+  const node = emptyNode(contents);
+
+  // 1. The cards, and the portions of them that each member and each unbooked pod has.
+  const held: (CardPortion & Hold)[] = [];
+  const used: (CardPortion & UnbookedUse)[] = [];
+  for (const { holds, unbooked, name, uuid, type, numa, memoryMiB, cores, slots, healthy, closed } of inventory.cards ??
+    []) {
+    const usable = inventory.bookable && healthy && !closed && !contents.isDuplicate(name);
     const card = { name, uuid, model: type, numa, memoryMiB, cores, slots, usable, ...UNLOADED };
     node.cards.push(card);
-    for (const use of unbooked) load(card, use);
-    for (const hold of holds) {
-      held.set(hold.member, [...(held.get(hold.member) ?? []), { ...hold, card }]);
-      if (!facts.hasClaim(hold)) node.terminating.push({ ...hold, namespace: hold.claim.namespace, queue: hold.queue });
-    }
+    held.push(...holds.map((hold) => ({ ...hold, card })));
+    used.push(...unbooked.map((use) => ({ ...use, card })));
   }
+  const [byMember, byPod] = [groupBy(held, ({ member }) => member), groupBy(used, ({ name }) => name)];
 
-  const counted = new Set<Pod | undefined>();
-  const addBooked = (id: string, claim: string | undefined, booked: Assignment["requests"]): void => {
+  // 2. Each member counts as its pod does, or until that comes, as it was booked.
+  for (const listed of contents.members) {
+    const { id } = listed.member;
     const pod = inventory.members.get(id);
-    node.booked.push({ node, claim, requests: pod ? requestsOfPod(pod) : booked, portions: held.get(id) ?? [] });
-    counted.add(pod);
-    held.delete(id);
-  };
-  for (const { claim, member } of facts.members) {
-    const shape = claim.status?.shapes?.[member.shape];
-    addBooked(member.id, claim.metadata.uid, shape ? Object.entries({ ...shape.requests, pods: 1 }) : []);
+    node.booked.push({
+      node,
+      member: id,
+      pod,
+      portions: byMember.get(id) ?? [],
+      ...(pod ? needsOf(pod) : bookedNeeds(listed)),
+    });
   }
-  for (const id of held.keys()) addBooked(id, undefined, []);
   node.booked.forEach(assume);
 
-  for (const pod of facts.pods) {
-    if (counted.has(pod) || isPodFinished(pod)) continue;
-    assume({ node, requests: requestsOfPod(pod), portions: [] });
-    const { namespace = "", labels } = pod.metadata;
-    if (labels?.[GANG] && !facts.gangHasClaim(pod))
-      node.terminating.push({ namespace, queue: undefined, gpus: gpusOf(pod) });
+  // 3. Every other pod.
+  const booked = new Set([...inventory.members.values()].map(({ metadata }) => metadata.uid));
+  for (const pod of contents.pods.filter((each) => !booked.has(each.metadata.uid) && !isPodFinished(each))) {
+    const portions = byPod.get(keyOf(pod.metadata)) ?? [];
+    byPod.delete(keyOf(pod.metadata));
+    const member = contents.unplacedMemberOf(pod);
+    const assignment = { node, pod, portions, member: member ?? "", gpus: gpusUsedBy(pod, portions), ...needsOf(pod) };
+    assume(assignment);
+    if (member) node.booked.push(assignment);
+    else if (assignment.gpus > 0 || isDeleting(pod) || wasBooked(pod)) node.unbooked.push(assignment);
   }
+
+  // 4. Cards that are allocated to no pod here, as under DRA.
+  for (const portion of [...byPod.values()].flat()) load(portion.card, portion);
   return node;
+}
+
+function needsOf(pod: Pod): Pick<Assignment, "requests" | "traits"> {
+  return { requests: requestsOfPod(pod), traits: traitsOfPod(pod) };
+}
+
+function bookedNeeds({ claim, member }: ListedMember): Pick<Assignment, "requests" | "traits"> {
+  const shape = claim.status?.shapes?.[member.shape] ?? {};
+  return {
+    requests: Object.entries({ ...shape.requests, pods: 1 }),
+    traits: traitsOfGroup(claim, member.group, member.shape, shape),
+  };
+}
+
+/** From what it has of the cards or else from its spec, and never from annotations that only say how much. */
+function gpusUsedBy({ spec }: Pod, portions: readonly CardPortion[]): number {
+  if (portions.length === 0) return gpusOf({ spec });
+  const share = ({ card, memoryMiB, cores }: CardPortion): number =>
+    shareOf({ memoryMiB, memoryPercent: 0, cores }, card.memoryMiB);
+  return roundGpus(sumBy(portions, share));
 }
 
 function emptyNode({ node, inventory }: NodeContents): NodeInfo {
@@ -72,13 +99,16 @@ function emptyNode({ node, inventory }: NodeContents): NodeInfo {
   return {
     name: metadata.name,
     labels: metadata.labels ?? {},
-    taints: (spec?.taints ?? []).filter(({ effect }) => effect !== "PreferNoSchedule"),
-    open: inventory.ready && !spec?.unschedulable,
+    taints: spec?.taints ?? [],
+    ready: inventory.ready,
+    cordoned: spec?.unschedulable ?? false,
+    timeSliced: inventory.timeSliced,
     shares: handshakeOf(node) !== undefined,
     capacity,
     free: { ...capacity },
     cards: [],
+    assignments: new Set(),
     booked: [],
-    terminating: [],
+    unbooked: [],
   };
 }

@@ -1,3 +1,4 @@
+import type { Problem } from "@remuda/core/controller";
 import {
   type ClaimMember,
   type ClaimPhase,
@@ -8,7 +9,7 @@ import {
   sumBy,
   timestamp,
 } from "@remuda/core/resources";
-import { grantOf, roundGpus } from "@remuda/core/workload";
+import { grantOf, ifAny, roundGpus } from "@remuda/core/workload";
 
 // Every change of a claim's status is made by one of these functions, so its events always match what it holds.
 
@@ -17,8 +18,9 @@ export function phaseOf(status: ClaimStatus | undefined): ClaimPhase {
   return phase === "Admitted" || phase === "Evicting" || phase === "Released" ? phase : "Queued";
 }
 
+/** A group's members, less those that a preemption has taken. */
 export function membersOf(status: ClaimStatus | undefined, group: string): ClaimMember[] {
-  return status?.members?.filter((member) => member.group === group) ?? [];
+  return status?.members?.filter((member) => member.group === group && !member.evicted) ?? [];
 }
 
 export function heldBy(members: readonly ClaimMember[] = []): number {
@@ -32,9 +34,11 @@ export function withMembers(status: ClaimStatus, members: readonly ClaimMember[]
   const shapes = Object.entries(status.shapes ?? {}).filter(([digest]) =>
     members.some(({ shape }) => shape === digest),
   );
+  const stopping = members.flatMap(({ evicted, pod }) => (evicted && pod ? pod.uid : []));
   return {
     ...status,
-    members: members.length > 0 ? [...members] : undefined,
+    members: ifAny([...members]),
+    shrink: status.shrink && { ...status.shrink, pods: ifAny(stopping) },
     shapes: shapes.length > 0 ? Object.fromEntries(shapes) : undefined,
     lifecycle: record(status.lifecycle, { ...status.lifecycle, phase: phaseOf(status), gpus }, events, now),
   };
@@ -42,7 +46,7 @@ export function withMembers(status: ClaimStatus, members: readonly ClaimMember[]
 
 /** A group keeps its grant while a lost member is replaced, so that its owner stops no pod over it. */
 export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMember[]): Record<string, number> {
-  const filled = (name: string): number => members.filter(({ group }) => group === name).length;
+  const filled = (name: string): number => members.filter(({ group, evicted }) => group === name && !evicted).length;
   return Object.fromEntries(
     spec.groups.map(({ name, count }) => [name, Math.min(count, Math.max(grantOf(status, name), filled(name)))]),
   );
@@ -51,16 +55,28 @@ export function grantsOf({ spec, status }: GpuClaim, members: readonly ClaimMemb
 /** Undefined once any member has had a pod, so that a group of a later stage may take as long as it likes. */
 export function idleSince(status: ClaimStatus, members: readonly ClaimMember[], now: Date): string | undefined {
   const idle = members.length > 0 && !members.some(({ pod }) => pod);
-  return idle ? (status.idleSince ?? timestamp(now)) : undefined;
+  return idle ? notAfter(status.idleSince, now) : undefined;
+}
+
+/** A stored time, or now if there is none. A clock that is set back must not put it in the future. */
+export function notAfter(time: string | undefined, now: Date): string {
+  return time !== undefined && time < timestamp(now) ? time : timestamp(now);
 }
 
 export interface Joining {
   members: readonly ClaimMember[];
   shapes: Record<string, PodShape>;
   queue: string | undefined;
+  leftToScheduler?: string | undefined;
 }
 
-export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, now: Date): ClaimStatus {
+/** What an admitted claim says while it waits for nothing. */
+export function admittedReason({ leftToScheduler: why }: Pick<ClaimStatus, "leftToScheduler">): Problem | undefined {
+  return why ? { reason: "LeftToScheduler", message: `admitted on quota alone, because ${why}` } : undefined;
+}
+
+export function admitted(claim: GpuClaim, joined: Joining, now: Date): ClaimStatus {
+  const { members, shapes, queue, leftToScheduler } = joined;
   const { spec, status = {} } = claim;
   const all = [...(status.members ?? []), ...members];
   // A group that joins a running gang from nothing is no part of the gang's start, and so can never roll it back.
@@ -69,7 +85,8 @@ export function admitted(claim: GpuClaim, { members, shapes, queue }: Joining, n
   const started = [...new Set([...(status.started ?? []), ...joining.map(({ name }) => name)])];
   const next = {
     ...status,
-    lifecycle: record(status.lifecycle, { phase: "Admitted", queue }, [], now),
+    lifecycle: record(status.lifecycle, { phase: "Admitted", queue, ...admittedReason(joined) }, [], now),
+    leftToScheduler,
     shapes: { ...status.shapes, ...shapes },
     granted: grantsOf(claim, all),
     started: started.length > 0 ? started : undefined,
@@ -82,13 +99,14 @@ export interface EvictionCause {
   reason: string;
   message: string;
   for?: string;
+  graceSeconds?: number;
   /** Nodes that let its pods down. A claim that names any waits a while before it is tried again. */
   failedNodes?: readonly string[];
 }
 
 const MOST_AVOIDED = 32;
 const FIRST_RETRY_MS = 2000;
-const LONGEST_RETRY_MS = 300_000;
+export const LONGEST_RETRY_MS = 300_000;
 
 export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]): string[] | undefined {
   const all = [...avoid.filter((node) => !nodes.includes(node)), ...new Set(nodes)].slice(-MOST_AVOIDED);
@@ -105,11 +123,23 @@ export function evicting(status: ClaimStatus, { failedNodes, ...cause }: Evictio
     lifecycle: record(status.lifecycle, update, cause.reason === "Preempted" ? ["preempted"] : [], now),
     eviction: { ...cause, count, retryAt: failedNodes && timestamp(new Date(now.getTime() + wait)) },
     avoid: avoiding(status, failedNodes ?? []),
+    failedStarts: failedNodes ? (status.failedStarts ?? 0) + 1 : status.failedStarts,
+    leftToScheduler: undefined,
     granted: undefined,
     started: undefined,
     shortSince: undefined,
     idleSince: undefined,
   };
+}
+
+/** The status once these members are taken from elastic groups. They keep their cards until their pods have stopped. */
+export function shrinking(status: ClaimStatus, ids: ReadonlySet<string>, cause: EvictionCause, now: Date): ClaimStatus {
+  const evicted = { at: timestamp(now), graceSeconds: cause.graceSeconds };
+  const members = (status.members ?? []).map((member) => (ids.has(member.id) ? { ...member, evicted } : member));
+  const groups = new Set(members.filter(({ id }) => ids.has(id)).map(({ group }) => group));
+  const lowered = [...groups].map((group) => [group, membersOf({ members }, group).length]);
+  const granted = { ...status.granted, ...Object.fromEntries(lowered) };
+  return withMembers({ ...status, granted, shrink: { message: cause.message, for: cause.for } }, members, now);
 }
 
 export function inPhase(status: ClaimStatus, phase: ClaimPhase, now: Date): ClaimStatus {

@@ -1,4 +1,4 @@
-import type { GpuDevice, Node, Pod, ResourceSlice } from "@remuda/core/resources";
+import type { DeviceStatus, Node, Pod, ResourceSlice } from "@remuda/core/resources";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decodeAllocation, encodeAllocation } from "../devices/allocation.ts";
@@ -6,6 +6,7 @@ import type { NodeFacts } from "../devices/backend.ts";
 import { HAMI_ALLOCATED, HAMI_REGISTER } from "../devices/hami/register.ts";
 import { readInventory } from "../devices/inventory.ts";
 import { VOLCANO_REGISTER } from "../devices/volcano/index.ts";
+import { PLUGIN_RESTART_MS } from "./device-health.ts";
 import { deviceStatus } from "./device-status.ts";
 
 const object = (name: string, more = {}) => ({
@@ -18,7 +19,7 @@ const node = (metadata: object, allocatable = 0): Node => ({
   status: { allocatable: { "nvidia.com/gpu": String(allocatable) }, conditions: [{ type: "Ready", status: "True" }] },
 });
 const look = (of: Node, more: Partial<NodeFacts> = {}) =>
-  readInventory({ node: of, devices: [], pods: [], slices: [], claimsAt: () => [], ...more });
+  readInventory({ node: of, devices: [], members: [], pods: [], slices: [], claimsAt: () => [], ...more });
 const hami = (text: string, more = {}) => node({ annotations: { [HAMI_REGISTER]: text, ...more } }, 20);
 const TWO = "GPU-aaaa-01,10,23028,100,NVIDIA-NVIDIA A10,0,true:GPU-aaaa-02,10,23028,100,NVIDIA-NVIDIA A10,1,false:";
 
@@ -104,11 +105,13 @@ describe("the stock plugin", () => {
     "nvidia.com/gpu.product": "NVIDIA-A10",
     "nvidia.com/gpu.memory": "23028",
   };
-  const held = (index: number) =>
-    ({ ...object(`n-gpu-${index}`), status: { source: "Stock", index, holds: [{}] } }) as GpuDevice;
+  const held = (index: number) => ({
+    claim: { ...object("claim"), spec: { gang: "g", groups: [] } },
+    member: { id: "m", group: "w", shape: "s", cards: [`n-gpu-${index}`] },
+  });
 
   test("blames a missing card on one that nothing holds", () => {
-    expect(look(node({ labels }, 2), { devices: [held(2)] }).cards?.map(({ healthy }) => healthy)).toEqual([
+    expect(look(node({ labels }, 2), { members: [held(2)] }).cards?.map(({ healthy }) => healthy)).toEqual([
       true,
       false,
       true,
@@ -116,11 +119,89 @@ describe("the stock plugin", () => {
   });
 
   test("needs no labels, and keeps a held card in the count", () => {
-    expect(look(node({}, 1), { devices: [held(1)] }).cards).toMatchObject([
+    expect(look(node({}, 1), { members: [held(1)] }).cards).toMatchObject([
       { healthy: false },
       { healthy: true, memoryMiB: 0 },
     ]);
   });
+
+  test.for([
+    [{ "cloud.google.com/gke-accelerator": "nvidia-tesla-t4" }, { type: "nvidia-tesla-t4" }],
+    [
+      { "karpenter.k8s.aws/instance-gpu-name": "a10g", "karpenter.k8s.aws/instance-gpu-memory": "24576" },
+      { type: "a10g", memoryMiB: 24_576 },
+    ],
+    [{ "eks.amazonaws.com/instance-gpu-name": "h100" }, { type: "h100" }],
+    [{ "karpenter.azure.com/sku-gpu-name": "A100" }, { type: "A100" }],
+    [{ "node.kubernetes.io/instance-type": "g6e.xlarge" }, { type: "L40S" }],
+    [{ "node.kubernetes.io/instance-type": "Standard_NC24ads_A100_v4" }, { type: "A100" }],
+    [{ "node.kubernetes.io/instance-type": "Standard_NV36ads_A10_v5" }, { type: "A10" }],
+    [{ ...labels, "cloud.google.com/gke-accelerator": "other", "nvidia.com/gpu.count": "1" }, { type: "NVIDIA-A10" }],
+  ] as const)("reads a cloud's labels: %j", ([labels, card]) => {
+    expect(look(node({ labels }, 1)).cards).toMatchObject([card]);
+  });
+
+  test("takes GKE's four clients of one card for one card", () => {
+    const found = look(node({ labels: { "cloud.google.com/gke-max-shared-clients-per-gpu": "4" } }, 4));
+    expect(found).toMatchObject({ cards: [{ slots: 4 }], bookable: false, timeSliced: true });
+  });
+
+  const offering = (allocatable: Record<string, string>, capacity = allocatable, more = {}): Node => {
+    const base = node({ labels: { ...labels, ...more } });
+    return { ...base, status: { ...base.status, allocatable, capacity } };
+  };
+  const statusesOf = (of: Node, before: (DeviceStatus | undefined)[] = [], at = 0) => {
+    const inventory = look(of);
+    return inventory.cards!.map((card, i) =>
+      deviceStatus(before[i], { node: of, inventory, card, holds: [] }, new Date(at)),
+    );
+  };
+  const summary = (statuses: DeviceStatus[]) =>
+    statuses.map(({ state, lifecycle }) => `${state} ${lifecycle?.reason ?? ""}`.trim());
+
+  test.for([
+    ["some are split by MIG", offering({ "nvidia.com/gpu": "1", "nvidia.com/mig-1g.10gb": "14" }), 1],
+    ["all are split", offering({ "nvidia.com/mig-1g.10gb": "21" }, undefined, { "nvidia.com/gpu.replicas": "0" }), 0],
+    [
+      "all are shared and renamed",
+      offering({ "nvidia.com/gpu.shared": "12" }, undefined, { "nvidia.com/gpu.replicas": "4" }),
+      0,
+    ],
+    [
+      "one is",
+      offering({ "nvidia.com/gpu": "2", "nvidia.com/gpu.shared": "4" }, undefined, { "nvidia.com/gpu.replicas": "4" }),
+      2,
+    ],
+  ] as const)("cards are healthy, and only whole ones are booked, if %s", ([, of, whole]) => {
+    expect(summary(statusesOf(of))).toEqual([0, 1, 2].map((i) => (i < whole ? "Healthy" : "Healthy NotBooked")));
+    expect(look(of).bookable).toBe(whole > 0);
+  });
+
+  test("a broken card beside split ones is still unhealthy", () => {
+    const mig = { "nvidia.com/mig-1g.10gb": "7" };
+    const of = offering({ "nvidia.com/gpu": "1", ...mig }, { "nvidia.com/gpu": "2", ...mig });
+    expect(summary(statusesOf(of))).toEqual(["Healthy", "Unhealthy Unhealthy", "Healthy NotBooked"]);
+  });
+
+  test.for([
+    ["3", "Unhealthy Unhealthy"],
+    ["0", "Offline NoDevicePlugin"],
+  ] as const)(
+    "a plugin's restart is no fault until it has lasted too long, with a capacity of %s",
+    ([capacity, end]) => {
+      const [up, down] = [
+        offering({ "nvidia.com/gpu": "3" }),
+        offering({ "nvidia.com/gpu": "0" }, { "nvidia.com/gpu": capacity }),
+      ];
+      const restarting = statusesOf(down, statusesOf(up));
+      expect(restarting[0]).toMatchObject({ state: "Unknown", health: true, lifecycle: { counts: undefined } });
+      expect(statusesOf(up, restarting)[0]).toMatchObject({ state: "Healthy", lifecycle: { counts: undefined } });
+
+      const late = statusesOf(down, restarting, PLUGIN_RESTART_MS);
+      expect(summary(statusesOf(down, late, 2 * PLUGIN_RESTART_MS))).toEqual([end, end, end]);
+      expect(late[0]?.lifecycle?.counts).toEqual({ unhealthy: 1 });
+    },
+  );
 
   test("does not take time slices for cards", () => {
     const found = look(node({ labels: { ...labels, "nvidia.com/gpu.replicas": "4" } }, 12));

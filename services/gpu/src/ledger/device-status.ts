@@ -8,10 +8,11 @@ import {
   sumBy,
   timestamp,
 } from "@remuda/core/resources";
-import { roundGpus } from "@remuda/core/workload";
+import { ifAny, roundGpus } from "@remuda/core/workload";
 import type { InventoryCard } from "../devices/backend.ts";
 import type { Inventory } from "../devices/inventory.ts";
 import type { Portion } from "../devices/report.ts";
+import { healthOf } from "./device-health.ts";
 
 /** No inventory reports CUDA cores. These models have the same number in every variant. */
 const CUDA_CORES: Record<string, number> = {
@@ -59,36 +60,37 @@ export interface DeviceFacts {
 }
 
 export function deviceStatus(before: DeviceStatus | undefined, facts: DeviceFacts, now: Date): DeviceStatus {
-  const { node, inventory, card, holds } = facts;
+  const { node, inventory, card } = facts;
   const updating = !inventory.cards && !inventory.problem;
-  const healthy = card?.healthy ?? (updating && before?.health === true);
-  const state = !inventory.ready ? "Offline" : healthy ? "Healthy" : "Unhealthy";
-  const wasHealthy = (before?.state ?? "Healthy") === "Healthy";
-  const events = wasHealthy === (state === "Healthy") ? [] : [wasHealthy ? "unhealthy" : "healthy"];
+  const { state, healthy, problem, event } = healthOf(before, facts, now);
   const described = { ...before, ...(card && factsOf(card)) };
   const since = timestamp(now);
+  // A hold keeps the claim's version that it was first shown with, so that no change to the claim rewrites it.
+  const holds = facts.holds.map((hold) => {
+    const shown = before?.holds?.find(({ member }) => member === hold.member);
+    return { ...hold, claim: shown?.claim ?? hold.claim };
+  });
+
   return {
     ...described,
-    ...(!updating && usageOf(facts, described.vram ?? 0)),
+    ...(!updating && usageOf({ ...facts, holds }, described.vram ?? 0)),
     nodeName: node.metadata.name,
     internalIP: node.status?.addresses?.find(({ type }) => type === "InternalIP")?.address,
     source: card ? inventory.source : before?.source,
     health: healthy,
     state,
-    holds: holds.length > 0 ? [...holds] : undefined,
+    cordoned: node.spec?.unschedulable || undefined,
+    holds: ifAny(holds),
     conditions: before?.conditions ?? [
       { type: "Initialized", status: "True", lastUpdateTime: since, lastTransitionTime: since },
     ],
-    lifecycle: record(before?.lifecycle, { phase: state, gpus: 1, ...deviceProblem(facts, healthy) }, events, now),
+    lifecycle: record(before?.lifecycle, { phase: state, gpus: 1, ...problem }, event ? [event] : [], now),
   };
 }
 
-function deviceProblem({ node, inventory, card }: DeviceFacts, healthy: boolean): Inventory["problem"] {
-  if (!inventory.ready) return { reason: "NodeNotReady", message: `node ${node.metadata.name} is not Ready` };
-  if (inventory.problem || healthy) return inventory.problem;
-  return card
-    ? { reason: "Unhealthy", message: `the device plugin on ${node.metadata.name} reports a card that does not work` }
-    : { reason: "Missing", message: `node ${node.metadata.name} no longer reports this card` };
+/** The part of a status that follows the card's users, and may be written late. */
+export function usageIn({ vramUsed, used, usedBy, pods, holds }: DeviceStatus = {}): DeviceStatus {
+  return { vramUsed, used, usedBy, pods, holds };
 }
 
 function usageOf({ inventory, card, holds }: DeviceFacts, vram: number): DeviceStatus {

@@ -1,80 +1,131 @@
 import type { Factory } from "@remuda/core/controller";
-import { inParallel } from "@remuda/core/kube";
-import type { ClaimStatus, GpuClaim, GpuQueue, Hold, Reservation } from "@remuda/core/resources";
-import { groupBy } from "@remuda/core/resources";
-import { inject, injectable, tokens } from "@remuda/core/service";
-import { DeviceWriter } from "./device-writer.ts";
-import { QueueWriter } from "./queue-writer.ts";
-import { Sweep } from "./sweep.ts";
+import { Fenced, ignore, inParallel, isAlreadyExists, isConflict, isNotFound, pause } from "@remuda/core/kube";
+import type { Attempt, ClaimStatus } from "@remuda/core/resources";
+import { GpuClaim, GpuLedger, isDeleting, Pod } from "@remuda/core/resources";
+import { tokens } from "@remuda/core/service";
+import { inject, injectable } from "tsyringe";
+import { ClaimCache } from "./claim-cache.ts";
+import { phaseOf } from "./claim-status.ts";
+import { gangOfPod, isBarePod, isGated } from "./pods.ts";
 
+const LEDGER = { name: "cluster" };
 const WIDTH = 16;
+/** How many waiting claims are listed ahead of their admission, which then costs no write to the GpuLedger. */
+const LISTED_AHEAD = 32;
+/** How long a process that finds another's write leaves that one to finish. */
+const YIELD_MS = 1000;
 
-/** The three writes of one admission: the quota, the holds, and the claim's status, which is the commit. */
+/** An admission to commit: a claim, and its status with the new members. */
 export interface Entry {
   claim: GpuClaim;
-  queue: string | undefined;
-  reservation: Reservation;
-  holds: { device: string; hold: Hold }[];
   status: ClaimStatus;
 }
 
-/** Writes admissions. Each is committed whole or leaves only what the sweep takes back. */
+/**
+ * Commits admissions so that no card or quota is given twice, even while two processes believe that they lead.
+ *
+ * The bookings are the members of the claims, and a commit is one write of a claim's status. A process commits only
+ * to a claim that it has listed in the GpuLedger, and only at the version listed. Before another process decides
+ * anything, it moves each listed claim past that version and checks its caches against the API server. Its own list
+ * then replaces the first, unless that has changed meanwhile. So each commit is either seen by the next decision, or
+ * fails.
+ */
 @injectable()
 export class Ledger {
+  /** The GpuLedger as this process last wrote it or took it over. Undefined while the caches may lack a commit. */
+  private held: { stored: GpuLedger | undefined; listed: ReadonlySet<string> } | undefined;
+  private contested = false;
+
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
-    @inject(DeviceWriter) private readonly devices: DeviceWriter,
-    @inject(QueueWriter) private readonly quotas: QueueWriter,
-    @inject(Sweep) private readonly sweep: Sweep,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
   ) {}
 
-  /** `queues` are those that the decision was made from. Gives the entries that failed, with why. */
-  async enter(entries: readonly Entry[], queues: readonly GpuQueue[]): Promise<Map<Entry, unknown>> {
+  /** Whether a decision made from the caches may be committed. If not, call `takeOver` and decide again. */
+  get isHeld(): boolean {
+    return this.held !== undefined;
+  }
+
+  /** For when the caches have been out of sync, or the process has not led. */
+  release(): void {
+    this.held = undefined;
+  }
+
+  async takeOver(signal: AbortSignal): Promise<void> {
+    const { core, gpu, kube } = this.factory;
+    if (this.contested) await pause(YIELD_MS * (1 + Math.random()), signal);
+    this.contested = false;
+
+    const stored = await kube.client(GpuLedger).get(LEDGER);
+    // Release 0.1.0 listed its attempts in the queues.
+    const reserved = gpu.gpuQueue.cache.listValid().flatMap(({ status }) => status?.reservations ?? []);
+    const attempts = [...(stored?.spec.attempts ?? []), ...reserved.map(({ claim }) => claim)];
+    await inParallel(attempts, WIDTH, (attempt) => this.void(attempt));
+    await gpu.gpuClaim.replica.verify(signal);
+    await core.pod.replica.verify(signal);
+    await this.deleteGatedPods(core.pod.cache.list());
+    this.held = { stored, listed: new Set() };
+  }
+
+  /** `next` are the claims that are likely to be admitted soon. Gives the entries that failed, with why. */
+  async commit(entries: readonly Entry[], next: readonly GpuClaim[]): Promise<Map<Entry, unknown>> {
     const failures = new Map<Entry, unknown>();
-    const onBehalfOf = (affected: Iterable<Entry>, write: Promise<unknown>): Promise<unknown> =>
-      write.catch((error: unknown) => {
-        for (const entry of affected) failures.set(entry, error);
-      });
+    const claims = entries.map(({ claim }) => claim);
+    try {
+      const isListed = claims.every((claim) => this.held?.listed.has(keyOfAttempt(attemptOn(claim))));
+      if (!isListed) await this.list([...new Set([...claims, ...next.slice(0, LISTED_AHEAD)])].map(attemptOn));
+    } catch (error) {
+      this.contested = isConflict(error) || isAlreadyExists(error);
+      this.release();
+      return new Map(entries.map((entry) => [entry, error]));
+    }
 
-    const reserving = queues.map((queue) => {
-      const own = entries.filter((entry) => entry.queue === queue.metadata.name && entry.reservation.gpus > 0);
-      return own.length > 0 ? onBehalfOf(own, this.reserve(queue, own)) : Promise.resolve();
+    await inParallel(entries, WIDTH, async (entry) => {
+      await this.claims.write(entry.claim, entry.status).catch((error: unknown) => failures.set(entry, error));
     });
-    const holds = entries.flatMap((entry) => entry.holds.map((each) => ({ ...each, entry })));
-    const byDevice = groupBy(holds, ({ device }) => device);
-    const holding = inParallel(byDevice, WIDTH, ([device, own]) => {
-      const affected = own.map(({ entry }) => entry);
-      return onBehalfOf(affected, this.hold(device, own));
-    });
-    await Promise.all([...reserving, holding]);
-
-    const ready = entries.filter((entry) => !failures.has(entry));
-    const { client } = this.factory.gpu.gpuClaim;
-    await inParallel(ready, WIDTH, (entry) => onBehalfOf([entry], client.updateStatus(entry.claim, entry.status)));
-    // Left for later, a failed attempt's holds would stand in the way of the next one. If this fails too, they are.
-    await inParallel(failures.keys(), WIDTH, (entry) => this.undo(entry).catch(() => undefined));
+    // A write that got no answer may still land, after its cards have been given to another.
+    await inParallel(failures.keys(), WIDTH, ({ claim }) => this.void(attemptOn(claim)).catch(() => this.release()));
     return failures;
   }
 
-  private async undo({ claim, reservation }: Entry): Promise<void> {
-    this.sweep.failed(claim);
-    await this.sweep.seal(reservation.claim);
-    await this.sweep.sweep(claim.metadata);
+  /**
+   * Deletes those of these pods that are gated and have no claim. They would never run, unless a process
+   * that has not heard of the claim's deletion let them through to cards that are now another's.
+   */
+  async deleteGatedPods(pods: readonly Pod[]): Promise<void> {
+    // A claim that has been made anew waits, and its owner deletes the pods of the last one.
+    const mayHavePods = (claim: GpuClaim): boolean =>
+      !this.claims.isTombstone(claim) && (claim.spec.partial === true || phaseOf(claim.status) !== "Queued");
+    const hasBooking = (pod: Pod): boolean => this.claims.ofGang(gangOfPod(pod)).some(mayHavePods);
+    const strays = pods.filter((pod) => isGated(pod) && !isDeleting(pod) && !hasBooking(pod) && !isBarePod(pod));
+    await inParallel(strays, WIDTH, ({ metadata }) => this.factory.core.pod.client.deleteIfUnchanged(metadata));
   }
 
-  private async reserve(queue: GpuQueue, entries: readonly Entry[]): Promise<void> {
-    const reservations: Reservation[] = await this.quotas.outstanding(queue);
-    reservations.push(...entries.map(({ reservation }) => reservation));
-    await this.quotas.write(queue, { ...queue.status, reservations });
+  private async list(attempts: Attempt[]): Promise<void> {
+    if (!this.held) throw new Fenced("the ledger has not been taken over");
+    const client = this.factory.kube.client(GpuLedger);
+    const { stored: before } = this.held;
+    // A list that equals the stored one would be no write at all, and would shut nobody out.
+    const spec = { attempts, writes: (before?.spec.writes ?? 0) + 1 };
+    const stored = await (before ? client.update({ ...before, spec }) : client.create({ metadata: LEDGER, spec }));
+    this.held = { stored, listed: new Set(attempts.map(keyOfAttempt)) };
   }
 
-  private async hold(device: string, added: Entry["holds"]): Promise<void> {
-    const holds = added.map(({ hold }) => hold);
-    if (!(await this.devices.hold(device, holds))) throw new CardTaken(`${device} no longer has room`);
+  /** Makes sure that an attempt can never be committed. The cache then shows whether it was. */
+  private async void(attempt: Attempt): Promise<void> {
+    const { namespaces = [] } = this.factory.options;
+    if (namespaces.length > 0 && !namespaces.includes(attempt.namespace)) return;
+    const claim = await this.factory.gpu.gpuClaim.client.get(attempt);
+    if (claim?.metadata.uid !== attempt.uid || claim.metadata.resourceVersion !== attempt.version) return;
+    const status = { ...claim.status, voided: (claim.status?.voided ?? 0) + 1 };
+    await this.factory.gpu.gpuClaim.client.updateStatus(claim, status).catch(ignore(isConflict, isNotFound));
   }
 }
 
-/** The card changed between the decision and the write. */
-export class CardTaken extends Error {
-  override readonly name = "CardTaken";
+function attemptOn({ metadata: { namespace = "", name, uid, resourceVersion } }: GpuClaim): Attempt {
+  return { namespace, name, uid, version: resourceVersion };
+}
+
+function keyOfAttempt({ uid, version }: Attempt): string {
+  return `${uid}/${version}`;
 }

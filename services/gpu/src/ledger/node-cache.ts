@@ -3,23 +3,22 @@ import type { Factory } from "@remuda/core/controller";
 import {
   type ClaimMember,
   controllerOf,
-  GANG,
   type GpuClaim,
   type GpuDevice,
   groupBy,
-  isDeleting,
   type KubeObject,
   type Node,
-  oncePerObject,
   type Pod,
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { asksFor, isPodFinished, NVIDIA, VOLCANO } from "@remuda/core/workload";
+import { asksForGpus, isPodFinished } from "@remuda/core/workload";
 import { addressesOf, DRA_DRIVER } from "../devices/dra/index.ts";
 import { type Inventory, readInventory } from "../devices/inventory.ts";
 import { buildNode } from "./build-node.ts";
+import { ClaimCache } from "./claim-cache.ts";
 import type { NodeInfo } from "./node-info.ts";
+import { gangOfPod, isAccepted, nodeOfPod } from "./pods.ts";
 
 const BY_NODE = "node";
 const BY_GANG = "gang";
@@ -30,17 +29,6 @@ export function nodeOf(device: GpuDevice): string {
   return controllerOf(device)?.name ?? device.status?.nodeName ?? "";
 }
 
-/** A gang's name means something only in its namespace. */
-export function gangKey(namespace: string | undefined, gang: string | undefined): string | undefined {
-  return gang && `${namespace}/${gang}`;
-}
-
-export function gangOfPod({ metadata }: Pod): string | undefined {
-  return gangKey(metadata.namespace, metadata.labels?.[GANG]);
-}
-
-const membersByNode = oncePerObject(({ status }: GpuClaim) => groupBy(status?.members ?? [], ({ node }) => node));
-
 /** The caches, seen node by node. A `NodeInfo` is built anew only after something on its node has changed. */
 @injectable()
 export class NodeCache {
@@ -50,13 +38,14 @@ export class NodeCache {
   private readonly inventories = new Map<string, Inventory>();
   private readonly changes = new EventEmitter<{ node: [node: string]; cards: [node: string] }>();
 
-  constructor(@inject(tokens.factory) private readonly factory: Factory) {
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
+  ) {
     const { core, gpu } = factory;
-    core.pod.cache.addIndexer(BY_NODE, ({ spec }) => [spec.nodeName]);
+    core.pod.cache.addIndexer(BY_NODE, (pod) => [nodeOfPod(pod)]);
     core.pod.cache.addIndexer(BY_GANG, (pod) => [gangOfPod(pod)]);
     gpu.gpuDevice.cache.addIndexer(BY_NODE, (device) => [nodeOf(device)]);
-    gpu.gpuClaim.cache.addIndexer(BY_NODE, (claim) => [...membersByNode(claim).keys()]);
-    gpu.gpuClaim.cache.addIndexer(BY_GANG, ({ metadata, spec }) => [gangKey(metadata.namespace, spec.gang)]);
     gpu.resourceSlice.cache.addIndexer(BY_NODE, ({ spec }) => (spec.driver === DRA_DRIVER ? [spec.nodeName] : []));
     gpu.resourceSlice.cache.addIndexer(BY_POOL, ({ spec }) => (spec.driver === DRA_DRIVER ? [spec.pool.name] : []));
     gpu.resourceClaim.cache.addIndexer(BY_ADDRESS, addressesOf);
@@ -91,17 +80,8 @@ export class NodeCache {
     return this.factory.gpu.gpuDevice.cache.getByIndex(BY_NODE, node);
   }
 
-  membersOn(node: string): { claim: GpuClaim; member: ClaimMember }[] {
-    const claims = this.factory.gpu.gpuClaim.cache.getByIndex(BY_NODE, node);
-    return claims.flatMap((claim) => (membersByNode(claim).get(node) ?? []).map((member) => ({ claim, member })));
-  }
-
   podsOf(gang: string | undefined): Pod[] {
     return this.factory.core.pod.cache.getByIndex(BY_GANG, gang ?? "");
-  }
-
-  claimsOf(gang: string | undefined): GpuClaim[] {
-    return this.factory.gpu.gpuClaim.cache.getByIndex(BY_GANG, gang ?? "");
   }
 
   inventoryOf(node: Node): Inventory {
@@ -112,6 +92,7 @@ export class NodeCache {
       readInventory({
         node,
         devices: this.devicesOn(name),
+        members: this.claims.membersOn(name),
         pods: core.pod.cache.getByIndex(BY_NODE, name),
         slices: gpu.resourceSlice.cache.getByIndex(BY_NODE, name),
         claimsAt: (address) => gpu.resourceClaim.cache.getByIndex(BY_ADDRESS, address),
@@ -130,13 +111,15 @@ export class NodeCache {
       node,
       inventory: this.inventoryOf(node),
       pods: core.pod.cache.getByIndex(BY_NODE, name),
-      members: this.membersOn(name),
-      isListed: (card) => {
+      members: this.claims.membersOn(name),
+      isDuplicate: (card) => {
         const device = gpu.gpuDevice.cache.get({ name: card });
-        return device?.status?.nodeName === name && !isDeleting(device);
+        return device !== undefined && ![name, ""].includes(nodeOf(device));
       },
-      hasClaim: ({ claim }) => gpu.gpuClaim.cache.get(claim)?.metadata.uid === claim.uid,
-      gangHasClaim: (pod) => this.claimsOf(gangOfPod(pod)).length > 0,
+      unplacedMemberOf: (pod) => {
+        const member = this.claims.memberOf(pod)?.member;
+        return member?.node ? undefined : member?.id;
+      },
     });
     this.built.set(name, info);
     return info;
@@ -164,24 +147,29 @@ export class NodeCache {
     const reshape = (): number => this.epoch++;
     core.node.cache.listen(each(reshape, (node) => ({ ...node, metadata: { ...node.metadata, resourceVersion: "" } })));
     gpu.gpuDevice.cache.listen(each(reshape, ({ status }) => [status?.state, status?.lifecycle?.reason]));
-    gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true)));
+    // A device's holds and users are a view of what is here already.
+    const ownFacts = (device: GpuDevice): unknown => [nodeOf(device), device.status?.state, device.status?.vram];
+    gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true), ownFacts));
     gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, true)));
     core.pod.cache.listen(
       each(
-        (pod) => this.touch(pod.spec.nodeName, asksFor(pod, NVIDIA) || asksFor(pod, VOLCANO)),
-        (pod) => [pod.spec, pod.metadata.annotations, isPodFinished(pod)],
+        (pod) => this.touch(nodeOfPod(pod), asksForGpus(pod)),
+        (pod) => [
+          pod.spec,
+          pod.metadata.labels,
+          pod.metadata.annotations,
+          pod.metadata.deletionTimestamp,
+          isAccepted(pod),
+          isPodFinished(pod),
+        ],
       ),
     );
-    gpu.gpuClaim.cache.listen(
-      each(
-        (claim) => {
-          for (const node of membersByNode(claim).keys()) this.touch(node);
-          for (const { spec } of this.podsOf(gangKey(claim.metadata.namespace, claim.spec.gang)))
-            this.touch(spec.nodeName);
-        },
-        ({ status }) => status?.members?.map(({ id }) => id),
-      ),
-    );
+    this.claims.cache.listen((before, after) => {
+      for (const { node, pod } of changedMembers(before, after)) {
+        const ref = { namespace: (after ?? before)?.metadata.namespace, name: pod?.name ?? "" };
+        this.touch(node ?? core.pod.cache.get(ref)?.spec.nodeName, true);
+      }
+    });
     gpu.resourceClaim.cache.listen(
       each((claim) => {
         for (const pool of addressesOf(claim).map((address) => address.slice(0, address.lastIndexOf("/"))))
@@ -189,4 +177,14 @@ export class NodeCache {
       }),
     );
   }
+}
+
+/** The members that came, went or were given another pod. All of them, if what they share has changed. */
+function changedMembers(before: GpuClaim | undefined, after: GpuClaim | undefined): ClaimMember[] {
+  const all = [...(before?.status?.members ?? []), ...(after?.status?.members ?? [])];
+  const shared = (claim: GpuClaim | undefined): unknown =>
+    claim && [controllerOf(claim), claim.status?.shapes, claim.status?.lifecycle?.queue];
+  if (!sameJson(shared(before), shared(after))) return all;
+  const versions = groupBy(all, ({ id, pod }) => `${id} ${pod?.uid}`);
+  return [...versions.values()].filter((both) => both.length === 1).flat();
 }

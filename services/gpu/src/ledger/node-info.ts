@@ -1,5 +1,5 @@
-import type { Labels } from "@remuda/core/resources";
-import { sumBy } from "@remuda/core/resources";
+import type { Labels, PodShape } from "@remuda/core/resources";
+import { Pod, sumBy } from "@remuda/core/resources";
 import type { Requests } from "@remuda/core/workload";
 import type { Portion } from "../devices/report.ts";
 
@@ -25,34 +25,54 @@ export interface Card {
 export interface NodeInfo {
   name: string;
   labels: Labels;
-  /** Only those that keep pods away. */
-  taints: readonly { key: string; value?: string | undefined; effect: string }[];
-  /** Ready and not cordoned. */
-  open: boolean;
+  taints: readonly Taint[];
+  ready: boolean;
+  cordoned: boolean;
+  /** Whether it offers time slices as `nvidia.com/gpu`, which are not booked. */
+  timeSliced?: boolean | undefined;
   /** Whether its device plugin delivers a chosen card or a share, and not just a count. */
   shares: boolean;
   capacity: Requests;
   free: Requests;
   cards: Card[];
+  /** All that is assumed on it now. */
+  assignments: Set<Assignment>;
+  /** The members of claims. */
   booked: BookedAssignment[];
-  terminating: TerminatingUse[];
+  /** The pods that no claim lists, if they have GPUs, are terminating, or were once booked. */
+  unbooked: UnbookedAssignment[];
 }
 
-/** An assignment that is in the ledger. */
+export interface Taint {
+  key: string;
+  value?: string | undefined;
+  effect: string;
+}
+
 export interface BookedAssignment extends Assignment {
-  /** The UID of the claim that it belongs to. Undefined if it is about to be released, as no claim lists it. */
-  claim: string | undefined;
+  /** The id of its member. */
+  member: string;
+  /** The pod that fills it, once that is on its way to the node. */
+  pod: Pod | undefined;
 }
 
-/** Cards still in use after their claim was deleted. They count against the quota until the pods stop. */
-export interface TerminatingUse {
-  namespace: string;
-  queue: string | undefined;
+export interface UnbookedAssignment extends Assignment {
+  pod: Pod;
+  /** What its namespace's queue is charged for it. */
   gpus: number;
+}
+
+/** What decides which pods may run beside a pod. */
+export interface PodTraits {
+  namespace: string;
+  labels: Labels;
+  constraints: Pick<PodShape, "hostPorts" | "podAffinity" | "podAntiAffinity" | "preferredPods" | "spread">;
+  terminating?: boolean;
 }
 
 /** The node of one pod, and what the pod takes there. */
 export interface Assignment {
+  traits?: PodTraits | undefined;
   node: NodeInfo;
   requests: readonly (readonly [name: string, amount: number])[];
   portions: readonly (Portion & { card: Card })[];
@@ -77,10 +97,12 @@ function shift({ node, requests, portions }: Assignment, sign: 1 | -1): void {
 /** Counts an assignment against its node, in memory only. `forget` undoes that. */
 export function assume(assignment: Assignment): void {
   shift(assignment, 1);
+  assignment.node.assignments.add(assignment);
 }
 
 export function forget(assignment: Assignment): void {
   shift(assignment, -1);
+  assignment.node.assignments.delete(assignment);
 }
 
 /** HAMi's rules. Asking for no cores still needs a card that has some left. */
@@ -108,5 +130,6 @@ export function idleOn({ cards }: NodeInfo): number {
 
 /** A copy of a node with nothing on it. */
 export function emptied(node: NodeInfo): NodeInfo {
-  return { ...node, free: { ...node.capacity }, cards: node.cards.map((card) => ({ ...card, ...UNLOADED })) };
+  const cards = node.cards.map((card) => ({ ...card, ...UNLOADED }));
+  return { ...node, free: { ...node.capacity }, cards, assignments: new Set() };
 }

@@ -1,7 +1,8 @@
-import { hashJson, oncePerObject, type PodShape } from "@remuda/core/resources";
+import { hashJson, oncePerObject } from "@remuda/core/resources";
 import { type CardRequest, cardRequestsOf, isWhole, shapeDigest } from "@remuda/core/workload";
 import { LRUCache } from "lru-cache";
 import type { Assignment, Card, NodeInfo } from "../ledger/node-info.ts";
+import type { ResolvedShape } from "./filters/filter.ts";
 import { NODE_FILTERS } from "./filters/index.ts";
 
 /** A pod shape, made ready to be tried against many nodes. */
@@ -17,15 +18,15 @@ export class Demand {
 
   private readonly models = new Map<string, boolean>();
 
-  constructor(readonly shape: PodShape) {
-    const { cards, nodeSelector, nodeAffinity, tolerations } = shape;
+  constructor(readonly shape: ResolvedShape) {
+    const { cards, nodeSelector, nodeAffinity, tolerations, volumeAffinity } = shape;
     this.digest = shapeDigest(shape);
     this.cardRequests = cardRequestsOf(shape.gpus ?? []);
     this.requests = Object.entries({ ...shape.requests, pods: 1 });
     this.whole = this.cardRequests.every(isWhole);
     this.needsChoice = !this.whole || Boolean(cards?.uuids ?? cards?.notUuids);
 
-    this.nodeClass = hashJson([cards, nodeSelector, nodeAffinity, tolerations, this.needsChoice]);
+    this.nodeClass = hashJson([cards, nodeSelector, nodeAffinity, tolerations, volumeAffinity, this.needsChoice]);
   }
 
   /** Whether the pod may run there at all, however much is free. */
@@ -56,7 +57,7 @@ function plain(model: string): string {
 const byDigest = new LRUCache<string, Demand>({ max: 10_000 });
 
 /** Equal shapes give the same `Demand`, so that thousands of like claims cost as much as one. */
-export const demandOf = oncePerObject((shape: PodShape): Demand => {
+export const demandOf = oncePerObject((shape: ResolvedShape): Demand => {
   const demand = byDigest.get(shapeDigest(shape)) ?? new Demand(shape);
   byDigest.set(demand.digest, demand);
   return demand;

@@ -105,9 +105,3 @@ export function bestOnEach(nodes: readonly NodeInfo[], demand: Demand, score: Sc
   }
   return offers;
 }
-
-export function cheapest(offers: readonly ScoredAssignment[]): ScoredAssignment | undefined {
-  let best: ScoredAssignment | undefined;
-  for (const offer of offers) if (!best || offer.cost < best.cost) best = offer;
-  return best;
-}

@@ -1,4 +1,4 @@
-import { GANG_MEMBER } from "@remuda/core/resources";
+import { GANG_MEMBER, groupBy, sumBy } from "@remuda/core/resources";
 import { minimumOf } from "@remuda/core/workload";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -45,14 +45,18 @@ const event = fc.record({
   groups: fc.array(group, { minLength: 1, maxLength: 2 }),
 });
 
-/** Judged from holds, members and pods alone, with none of the code that placed them. */
+/** Judged from members and pods alone, with none of the code that placed them. */
 function check(w: World) {
-  for (const device of new Set(w.holds.map((each) => each.device))) {
-    const holds = w.holds.filter((each) => each.device === device).map(({ hold }) => hold);
-    expect(holds.reduce((sum, hold) => sum + hold.memoryMiB, 0)).toBeLessThanOrEqual(16_000);
-    expect(holds.reduce((sum, hold) => sum + hold.cores, 0)).toBeLessThanOrEqual(100);
-  }
   const claims = [...w.claims.values()];
+  const portions = claims.flatMap(({ status }) =>
+    (status?.members ?? []).flatMap(({ shape, cards = [] }) =>
+      cards.map((card) => ({ card, ...status!.shapes![shape]!.gpus![0]! })),
+    ),
+  );
+  for (const on of groupBy(portions, ({ card }) => card).values()) {
+    expect(sumBy(on, (each) => each.memoryMiB ?? 160 * each.memoryPercent!)).toBeLessThanOrEqual(16_000);
+    expect(sumBy(on, (each) => each.cores)).toBeLessThanOrEqual(100);
+  }
   for (const [queue, limit] of Object.entries(LIMITS))
     expect(
       heldBy(

@@ -265,14 +265,14 @@ describe("preemption", () => {
 
   test("evicts nobody for quota that a deleted claim is about to give back", () => {
     const w = new World().queue("q", { limit: 2 }).node("n", 4).run("live").run("deleted");
-    w.claims.delete("deleted");
+    w.deleteClaim("deleted");
     expect(w.submit("urgent", {}, "p1").cycle()).toMatchObject({ evicted: [], admitted: [] });
     expect(w.finish("deleted").cycle().admitted).toEqual(["urgent"]);
   });
 
   test("does not take a queue for a borrower on account of a deleted claim", () => {
     const w = new World().queue("q", { guaranteed: 1 }).queue("r", { guaranteed: 2 }).node("n", 2);
-    w.run("live").run("deleted").claims.delete("deleted");
+    w.run("live").run("deleted").deleteClaim("deleted");
     expect(w.submit("r/owed", { gpus: 2 }).cycle().evicted).toEqual([]);
   });
 

@@ -1,16 +1,25 @@
 import type { Problem } from "@remuda/core/controller";
 import type { ClaimGroup } from "@remuda/core/resources";
-import { membersOf } from "../ledger/claim-status.ts";
-import { demandOf } from "../placement/demand.ts";
+import { minimumOf } from "@remuda/core/workload";
+import { LONGEST_RETRY_MS, membersOf } from "../ledger/claim-status.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
-import { type Admission, Admitter } from "./admitter.ts";
+import type { Admission } from "./admitter.ts";
+import { Admitter } from "./admitter.ts";
 import { Backfill } from "./backfill/backfill.ts";
 import type { NoFit } from "./grant.ts";
-import { type Quota, withinGuarantee } from "./quota.ts";
-import { aboveLimit, type Explanation, missingClass, needsPlacement, PREEMPTING } from "./reasons.ts";
-import { type QueueUsage, queueUsage, type Snapshot } from "./snapshot.ts";
-import type { SchedulerState } from "./state.ts";
-import { type Eviction, Preemption } from "./victims/preemption.ts";
+import type { Placer } from "./placer.ts";
+import { needsChosenCards, placerOf } from "./placer.ts";
+import type { PodSetInfo } from "./pod-sets.ts";
+import { requestFor } from "./pod-sets.ts";
+import type { Quota } from "./quota.ts";
+import { withinGuarantee } from "./quota.ts";
+import type { Explanation } from "./reasons.ts";
+import { aboveLimit, missingClass, needsPlacement, PREEMPTING } from "./reasons.ts";
+import type { QueueUsage, Snapshot } from "./snapshot.ts";
+import { clusterOf, queueUsage } from "./snapshot.ts";
+import { SchedulerState } from "./state.ts";
+import type { Eviction } from "./victims/preemption.ts";
+import { Preemption } from "./victims/preemption.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
 export interface CycleResult extends QueueUsage {
@@ -39,22 +48,28 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   // 2. Set aside those that are backing off, and those that no amount of waiting would admit.
   const pending = usage.pending.filter((workload) => cycle.isEligible(workload));
 
-  // 3. Consider those for which others have already been evicted.
+  // 3. Consider the admitted gangs that have lost part of their minimum, and those for which others were evicted.
+  for (const workload of pending) if (workload.state === "admitted") cycle.consider(workload);
   for (const workload of pending) if (cycle.hasEvictedOthers(workload)) cycle.consider(workload);
 
   // 4. Consider each queue's workloads for as long as they stay within its guarantee.
   const borrowing = new Set<Quota>();
   for (const workload of pending) {
-    if (!withinGuarantee(workload.quota, cycle.gpusFor(workload))) borrowing.add(workload.quota);
+    if (workload.state === "waiting" && !cycle.isWithinGuarantee(workload)) borrowing.add(workload.quota);
     if (!borrowing.has(workload.quota)) cycle.consider(workload);
   }
 
-  // 5. Consider those that must borrow.
-  for (const workload of pending) cycle.consider(workload);
+  // 5. Grow the running gangs as far as their guarantees go, ahead of any borrower that was evicted for that.
+  for (const workload of pending) cycle.grow(workload, () => true, { borrows: false });
 
-  // 6. Give what is left to elastic pod sets, beyond their minimum.
-  for (const workload of pending) cycle.grow(workload, isElastic);
+  // 6. Consider those that must borrow. Groups with a step grow in their turn.
+  for (const workload of pending) {
+    cycle.consider(workload);
+    cycle.grow(workload, ({ step }) => step !== undefined, { borrows: true });
+  }
 
+  // 7. Give what is left to the other elastic groups.
+  for (const workload of pending) cycle.grow(workload, ({ step }) => step === undefined, { borrows: true });
   return { ...usage, ...cycle.finish() };
 }
 
@@ -65,6 +80,8 @@ class Cycle {
   private readonly preemption: Preemption;
   private readonly explanations = new Map<string, Explanation>();
   private readonly considered = new Set<WorkloadInfo>();
+  /** Groups for whose growth others are being evicted. */
+  private readonly preempting = new Set<PodSetInfo>();
   private wakeAt = Infinity;
 
   constructor(
@@ -73,13 +90,15 @@ class Cycle {
     private readonly state: SchedulerState,
     private readonly options: CycleOptions,
   ) {
-    this.admitter = new Admitter(snapshot.nodes, state.packing.scoreFor(snapshot.nodes));
+    this.admitter = new Admitter(clusterOf(snapshot, usage), state.packing.scoreFor(snapshot.nodes));
     this.backfill = new Backfill(this.admitter, state.overtaken, snapshot.now - options.backfillMs);
-    this.preemption = new Preemption(this.admitter, usage.workloads, usage.terminating);
+    this.preemption = new Preemption(this.admitter, snapshot, usage, state.simulations);
   }
 
-  gpusFor(workload: WorkloadInfo): number {
-    return this.admitter.gpusFor(workload);
+  /** One that has been considered is in its queue's use already, if it got anything. */
+  isWithinGuarantee(workload: WorkloadInfo): boolean {
+    const isCounted = this.admitter.admissions.has(workload) || this.preemption.isWaitingForVictims(workload);
+    return withinGuarantee(workload.quota, isCounted ? 0 : this.admitter.gpusFor(workload));
   }
 
   hasEvictedOthers({ waitId }: WorkloadInfo): boolean {
@@ -90,7 +109,8 @@ class Cycle {
     const { claim, uid, state } = workload;
     const retryAt = state === "waiting" && claim.status?.eviction?.retryAt;
     const notBefore = Math.max(retryAt ? Date.parse(retryAt) : 0, this.options.notBefore?.(uid) ?? 0);
-    if (notBefore > this.snapshot.now) {
+    // A longer wait than any back-off means that the clock has been set back.
+    if (notBefore > this.snapshot.now && notBefore <= this.snapshot.now + LONGEST_RETRY_MS) {
       this.wakeAt = Math.min(this.wakeAt, notBefore);
       return false;
     }
@@ -101,95 +121,96 @@ class Cycle {
 
   /** Admits a workload's minimum if that fits. Otherwise it preempts for it, or reserves what comes free. */
   consider(workload: WorkloadInfo): void {
-    if (this.considered.has(workload) || this.isFull() || this.isEvicted(workload)) return;
-    this.considered.add(workload);
     const { needs, state } = workload;
+    if (this.considered.has(workload) || this.isFull() || this.preemption.isVictim(workload)) return;
+    this.considered.add(workload);
 
     const noFit = needs.length > 0 || state === "waiting" ? this.admit(workload, needs) : undefined;
-    if (!noFit) return this.grow(workload, (group) => !isElastic(group));
-    if (state === "waiting" && this.preemption.makeRoomFor(workload)) return this.explain(workload, PREEMPTING);
+    if (!noFit) return;
+    if (this.preemption.makeRoomFor(workload, needs, this.placer(workload).places))
+      return this.explain(workload, PREEMPTING);
     this.explain(workload, this.admitter.explain(workload, needs, noFit));
     this.backfill.blocked(workload);
   }
 
-  /** Adds members to the chosen pod sets of a gang that has its minimum. Growth evicts nobody and reserves nothing. */
-  grow(workload: WorkloadInfo, chosen: (group: ClaimGroup) => boolean): void {
-    const { claim, needs, state } = workload;
-    const wasWhole = state === "admitted" && needs.length === 0 && !this.isFull();
-    if (!(wasWhole || this.admitter.admissions.has(workload)) || this.isEvicted(workload)) return;
-    for (const group of claim.spec.groups.filter(chosen)) this.growPodSet(workload, group);
+  /** Adds members to the chosen groups of a gang that has its minimum. */
+  grow(workload: WorkloadInfo, chosen: (group: ClaimGroup) => boolean, { borrows }: { borrows: boolean }): void {
+    const wasWhole = workload.state === "admitted" && workload.needs.length === 0 && !this.isFull();
+    if (!(wasWhole || this.admitter.admissions.has(workload)) || this.preemption.isVictim(workload)) return;
+    for (const podSet of workload.podSets) if (chosen(podSet.group)) this.growPodSet(workload, podSet, borrows);
   }
 
   /** Takes the cycle's assumed assignments off the nodes again. */
   finish(): Omit<CycleResult, keyof QueueUsage> {
+    const { now, version } = this.snapshot;
     this.admitter.close();
     this.state.overtaken = this.backfill.overtaken;
+    const isUnfinished = this.state.simulations.endCycle(version) || this.isFull();
     return {
       admissions: [...this.admitter.admissions.values()],
-      evictions: this.preemption.decided,
+      evictions: this.preemption.evictions(),
       explanations: this.explanations,
-      wakeAt: this.isFull() ? this.snapshot.now : this.wakeAt,
+      wakeAt: isUnfinished ? now : Math.min(this.wakeAt, this.preemption.wakeAt),
     };
   }
 
-  private growPodSet(workload: WorkloadInfo, { name, count, step = 1, shape }: ClaimGroup): void {
-    const granted = this.admitter.admissions.get(workload)?.grants.filter(({ podSet }) => podSet.group === name) ?? [];
-    const nodes = [
-      ...membersOf(workload.claim.status, name).map(({ node }) => node),
-      ...granted.map(({ assignment }) => assignment?.node.name),
-    ];
-    const beside = new Set(nodes.filter((node) => node !== undefined));
-    for (let lacking = count - nodes.length; lacking > 0; lacking -= step) {
-      const request = [{ group: name, demand: demandOf(shape), count: Math.min(step, lacking), beside }];
-      const noFit = this.admit(workload, request, beside);
-      if (noFit) return this.explain(workload, this.admitter.explain(workload, request, noFit));
+  /** One step at a time. A step within the queue's guarantee may take cards back from borrowers, and no other evicts. */
+  private growPodSet(workload: WorkloadInfo, podSet: PodSetInfo, borrows: boolean): void {
+    const { name, count, step = 1 } = podSet.group;
+    if (this.preempting.has(podSet)) return;
+    if (podSet.problem) return this.explain(workload, podSet.problem);
+    const granted = this.admitter.admissions.get(workload)?.grants.filter((grant) => grant.podSet.group === name) ?? [];
+
+    for (
+      let lacking = count - membersOf(workload.claim.status, name).length - granted.length;
+      lacking > 0;
+      lacking -= step
+    ) {
+      const request = [requestFor(podSet, Math.min(step, lacking))];
+      if (!borrows && !withinGuarantee(workload.quota, this.admitter.gpusFor(workload, request))) return;
+      const noFit = this.admit(workload, request);
+      if (!noFit) continue;
+      const preempts = !borrows && this.preemption.makeRoomFor(workload, request, this.placer(workload).places);
+      if (preempts) this.preempting.add(podSet);
+      this.explain(
+        workload,
+        this.preempting.has(podSet) ? PREEMPTING : this.admitter.explain(workload, request, noFit),
+      );
+      if (!preempts) return;
     }
   }
 
-  /** The nodes that it is given are added to `nodes`. */
-  private admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[], nodes?: Set<string>): NoFit | undefined {
-    const result = this.admitter.admit(workload, podSets, this.choosesNodes(workload));
+  private admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[]): NoFit | undefined {
+    const { places, why } = this.placer(workload);
+    const result = this.admitter.admit(workload, podSets, places);
     if (!Array.isArray(result)) return result;
-    for (const { assignment } of result) if (assignment) nodes?.add(assignment.node.name);
+    const admission = this.admitter.admissions.get(workload);
+    if (admission) admission.leftToScheduler = why;
     this.backfill.admitted(workload, result);
     return undefined;
   }
 
   private lastingProblem(workload: WorkloadInfo): Problem | undefined {
-    const { quota } = workload;
-    const gpus = this.gpusFor(workload);
+    const { quota, podSets } = workload;
+    const gpus = this.admitter.gpusFor(workload);
     if (workload.missingClass) return missingClass(workload.missingClass);
     if (gpus > quota.limit) return aboveLimit(quota, gpus);
-    if (this.choosesNodes(workload)) return this.state.neverFits(workload, this.snapshot);
+    const volume = podSets.find(({ problem, group }) => problem && minimumOf(group) > 0)?.problem;
+    if (volume) return volume;
+    if (this.placer(workload).places) return this.state.neverFits(workload, this.snapshot);
     return needsChosenCards(workload) ? needsPlacement(quota) : undefined;
   }
 
-  /** A claim whose queue is gone, and that fits no present node, is left to kube-scheduler like any other pod. */
-  private choosesNodes(workload: WorkloadInfo): boolean {
-    const { quota, claim } = workload;
-    if (quota.name !== undefined) return quota.places;
-    const placed = this.admitter.admissions.get(workload)?.grants[0]?.assignment ?? claim.status?.members?.[0]?.node;
-    return Boolean(placed) || needsChosenCards(workload) || !this.state.neverFits(workload, this.snapshot);
+  private placer(workload: WorkloadInfo): Placer {
+    return placerOf(workload, this.snapshot.nodes, () => this.state.neverFits(workload, this.snapshot) !== undefined);
   }
 
   private isFull(): boolean {
     return this.admitter.admissions.size >= this.options.mostAdmissions;
   }
 
-  private isEvicted(workload: WorkloadInfo): boolean {
-    return workload.state === "admitted" && this.preemption.decided.some(({ victim }) => victim === workload);
-  }
-
   private explain(workload: WorkloadInfo, { reason, message }: Problem): void {
-    this.explanations.set(workload.uid, { reason, message, queue: workload.quota.name, gpus: this.gpusFor(workload) });
+    const gpus = this.admitter.gpusFor(workload);
+    this.explanations.set(workload.uid, { reason, message, queue: workload.quota.name, gpus });
   }
-}
-
-/** A pod set with no step grows only once every queue has had its chance. */
-function isElastic({ step }: ClaimGroup): boolean {
-  return step === undefined;
-}
-
-function needsChosenCards({ claim }: WorkloadInfo): boolean {
-  return claim.spec.groups.some(({ shape }) => shape.cards !== undefined || demandOf(shape).needsChoice);
 }

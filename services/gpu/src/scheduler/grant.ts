@@ -1,8 +1,9 @@
 import { sumBy } from "@remuda/core/resources";
 import { gpusIn, roundGpus, shareOf } from "@remuda/core/workload";
-import { type Assignment, forget, type NodeInfo } from "../ledger/node-info.ts";
+import { type Assignment, forget } from "../ledger/node-info.ts";
 import type { Demand } from "../placement/demand.ts";
 import type { Score } from "../placement/fit.ts";
+import type { Room } from "../placement/gang.ts";
 import { giveBack, type PodSetRequest, placeGang } from "../placement/gang.ts";
 import { type Quota, withinLimit } from "./quota.ts";
 
@@ -15,7 +16,7 @@ export interface Grant {
 
 export type NoFit = { by: "quota" } | { by: "room"; unplaced: PodSetRequest };
 
-export function cardShares(demand: Demand, assignment: Assignment): number[] {
+function cardShares(demand: Demand, assignment: Assignment): number[] {
   return demand.cardRequests.map((request, i) => shareOf(request, assignment.portions[i]?.card.memoryMiB));
 }
 
@@ -27,17 +28,17 @@ export function totalOf(grants: readonly { gpus: number }[]): number {
 export function tryGrant(
   podSets: readonly PodSetRequest[],
   quota: Quota,
-  nodesFor: ((demand: Demand) => readonly NodeInfo[]) | undefined,
+  room: Room | undefined,
   score: Score,
 ): Grant[] | NoFit {
-  if (!nodesFor) {
+  if (!room) {
     const grants = podSets.flatMap((podSet) => {
       const grant = { podSet, assignment: undefined, gpus: gpusIn(podSet.demand.shape.gpus) };
       return Array.from({ length: podSet.count }, () => grant);
     });
     return withinLimit(quota, totalOf(grants)) ? grants : { by: "quota" };
   }
-  const { placed, unplaced } = placeGang(nodesFor, podSets, score);
+  const { placed, unplaced } = placeGang(room, podSets, score);
   if (!placed) return { by: "room", unplaced };
   const grants = placed.map(({ podSet, assignment }) => {
     return { podSet, assignment, gpus: totalOf(cardShares(podSet.demand, assignment).map((gpus) => ({ gpus }))) };

@@ -1,4 +1,4 @@
-import { type GpuQueue, type QueueStatus, queueFor, type Reservation, setCondition } from "@remuda/core/resources";
+import { type GpuQueue, type QueueStatus, queueFor, setCondition } from "@remuda/core/resources";
 import { roundGpus } from "@remuda/core/workload";
 import type { CycleResult } from "./cycle.ts";
 
@@ -7,7 +7,6 @@ export function queueStatus(
   queue: GpuQueue,
   queues: readonly GpuQueue[],
   { quotas, workloads, explanations }: CycleResult,
-  reservations: Reservation[],
   now: Date,
 ): QueueStatus {
   const quota = quotas.get(queue.metadata.name);
@@ -27,7 +26,6 @@ export function queueStatus(
     admitted: own.filter(({ state }) => state === "admitted").length,
     waiting: waiting.length,
     waitingGpus: roundGpus(wanted.reduce((sum, gpus) => sum + gpus, 0)),
-    reservations: reservations.length > 0 ? reservations : undefined,
     conditions: setCondition(
       queue.status?.conditions,
       { type: "Ready", status: !conflict, reason: "Ready", ...conflict },

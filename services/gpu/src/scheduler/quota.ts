@@ -1,5 +1,6 @@
 import type { GpuQueue } from "@remuda/core/resources";
 import { roundGpus } from "@remuda/core/workload";
+import { MAX_GRACE_SECONDS } from "../ledger/stopping.ts";
 
 /** A queue's terms, and its use as a scheduling cycle goes on. */
 export interface Quota {
@@ -12,11 +13,15 @@ export interface Quota {
   used: number;
   /** Kept back for workloads that wait. */
   reserved: number;
+  /** The part of that for which others are being evicted. */
+  promised: number;
+  maxGraceSeconds: number | undefined;
 }
 
 export function quotaOf(name: string | undefined, spec?: GpuQueue["spec"]): Quota {
-  const { guaranteed = 0, limit = Infinity, placement } = spec ?? {};
-  return { name, guaranteed, limit, places: placement !== "Scheduler", used: 0, reserved: 0 };
+  const { guaranteed = 0, limit = Infinity, placement, maxGraceSeconds } = spec ?? {};
+  const places = placement !== "Scheduler";
+  return { name, guaranteed, limit, places, maxGraceSeconds, used: 0, reserved: 0, promised: 0 };
 }
 
 export function charge(quota: Quota, gpus: number): void {
@@ -28,5 +33,11 @@ export function withinLimit(quota: Quota, gpus: number): boolean {
 }
 
 export function withinGuarantee(quota: Quota, gpus: number): boolean {
-  return roundGpus(quota.used + gpus) <= quota.guaranteed;
+  return roundGpus(quota.used + quota.promised + gpus) <= quota.guaranteed;
+}
+
+/** How long a victim may take to stop. Of its own queue and the preemptor's, the stricter one that says counts. */
+export function graceSecondsFor(...quotas: Quota[]): number {
+  const stated = quotas.flatMap(({ maxGraceSeconds }) => maxGraceSeconds ?? []);
+  return stated.length > 0 ? Math.min(...stated) : MAX_GRACE_SECONDS;
 }

@@ -2,8 +2,10 @@ import type { Problem } from "@remuda/core/controller";
 import type { NodeInfo } from "../ledger/node-info.ts";
 import type { Demand } from "../placement/demand.ts";
 import { NODE_FILTERS } from "../placement/filters/index.ts";
-import { anywhere, chooseCards } from "../placement/fit.ts";
-import { giveBack, type PodSetRequest, placeSome } from "../placement/gang.ts";
+import { CORDON } from "../placement/filters/schedulable.ts";
+import { anywhere, bestOn, chooseCards } from "../placement/fit.ts";
+import type { Room } from "../placement/gang.ts";
+import { giveBack, type PodSetRequest, placeSome, rulesFor } from "../placement/gang.ts";
 import type { Quota } from "./quota.ts";
 
 // Why a claim waits. The messages hold no live figure, so they stay the same from one scheduling cycle to the next.
@@ -83,20 +85,52 @@ function lack(nodes: readonly NodeInfo[], { demand, group }: PodSetRequest, free
   return hasCards ? `no node with ${cardsOf(demand, free)} has ${amounts}` : `no node has ${amounts} for ${group}`;
 }
 
-export function noRoom(nodes: readonly NodeInfo[], unplaced: PodSetRequest): Problem {
+/** The rule about other pods that keeps a group from the nodes that still have room for it, if one does. */
+function peerObstacle(room: Room, unplaced: PodSetRequest): string | undefined {
+  const { demand, count, group } = unplaced;
+  const placed = placeSome(room, unplaced, anywhere);
+  const open = placed.length < count ? room.nodesFor(unplaced).filter((node) => bestOn(node, demand, anywhere)) : [];
+  const rule = rulesFor(unplaced, room.cluster).find((each) => open.some((node) => !each.allows(node)));
+  giveBack(placed);
+  const some = placed.length > 0 ? `all but ${placed.length} of the ${count} pods of ` : "";
+  return rule && `${some}${group} cannot use the nodes that have room, because of ${rule.obstacle}`;
+}
+
+/** The cordoned nodes on which a pod would otherwise fit now. */
+export function cordonedFor(nodes: readonly NodeInfo[], demand: Demand): string[] {
+  const wouldFit = (node: NodeInfo): boolean => {
+    const taints = node.taints.filter(({ key }) => key !== CORDON.key);
+    return !demand.mayUse(node) && bestOn({ ...node, cordoned: false, taints }, demand, anywhere) !== undefined;
+  };
+  return nodes
+    .filter((node) => node.cordoned && wouldFit(node))
+    .map(({ name }) => name)
+    .sort();
+}
+
+function cordonNote(room: Room, unplaced: PodSetRequest): string {
+  const [first, ...others] = cordonedFor(room.nodesFor(unplaced), unplaced.demand);
+  if (!first) return "";
+  return others.length > 0
+    ? `; ${first} and other nodes with room are cordoned`
+    : `; node ${first} has room, and is cordoned`;
+}
+
+export function noRoom(room: Room, unplaced: PodSetRequest): Problem {
   const { demand, count, group } = unplaced;
   const each = demand.cardRequests.length > 0 ? `; each pod needs ${cardsOf(demand, true)}` : "";
   const together = `there is no room for the whole gang, with its ${counted(count, "pod")} of ${group}${each}`;
-  const message = lack(nodes, unplaced, true) ?? together;
-  return { reason: "NoRoom", message };
+  const message = lack(room.nodesFor(unplaced), unplaced, true) ?? peerObstacle(room, unplaced) ?? together;
+  return { reason: "NoRoom", message: message + cordonNote(room, unplaced) };
 }
 
 /** For a group that does not fit the nodes although they are empty. */
-export function neverFits(nodes: readonly NodeInfo[], unplaced: PodSetRequest): Problem {
-  return { reason: "NeverFits", message: `it would not fit even if nothing else ran: ${whyNot(nodes, unplaced)}` };
+export function neverFits(room: Room, unplaced: PodSetRequest): Problem {
+  return { reason: "NeverFits", message: `it would not fit even if nothing else ran: ${whyNot(room, unplaced)}` };
 }
 
-function whyNot(nodes: readonly NodeInfo[], unplaced: PodSetRequest): string {
+function whyNot(room: Room, unplaced: PodSetRequest): string {
+  const { nodes } = room.cluster;
   const { demand, group, count } = unplaced;
   const needsCards = demand.cardRequests.length > 0;
   let left = nodes.filter(({ cards }) => !needsCards || cards.length > 0);
@@ -108,10 +142,9 @@ function whyNot(nodes: readonly NodeInfo[], unplaced: PodSetRequest): string {
   left = left.filter(({ cards }) => !needsCards || cards.some(({ usable }) => usable));
   if (left.length === 0) return "the cards are unhealthy or cannot be booked";
 
-  const placed = placeSome(left, unplaced, anywhere);
+  const placed = placeSome(room, unplaced, anywhere);
   giveBack(placed);
   const short = `the nodes have room for ${placed.length} of the ${count} pods of ${group}`;
-  return (
-    lack(left, unplaced, false) ?? (placed.length < count ? short : `${group} does not fit beside the other groups`)
-  );
+  const together = placed.length < count ? short : `${group} does not fit beside the other groups`;
+  return (lack(left, unplaced, false) ?? peerObstacle(room, unplaced) ?? together) + cordonNote(room, unplaced);
 }

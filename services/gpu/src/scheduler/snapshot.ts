@@ -1,17 +1,31 @@
-import { compareVersions, type GpuClaim, type GpuQueue, type PriorityClass, queueFor } from "@remuda/core/resources";
-import type { NodeInfo } from "../ledger/node-info.ts";
+import {
+  GpuClaim,
+  GpuQueue,
+  oncePerObject,
+  PodDisruptionBudget,
+  PriorityClass,
+  queueFor,
+} from "@remuda/core/resources";
+import type { NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
+import type { Cluster } from "../placement/peers/rule.ts";
 import { inQueueOrder } from "./order/index.ts";
-import { charge, type Quota, quotaOf } from "./quota.ts";
-import { type WorkloadInfo, workloadInfo } from "./workload-info.ts";
+import type { Quota } from "./quota.ts";
+import { charge, quotaOf } from "./quota.ts";
+import type { Storage } from "./volumes.ts";
+import type { WorkloadInfo } from "./workload-info.ts";
+import { workloadInfo } from "./workload-info.ts";
 
 /** All that a scheduling cycle decides from. */
-export interface Snapshot {
-  nodes: readonly NodeInfo[];
+export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels"> {
   claims: readonly GpuClaim[];
   queues: readonly GpuQueue[];
   classes: readonly PriorityClass[];
+  storage: Storage;
+  budgetsIn: (namespace: string) => readonly PodDisruptionBudget[];
   /** Changes whenever an empty cluster would look different. */
   epoch: number;
+  /** Changes whenever anything else here does. */
+  version: number;
   now: number;
 }
 
@@ -20,40 +34,46 @@ export interface QueueUsage {
   workloads: WorkloadInfo[];
   /** Those that ask for more than they have, in queue order. */
   pending: WorkloadInfo[];
-  /** What each queue is charged for deleted claims whose pods have yet to stop. */
-  terminating: { quota: Quota; gpus: number }[];
+  /** The pods that no claim lists, each with the queue that is charged for it. */
+  unbooked: { quota: Quota; assignment: UnbookedAssignment }[];
 }
 
 /** Who holds what, and who is next. An admitted claim stays with the queue that admitted it while that queue exists. */
-export function queueUsage({ nodes, claims, queues, classes }: Snapshot): QueueUsage {
+export function queueUsage({ nodes, claims, queues, classes, storage }: Snapshot): QueueUsage {
   const none = quotaOf(undefined);
   const quotas = new Map<string | undefined, Quota>([[undefined, none]]);
   for (const { metadata, spec } of queues) quotas.set(metadata.name, quotaOf(metadata.name, spec));
   const homes = new Map<string, Quota>();
-  const quotaFor = (namespace: string, charged: string | undefined): Quota => {
+  const quotaFor = (namespace = "", charged?: string): Quota => {
     if (!homes.has(namespace)) homes.set(namespace, quotas.get(queueFor(namespace, queues)?.metadata.name) ?? none);
     return (charged === undefined ? undefined : quotas.get(charged)) ?? homes.get(namespace) ?? none;
   };
 
   const workloads = claims.map((claim) => {
     const { members, lifecycle } = claim.status ?? {};
-    const quota = quotaFor(claim.metadata.namespace ?? "", members?.length ? lifecycle?.queue : undefined);
-    const workload = workloadInfo(claim, quota, classes);
+    const quota = quotaFor(claim.metadata.namespace, members?.length ? lifecycle?.queue : undefined);
+    const workload = workloadInfo(claim, quota, classes, storage);
     charge(quota, workload.held);
     return workload;
   });
-  const terminating = nodes
-    .flatMap((node) => node.terminating)
-    .map(({ namespace, queue, gpus }) => ({ quota: quotaFor(namespace, queue), gpus }));
-  for (const { quota, gpus } of terminating) charge(quota, gpus);
 
-  for (const { metadata, status } of queues) {
-    for (const { claim, gpus } of status?.reservations ?? []) {
-      const now = claims.find((each) => each.metadata.uid === claim.uid)?.metadata.resourceVersion;
-      const decided = now !== undefined && compareVersions(now, claim.version) > 0;
-      if (!decided) charge(quotas.get(metadata.name) ?? none, gpus);
-    }
-  }
-  const pending = workloads.filter(({ wantsMore, state }) => wantsMore || state === "waiting").sort(inQueueOrder);
-  return { quotas, workloads, pending, terminating };
+  const unbooked = nodes
+    .flatMap((node) => node.unbooked)
+    .map((assignment) => ({ quota: quotaFor(assignment.pod.metadata.namespace), assignment }));
+  for (const { quota, assignment } of unbooked) charge(quota, assignment.gpus);
+
+  const pending = workloads.filter(({ wantsMore }) => wantsMore).sort(inQueueOrder);
+  return { quotas, workloads, pending, unbooked };
+}
+
+const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>
+  [...assignments].some(({ traits }) => traits?.constraints.podAntiAffinity),
+);
+
+/** Call it before anything is assumed on the snapshot's nodes. */
+export function clusterOf({ nodes, namespaceLabels }: Snapshot, { pending }: QueueUsage): Cluster {
+  const hasAntiAffinity =
+    nodes.some(hasRepellingPod) ||
+    pending.some(({ selectsPods, podSets }) => selectsPods && podSets.some(({ shape }) => shape.podAntiAffinity));
+  return { nodes, namespaceLabels, hasAntiAffinity };
 }

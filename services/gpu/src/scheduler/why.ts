@@ -2,18 +2,18 @@ import type { Problem } from "@remuda/core/controller";
 import type { GpuWhy } from "@remuda/core/events";
 import type { GpuClaim } from "@remuda/core/resources";
 import { sumBy } from "@remuda/core/resources";
-import { gpusIn, grantOf } from "@remuda/core/workload";
+import { gpusIn, grantOf, ifAny } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { idleMilli, type NodeInfo } from "../ledger/node-info.ts";
-import { type Demand, demandOf } from "../placement/demand.ts";
-import { MIB } from "./reasons.ts";
+import { type Demand } from "../placement/demand.ts";
+import { cordonedFor, MIB } from "./reasons.ts";
 import { queueUsage, type Snapshot } from "./snapshot.ts";
 
 /** The live figures that a claim's status leaves out so as not to change with every cycle. */
 export function why(claim: GpuClaim, snapshot: Snapshot, problem: Problem | undefined): GpuWhy {
   const { uid } = claim.metadata;
   const { workloads, pending } = queueUsage(snapshot);
-  const quota = workloads.find((workload) => workload.uid === uid)?.quota;
+  const { quota, podSets = [] } = workloads.find((workload) => workload.uid === uid) ?? {};
   const waiting = pending.filter((workload) => workload.quota === quota && workload.state === "waiting");
   const { reason, message } = problem ?? claim.status?.lifecycle ?? {};
   const limit = Number.isFinite(quota?.limit) ? quota?.limit : undefined;
@@ -24,12 +24,13 @@ export function why(claim: GpuClaim, snapshot: Snapshot, problem: Problem | unde
     position: waiting.findIndex((workload) => workload.uid === uid) + 1 || undefined,
     waiting: waiting.length,
     queue: quota?.name ? { name: quota.name, used: quota.used, guaranteed: quota.guaranteed, limit } : undefined,
-    groups: claim.spec.groups.map(({ name, count, shape }) => ({
+    groups: podSets.map(({ group: { name, count }, shape, demand }) => ({
       name,
       count,
       granted: grantOf(claim.status, name),
       gpusPerPod: gpusIn(shape.gpus),
-      bestNode: bestNode(snapshot.nodes, demandOf(shape)),
+      bestNode: bestNode(snapshot.nodes, demand),
+      cordoned: ifAny(cordonedFor(snapshot.nodes, demand).slice(0, 10)),
     })),
   };
 }

@@ -1,11 +1,14 @@
-import { controllerOf, type GpuClaim, oncePerObject, type PriorityClass, sumBy } from "@remuda/core/resources";
-import { gpusIn, minimumOf, roundGpus } from "@remuda/core/workload";
+import type { ClaimGroup, ClaimStatus } from "@remuda/core/resources";
+import { controllerOf, GpuClaim, hashJson, oncePerObject, PriorityClass, sumBy } from "@remuda/core/resources";
+import { gpusIn, grantOf, minimumOf, roundGpus } from "@remuda/core/workload";
 import { heldBy, membersOf, phaseOf } from "../ledger/claim-status.ts";
-import { demandOf } from "../placement/demand.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
+import type { PodSetInfo } from "./pod-sets.ts";
+import { podSetInfos, requestFor } from "./pod-sets.ts";
 import type { Quota } from "./quota.ts";
+import type { Storage } from "./volumes.ts";
 
-/** What follows from a claim alone. */
+/** What follows from a claim and its volumes. */
 export interface ClaimInfo {
   claim: GpuClaim;
   uid: string;
@@ -15,16 +18,19 @@ export interface ClaimInfo {
   seniority: string;
   state: "waiting" | "admitted" | "leaving";
   held: number;
+  podSets: PodSetInfo[];
   /** Pods that must be placed together: a waiting gang's minimum, or what a running one has lost of it. */
   needs: PodSetRequest[];
-  /** Equal for equal needs. */
+  /** Equal for equal needs, whatever their labels. */
   signature: string;
   /** Equal for needs that may use the same cards. */
   nodeClass: string;
-  /** Whether it has fewer members than its spec asks for. */
+  /** Whether it waits, or has fewer members than its spec asks for. */
   wantsMore: boolean;
   /** A pod that is not ours, booked through the webhook. It is never evicted and evicts nobody. */
   isBarePod: boolean;
+  /** Whether its own constraints make its place depend on labels. */
+  selectsPods: boolean;
 }
 
 /** A claim as a scheduling cycle sees it. */
@@ -36,16 +42,19 @@ export interface WorkloadInfo extends ClaimInfo {
   missingClass?: string | undefined;
 }
 
-export const claimInfo = oncePerObject((claim: GpuClaim): ClaimInfo => {
-  const { metadata, spec, status } = claim;
+/** A gang that has been rolled back this often would most likely evict others for nothing. */
+const MOST_FAILED_STARTS = 3;
+
+const claimInfos = oncePerObject((storage: Storage) => oncePerObject((claim: GpuClaim) => claimInfo(claim, storage)));
+
+function claimInfo(claim: GpuClaim, storage: Storage): ClaimInfo {
+  const { metadata, status } = claim;
   const phase = phaseOf(status);
   const state = phase === "Queued" ? "waiting" : phase === "Admitted" ? "admitted" : "leaving";
-  const needs = spec.groups.flatMap((group): PodSetRequest[] => {
-    const members = membersOf(status, group.name);
-    const count = state === "admitted" && group.step ? 0 : minimumOf(group) - members.length;
-    const beside = new Set(members.map(({ node = "" }) => node));
-    return count > 0 ? [{ group: group.name, demand: demandOf(group.shape), count, beside }] : [];
-  });
+  const podSets = podSetInfos(claim, storage);
+  const needs = podSets
+    .map((podSet) => requestFor(podSet, lacking(podSet.group, status)))
+    .filter(({ count }) => count > 0);
   return {
     claim,
     uid: metadata.uid,
@@ -53,17 +62,37 @@ export const claimInfo = oncePerObject((claim: GpuClaim): ClaimInfo => {
     seniority: `${metadata.creationTimestamp} ${metadata.name} ${metadata.namespace}`,
     state,
     held: heldBy(status?.members),
+    podSets,
     needs,
     signature: needs.map(({ group, demand, count }) => `${count} ${demand.digest} ${group}`).join(),
     nodeClass: needs.map(({ demand }) => (demand.cardRequests.length > 0 ? demand.nodeClass : "")).join(""),
-    wantsMore: state !== "leaving" && spec.groups.some(({ name, count }) => membersOf(status, name).length < count),
+    wantsMore: wantsMore(claim),
     isBarePod: controllerOf(claim)?.kind === "Pod",
+    selectsPods: podSets.some(({ shape }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread),
   };
-});
+}
+
+export function wantsMore({ spec, status }: GpuClaim): boolean {
+  const phase = phaseOf(status);
+  const lacksMembers = ({ name, count }: ClaimGroup): boolean => membersOf(status, name).length < count;
+  return phase === "Queued" || (phase === "Admitted" && spec.groups.some(lacksMembers));
+}
+
+/** Once it has started, a group with a step needs nothing: it grows as it can. */
+function lacking(group: ClaimGroup, status: ClaimStatus | undefined): number {
+  const has = membersOf(status, group.name).length;
+  if (phaseOf(status) !== "Admitted" || !group.step) return minimumOf(group) - has;
+  return status?.started?.includes(group.name) ? 0 : Math.min(minimumOf(group), grantOf(status, group.name)) - has;
+}
 
 /** A gang has the highest priority that any of its pods has. */
-export function workloadInfo(claim: GpuClaim, quota: Quota, classes: readonly PriorityClass[]): WorkloadInfo {
-  const { uid, waitId, seniority, state, held, needs, signature, nodeClass, wantsMore, isBarePod } = claimInfo(claim);
+export function workloadInfo(
+  claim: GpuClaim,
+  quota: Quota,
+  classes: readonly PriorityClass[],
+  storage: Storage,
+): WorkloadInfo {
+  const info = claimInfos(storage)(claim);
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
   for (const { shape } of claim.spec.groups) {
@@ -72,27 +101,34 @@ export function workloadInfo(claim: GpuClaim, quota: Quota, classes: readonly Pr
     if (name && !found) missingClass = name;
     if (!highest || (found?.value ?? 0) > highest.value) highest = found ?? { value: 0 };
   }
-  const preempts = highest?.preemptionPolicy !== "Never" && !isBarePod;
-  const priority = highest?.value ?? 0;
+  const keepsFailing = (claim.status?.failedStarts ?? 0) >= MOST_FAILED_STARTS;
+
   // A spread here gives objects that V8 reads ten times as slowly, and a cycle reads thousands.
   return {
     claim,
-    uid,
-    waitId,
-    seniority,
-    state,
-    held,
-    needs,
-    signature,
-    nodeClass,
-    wantsMore,
-    isBarePod,
+    uid: info.uid,
+    waitId: info.waitId,
+    seniority: info.seniority,
+    state: info.state,
+    held: info.held,
+    podSets: info.podSets,
+    needs: info.needs,
+    signature: info.signature,
+    nodeClass: info.nodeClass,
+    wantsMore: info.wantsMore,
+    isBarePod: info.isBarePod,
+    selectsPods: info.selectsPods,
     quota,
-    priority,
-    preempts,
+    priority: highest?.value ?? 0,
+    preempts: highest?.preemptionPolicy !== "Never" && !info.isBarePod && !keepsFailing,
     missingClass,
   };
 }
+
+/** Equal for workloads whose pods have the same namespace and labels. */
+export const labelsKey = oncePerObject((podSets: readonly PodSetInfo[]): string =>
+  hashJson(podSets.map(({ traits }) => [traits.namespace, traits.labels])),
+);
 
 /** The least that pods can count as: a share in MiB is smallest on the largest card. */
 export function leastGpus(podSets: readonly PodSetRequest[], largestMiB: number): number {

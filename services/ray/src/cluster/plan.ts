@@ -1,5 +1,5 @@
 import { isDeleting, isTrue, type Pod, type RayCluster, sumBy } from "@remuda/core/resources";
-import { type Booking, mayRun, type PodSet, podProblem } from "@remuda/core/workload";
+import { type Booking, mayRun, podProblem } from "@remuda/core/workload";
 import { SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
 import { PROVISIONED } from "./conditions.ts";
@@ -36,13 +36,17 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
       plan.set(group, { keep: own, add: [], broken: [], history: withIncarnations(history, replicasOf(own, 1), 1) });
       continue;
     }
-    const granted = booking.state === "unmanaged" ? Infinity : Math.floor(booking.granted(group.name) / group.hosts);
+    const granted = mayHaveAll(cluster, booking) ? Infinity : Math.floor(booking.granted(group.name) / group.hosts);
     const named = new Set(group.worker?.scaleStrategy?.workersToDelete);
     const goal = {
       hosts: group.hosts,
       fillTo: outdated.size > 0 ? 0 : Math.min(group.replicas, granted),
       trimTo: Math.min(autoscalerTrims(cluster, group, settings) ? Infinity : group.replicas, granted),
-      mustDelete: (pod: Pod) => named.has(pod.metadata.name) || outdated.has(pod) || isStuckOnOldTemplate(pod, group),
+      mustDelete: (pod: Pod) =>
+        named.has(pod.metadata.name) ||
+        outdated.has(pod) ||
+        booking.isPreempted?.(pod) ||
+        isStuckOnOldTemplate(pod, group),
       history,
     };
     plan.set(group, planGroup(goal, own, now));
@@ -50,8 +54,16 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
   return plan;
 }
 
+/**
+ * Under the autoscaler, workers beyond the grant are made too, and wait behind their gate. Version 2 takes a worker
+ * with no pod for one that failed to launch, and would keep adding to `replicas`.
+ */
+function mayHaveAll({ spec }: RayCluster, { state }: Booking): boolean {
+  return state === "unmanaged" || (state === "admitted" && spec.enableInTreeAutoscaling === true);
+}
+
 /** The autoscaler knows which workers are idle, so under it only those that it names are removed. */
-function autoscalerTrims({ spec }: RayCluster, { worker }: DesiredGroup, settings: RaySettings): boolean {
+export function autoscalerTrims({ spec }: RayCluster, { worker }: DesiredGroup, settings: RaySettings): boolean {
   return worker !== undefined && spec.enableInTreeAutoscaling === true && !settings.ENABLE_RANDOM_POD_DELETE;
 }
 
@@ -97,25 +109,6 @@ export function incarnationsAfter({ status }: RayCluster, plan: PodPlans, pods: 
     return counts.length > 0 ? [[name, encodeIncarnations(counts)] as const] : [];
   });
   return { ...status?.incarnations, ...Object.fromEntries(histories) };
-}
-
-/** The cluster as one gang. Its first start needs every pod; under the autoscaler, later ones need `minReplicas`. */
-export function podSetsOf({ cluster, desired, pods }: ClusterState, settings: RaySettings): PodSet[] {
-  const hasRun = Boolean(cluster.status?.lifecycle?.counts?.running);
-  const existing = cluster.spec.enableInTreeAutoscaling ? byGroup(pods) : undefined;
-  return [desired.head, ...desired.workers].map((group) => {
-    const { name, final: template, hosts, replicas, worker } = group;
-    const gang = { name, template, field: `${group.field}.template`, count: replicas * hosts };
-    if (!worker) return gang;
-    if (!autoscalerTrims(cluster, group, settings)) return { ...gang, step: hosts };
-
-    const named = new Set(worker.scaleStrategy?.workersToDelete);
-    const staying = replicasOf(existing?.get(name) ?? [], hosts).filter(
-      (replica) => !replica.pods.some((pod) => isDeleting(pod) || isDead(pod) || named.has(pod.metadata.name)),
-    );
-    const count = Math.max(replicas, staying.length) * hosts;
-    return { ...gang, step: hosts, count, minCount: hasRun ? worker.minReplicas * hosts : undefined };
-  });
 }
 
 /** How many pods a running cluster wants beyond what its claim has been granted. */

@@ -32,16 +32,9 @@ import { Adoption } from "./adoption.ts";
 import { SUSPENDING } from "./conditions.ts";
 import { type DesiredCluster, DesiredClusters } from "./desired.ts";
 import { Heads } from "./heads.ts";
-import {
-  type ClusterState,
-  incarnationsAfter,
-  isLastHead,
-  type PodPlans,
-  planPods,
-  podSetsOf,
-  ungranted,
-} from "./plan.ts";
+import { type ClusterState, incarnationsAfter, isLastHead, type PodPlans, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
+import { podSetsOf } from "./pod-sets.ts";
 import { isRayNode } from "./replicas.ts";
 import { type ClusterFindings, clusterPhase, clusterStatus, isOnlyProgress, isStopping } from "./status.ts";
 import { StatusThrottle } from "./status-throttle.ts";

@@ -91,11 +91,12 @@ function wasProvisioned({ status }: RayCluster): boolean {
   return isTrue(status?.conditions, PROVISIONED) || status?.state === "ready";
 }
 
-/** Whether the head and every worker that the spec asks for are ready. */
+/** Whether the head is ready, and every worker that the spec asks for and the queue has granted. */
 function allPodsReady(found: ClusterFindings): boolean {
   const { head, workers } = livePods(found);
-  const wanted = found.demand?.desiredWorkerReplicas ?? Infinity;
-  return head !== undefined && isPodReady(head) && workers.length >= wanted && workers.every(isPodReady);
+  const ungranted = found.ungranted ?? 0;
+  const wanted = Math.max(found.demand?.desiredWorkerReplicas ?? Infinity, workers.length);
+  return head !== undefined && isPodReady(head) && workers.filter(isPodReady).length >= wanted - ungranted;
 }
 
 function podsProblem(cluster: RayCluster, found: ClusterFindings): Problem | undefined {

@@ -1,9 +1,11 @@
 import type { Manifest, RayCluster, RayClusterSpec, RayJob } from "@remuda/core/resources";
 import { NO_NEW_HEAD } from "../cluster/plan.ts";
+import { SUBMITTER_TEMPLATE } from "../cluster/pod-sets.ts";
 import { meaningHash } from "../cluster/spec-hash.ts";
 import { SUBMISSION_MODE } from "../names.ts";
 import { ownedCluster } from "../owned-cluster.ts";
 import { type SubmitterOptions, withSidecar } from "./submitter.ts";
+import { gpuSubmitter } from "./submitter-booking.ts";
 
 /** A digest of the `rayClusterSpec` that a cluster was made from. */
 const MADE_FROM = "remuda.dev/made-from";
@@ -11,16 +13,28 @@ const MADE_FROM = "remuda.dev/made-from";
 export function attemptCluster(job: RayJob, template: RayClusterSpec, submitter: SubmitterOptions): Manifest {
   const { submissionMode } = job.spec;
   const sidecar = submissionMode === "SidecarMode";
+  const withGpus = gpuSubmitter(job, submitter);
   return ownedCluster(job, sidecar ? withSidecar(template, submitter) : template, {
     name: submitter.status.rayClusterName ?? "",
     labels: { [SUBMISSION_MODE]: submissionMode },
-    annotations: { [MADE_FROM]: meaningHash(template), ...(sidecar && { [NO_NEW_HEAD]: "true" }) },
+    annotations: {
+      [MADE_FROM]: meaningHash(template),
+      ...(sidecar && { [NO_NEW_HEAD]: "true" }),
+      ...(withGpus && { [SUBMITTER_TEMPLATE]: JSON.stringify(withGpus) }),
+    },
   });
 }
 
 export function isMadeFromOlderSpec({ spec }: RayJob, { metadata }: RayCluster): boolean {
   const made = metadata.annotations?.[MADE_FROM];
   return made !== undefined && spec.rayClusterSpec !== undefined && made !== meaningHash(spec.rayClusterSpec);
+}
+
+/** The patch that gives back a submitter's GPUs once its job has ended, unless it has been made. */
+export function withoutSubmitter({ metadata }: RayCluster): object | undefined {
+  return metadata.annotations?.[SUBMITTER_TEMPLATE]
+    ? { metadata: { annotations: { [SUBMITTER_TEMPLATE]: null } } }
+    : undefined;
 }
 
 /** The patch of the DeleteWorkers policy, unless it has been made. */

@@ -2,6 +2,7 @@ import { type Child, createOnly, isChildError, kept, patched } from "@remuda/cor
 import { type Controller, type Factory, keptChildren, type Problem, problemOf } from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
 import {
+  GpuClaim,
   isDeleting,
   Job,
   messageOf,
@@ -25,10 +26,12 @@ import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
 import { type Attempt, hasEnded, modeOf, type Transition } from "./attempt.ts";
-import { attemptCluster, withoutWorkers } from "./cluster.ts";
+import { attemptCluster, withoutSubmitter, withoutWorkers } from "./cluster.ts";
 import { dueDeletion } from "./deletion.ts";
 import { JobObserver } from "./observer.ts";
 import { SUBMITS_TO, type SubmitterOptions, submitterJob } from "./submitter.ts";
+import type { SubmitterBooking } from "./submitter-booking.ts";
+import { SubmitterBookings } from "./submitter-booking.ts";
 import { nextStatus, updateOf } from "./transitions.ts";
 import { type JobInput, readJob, selectedCluster } from "./validate.ts";
 
@@ -37,12 +40,13 @@ const FINALIZER = "ray.io/rayjob-finalizer";
 interface Seen extends Observed<RayJob, JobInput> {
   attempt: Attempt;
   next: Transition;
+  submitterBooking: SubmitterBooking;
 }
 
 /** Runs each attempt of a RayJob on a RayCluster. The cluster books the GPUs. */
 @injectable()
 export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
-  readonly childSet = { set: "rayjob", kinds: [RayCluster, Job, Service], adoptUnlabelled: true };
+  readonly childSet = { set: "rayjob", kinds: [RayCluster, GpuClaim, Job, Service], adoptUnlabelled: true };
   readonly invalidSpecReason = "InvalidRayJobSpec";
   private readonly inputOf = oncePerObject((job: RayJob) => orInvalid(() => readJob(job)));
 
@@ -53,6 +57,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(JobObserver) private readonly observer: JobObserver,
     @inject(StableServices) private readonly services: StableServices,
+    @inject(SubmitterBookings) private readonly submitterBookings: SubmitterBookings,
   ) {}
 
   register(): void {
@@ -66,8 +71,9 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const attempt = await this.observer.observe(job, spec);
     const { RAY_JOB_STATUS_TIMEOUT: statusSeconds, RAY_SUBMITTER_TIMEOUT: submitterSeconds } = this.settings;
     const timeouts = { statusMs: statusSeconds * 1000, submitterMs: submitterSeconds * 1000 };
+    const submitterBooking = await this.submitterBookings.of(job, spec, attempt);
     const now = new Date();
-    return { workload: job, spec, attempt, next: nextStatus(job, attempt, timeouts, now), now };
+    return { workload: job, spec, attempt, submitterBooking, next: nextStatus(job, attempt, timeouts, now), now };
   }
 
   async decide({ workload: job, next, now }: Seen): Promise<Outcome<RayJob> | undefined> {
@@ -130,7 +136,8 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   }
 
   /** Children follow the stored state, so none is created or deleted for a decision that a crash could forget. */
-  private children({ workload: job, attempt, next }: Seen, input: JobInput | undefined): Child[] | undefined {
+  private children(seen: Seen, input: JobInput | undefined): Child[] | undefined {
+    const { workload: job, attempt, next, submitterBooking } = seen;
     const state = next.status.jobDeploymentStatus;
     const services = (): Child[] => [
       ...foreignChildren(this.factory, job, [Service]),
@@ -140,11 +147,16 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
       case "Initializing": {
         if (!input || (state !== "Initializing" && state !== "Waiting" && state !== "Running")) return undefined;
         const options = { ...input, status: next.status, loginShell: this.settings.ENABLE_LOGIN_SHELL };
-        return [...this.cluster(job, options), ...this.submitter(job, attempt, options), ...services()];
+        return [
+          ...this.cluster(job, options),
+          ...this.submitter(seen, options),
+          ...submitterBooking.children,
+          ...services(),
+        ];
       }
       case "Waiting":
       case "Running":
-        return [...keptChildren(this.factory, job, [RayCluster, Job]), ...services()];
+        return [...keptChildren(this.factory, job, [RayCluster, Job]), ...submitterBooking.children, ...services()];
       case "Suspending":
       case "Retrying":
         return keptChildren(this.factory, job, [Service]);
@@ -160,13 +172,15 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     return [createOnly(RayCluster, { name }, () => attemptCluster(job, rayClusterSpec, options))];
   }
 
-  private submitter(job: RayJob, attempt: Attempt, options: SubmitterOptions): Child[] {
+  private submitter({ workload: job, attempt, submitterBooking }: Seen, options: SubmitterOptions): Child[] {
     const { cluster } = attempt;
     const existing = this.submittersFor(job, options.status);
     const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
     const isDue = options.status.jobDeploymentStatus === "Running" && modeOf(job, attempt) === "K8sJobMode";
     if (hasStale || !cluster || !isDue) return existing.map((each) => kept(Job, each));
-    return [createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options))];
+    return [
+      createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options, submitterBooking.prepare)),
+    ];
   }
 
   /** Applies the deletion policy to a job that has ended. */
@@ -179,10 +193,11 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     }
 
     const clusters = this.factory.ray.rayCluster.cache.ownedBy(job).filter((cluster) => !isDeleting(cluster));
-    const trim = (cluster: RayCluster): Child =>
-      policy === "DeleteWorkers" && !cluster.spec.enableInTreeAutoscaling
-        ? patched(RayCluster, { metadata: cluster.metadata }, withoutWorkers)
-        : kept(RayCluster, cluster);
+    const dropsWorkers = ({ spec }: RayCluster): boolean => policy === "DeleteWorkers" && !spec.enableInTreeAutoscaling;
+    const trim = (cluster: RayCluster): Child => {
+      const patch = withoutSubmitter(cluster) ?? (dropsWorkers(cluster) ? withoutWorkers(cluster) : undefined);
+      return patch ? patched(RayCluster, { metadata: cluster.metadata }, () => patch) : kept(RayCluster, cluster);
+    };
     // A submitter stays for its log, unless it could yet submit a job that has been given up.
     const couldSubmit = !stored.jobStatus || stored.lifecycle?.reason === "JobLost";
     const submitters = this.factory.batch.job.cache.ownedBy(job).filter((each) => !couldSubmit || jobResult(each));

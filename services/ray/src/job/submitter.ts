@@ -1,4 +1,12 @@
-import type { Container, Manifest, RayCluster, RayClusterSpec, RayJob, RayJobStatus } from "@remuda/core/resources";
+import type {
+  Container,
+  Manifest,
+  PodTemplate,
+  RayCluster,
+  RayClusterSpec,
+  RayJob,
+  RayJobStatus,
+} from "@remuda/core/resources";
 import { clientAuthEnv, TOKEN_VARIABLE, withAuth } from "../cluster/auth.ts";
 import { dashboardPort, envOf, type Group, readHead } from "../cluster/groups.ts";
 import { python, variables, withEnv, withFirstContainer } from "../cluster/pod/edit.ts";
@@ -37,7 +45,12 @@ function withJobEnv(container: Container, { dashboardURL = "", jobId }: RayJobSt
 }
 
 /** The Job of K8sJobMode. */
-export function submitterJob(job: RayJob, cluster: RayCluster, options: SubmitterOptions): Manifest {
+export function submitterJob(
+  job: RayJob,
+  cluster: RayCluster,
+  options: SubmitterOptions,
+  prepare = (template: PodTemplate): PodTemplate => template,
+): Manifest {
   const { status, submitterTemplate } = options;
   const head = readHead(cluster.spec);
   const { imagePullSecrets } = head.template.spec;
@@ -55,10 +68,10 @@ export function submitterJob(job: RayJob, cluster: RayCluster, options: Submitte
     metadata: { name: job.metadata.name, labels, annotations: { [SUBMITS_TO]: cluster.metadata.name } },
     spec: {
       backoffLimit: job.spec.submitterConfig?.backoffLimit ?? 2,
-      template: {
+      template: prepare({
         metadata: { ...metadata, labels: { ...metadata?.labels, ...labels } },
         spec: { restartPolicy: "Never", ...withAuth(withFirstContainer(spec, complete), cluster) },
-      },
+      }),
     },
   };
 }

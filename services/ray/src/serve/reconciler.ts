@@ -1,6 +1,13 @@
 import { type Child, createOnly, kept, patched } from "@remuda/core/apply";
-import { type Controller, type Factory, keptChildren, type Problem } from "@remuda/core/controller";
+import {
+  type Controller,
+  type Factory,
+  keptChildren,
+  type Problem,
+  specOrMetadataChanged,
+} from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
+import type { Ref } from "@remuda/core/resources";
 import {
   isControlledBy,
   isDeleting,
@@ -30,6 +37,7 @@ import {
   timeoutOf,
 } from "./status.ts";
 import { inPlace, type Roles, rolesFor, serviceCluster, storedRoles } from "./upgrade.ts";
+import { upgradeQuotaProblem } from "./upgrade-quota.ts";
 import { readService, type ServiceInput } from "./validate.ts";
 
 const FINALIZER = "ray.io/rayservice-finalizer";
@@ -60,6 +68,9 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
   register(): void {
     this.services.onRemove(FINALIZER, (service) => this.removeClusters(service), isManagedHere);
     registerWorkload(this.services, this);
+    const upgrading = (): Ref[] =>
+      this.services.cache.listValid().flatMap((service) => (storedRoles(service).pending ? service.metadata : []));
+    this.services.watches(this.factory.gpu.gpuQueue, upgrading, specOrMetadataChanged);
   }
 
   private async removeClusters(service: RayService): Promise<boolean> {
@@ -140,7 +151,10 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
         if (problem) this.recorder.warning(service, "FailedToCreateChild", problem.message);
         const after = this.promoted(service, roles);
         const endpoints = this.observer.endpoints(service);
-        const found = { active: named(after.active), pending: named(after.pending), endpoints, problem };
+        const sides = { active: named(after.active), pending: named(after.pending) };
+        const queues = this.factory.gpu.gpuQueue.cache.listValid();
+        const blocked = upgradeQuotaProblem(sides.active?.cluster, sides.pending?.cluster, queues);
+        const found = { ...sides, endpoints, problem: problem ?? blocked };
         return serviceStatus(service, found, new Date());
       },
     };

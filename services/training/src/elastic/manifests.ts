@@ -1,6 +1,6 @@
 import type { AITrainingJob, Container, EnvVar, Manifest, PodTemplate } from "@remuda/core/resources";
 import { ownEnvironment } from "./environment.ts";
-import { ATTEMPT, isMarked, markedPorts, replicaLabels, replicaName } from "./names.ts";
+import { ATTEMPT, isMarked, markedPorts, replicaLabels, replicaName, roleLabels } from "./names.ts";
 import { recordOf, restartsOf } from "./record.ts";
 import type { Role } from "./spec.ts";
 
@@ -26,8 +26,7 @@ export function podManifest(
         ...job.metadata.labels,
         ...metadata?.labels,
         ...replicaLabels(job, role, index),
-        JobName: job.metadata.name,
-        PodRole: role.id,
+        ...roleLabels(job, role),
         RestartCount: String(restarts),
         ...(priority !== "" && { priority: String(priority) }),
       },

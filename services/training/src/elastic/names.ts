@@ -23,6 +23,11 @@ export function replicaAddress(job: AITrainingJob, role: { id: string }, index: 
   return `${replicaName(job, role, index)}.${job.metadata.namespace}`;
 }
 
+/** The labels that all of a role's pods have. */
+export function roleLabels({ metadata: { name } }: AITrainingJob, { id }: { id: string }): Record<string, string> {
+  return { GroupName: "elasticdeeplearning.ai", TrainingJobName: name, [ROLE_LABEL]: id, JobName: name, PodRole: id };
+}
+
 export function replicaLabels(job: AITrainingJob, role: { id: string }, index: number): Record<string, string> {
   return {
     GroupName: "elasticdeeplearning.ai",

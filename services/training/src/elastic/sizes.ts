@@ -1,6 +1,7 @@
 import type { AITrainingJob } from "@remuda/core/resources";
 import type { Booking, PodSet } from "@remuda/core/workload";
 import type { ElasticSettings } from "../settings.ts";
+import { roleLabels } from "./names.ts";
 import { recordOf } from "./record.ts";
 import type { Role } from "./spec.ts";
 
@@ -17,7 +18,8 @@ export function growsAt(
 
 /** What a role asks of its queue. It never asks for cards that it would have to leave idle until it may grow. */
 export function podSetOf(job: AITrainingJob, role: Role, mayGrow: boolean): PodSet {
-  const group = { name: role.id, template: role.template, field: `${role.field}.template` };
+  const labels = { ...job.metadata.labels, ...role.template.metadata?.labels, ...roleLabels(job, role) };
+  const group = { name: role.id, template: role.template, labels, field: `${role.field}.template` };
   const size = recordOf(job, role).replicas;
   const queued = !job.status?.roles || job.status.lifecycle?.phase === "Queued";
   switch (role.edlPolicy) {

@@ -1,5 +1,6 @@
 import type { GpuClaim, TrainJob } from "@remuda/core/resources";
 import type { PodSet } from "@remuda/core/workload";
+import { jobSetLabels } from "../template/names.ts";
 import type { GroupProgress, Progress } from "./progress.ts";
 
 /**
@@ -18,6 +19,10 @@ export function gangOf(job: TrainJob, { groups }: Progress, claim: GpuClaim | un
   return [...together.values()].filter(({ group, jobs }) => jobs.length === 0 || wasBooked(group.name));
 }
 
-export function podSetOf({ group: { name, pod, field, replicas, pods } }: GroupProgress): PodSet {
-  return { name, template: pod, field: `${field}.template.spec.template`, count: replicas * pods };
+export function podSetOf(
+  { metadata }: TrainJob,
+  { group: { name, pod, field, replicas, pods } }: GroupProgress,
+): PodSet {
+  const labels = jobSetLabels({ "jobset-name": metadata.name, "jobset-uid": metadata.uid, "replicatedjob-name": name });
+  return { name, template: pod, labels, field: `${field}.template.spec.template`, count: replicas * pods };
 }

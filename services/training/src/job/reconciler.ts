@@ -99,7 +99,7 @@ export class TrainJobReconciler implements WorkloadKind<TrainJob, Plan, Seen> {
   }
 
   podSets({ workload: job, progress }: Seen): PodSet[] {
-    return this.gang(job, progress).map(podSetOf);
+    return this.gang(job, progress).map((group) => podSetOf(job, group));
   }
 
   stop({ workload: job, progress, now }: Seen): StatusUpdate<TrainJob> {

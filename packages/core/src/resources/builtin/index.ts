@@ -2,12 +2,23 @@ import { Job } from "./job.ts";
 import { Node } from "./node.ts";
 import { Pod } from "./pod.ts";
 import { EndpointSlice, Service } from "./service.ts";
-import { Ingress, PersistentVolumeClaim, PriorityClass, Role, RoleBinding, ServiceAccount } from "./supporting.ts";
+import { PersistentVolume, PersistentVolumeClaim, StorageClass } from "./storage.ts";
+import {
+  Ingress,
+  Namespace,
+  PodDisruptionBudget,
+  PriorityClass,
+  Role,
+  RoleBinding,
+  ServiceAccount,
+} from "./supporting.ts";
 
 export * from "./job.ts";
 export * from "./node.ts";
 export * from "./pod.ts";
+export * from "./scheduling.ts";
 export * from "./service.ts";
+export * from "./storage.ts";
 export * from "./supporting.ts";
 
 export const builtinKinds = {
@@ -16,11 +27,15 @@ export const builtinKinds = {
     node: Node,
     service: Service,
     serviceAccount: ServiceAccount,
+    namespace: Namespace,
+    persistentVolume: PersistentVolume,
     persistentVolumeClaim: PersistentVolumeClaim,
   },
   batch: { job: Job },
   discovery: { endpointSlice: EndpointSlice },
   networking: { ingress: Ingress },
+  policy: { podDisruptionBudget: PodDisruptionBudget },
+  storage: { storageClass: StorageClass },
   rbac: { role: Role, roleBinding: RoleBinding },
   scheduling: { priorityClass: PriorityClass },
 };

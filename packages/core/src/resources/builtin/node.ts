@@ -14,6 +14,7 @@ const schema = z.object({
   status: z
     .object({
       allocatable: stringMap.optional(),
+      capacity: stringMap.optional(),
       addresses: z.array(z.object({ type: z.string(), address: z.string() })).optional(),
       conditions: builtinConditions.optional(),
     })

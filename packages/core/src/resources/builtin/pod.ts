@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { builtinKind } from "../kind.ts";
 import { envelope, stringMap } from "../object.ts";
+import { containerPorts, schedulingFields } from "./scheduling.ts";
 
 export const builtinConditions = z.array(
   z.object({
@@ -12,16 +13,13 @@ export const builtinConditions = z.array(
   }),
 );
 
-const requirement = z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() });
-
-export const nodeSelectorTerm = z.object({
-  matchExpressions: z.array(requirement).optional(),
-  matchFields: z.array(requirement).optional(),
-});
-export type NodeSelectorTerm = z.infer<typeof nodeSelectorTerm>;
-
 const resources = z.object({ requests: stringMap.optional(), limits: stringMap.optional() });
-const container = z.object({ name: z.string(), resources: resources.optional(), restartPolicy: z.string().optional() });
+const container = z.object({
+  name: z.string(),
+  resources: resources.optional(),
+  restartPolicy: z.string().optional(),
+  ports: containerPorts.optional(),
+});
 
 const containerState = z.object({
   waiting: z.object({ reason: z.string().optional(), message: z.string().optional() }).optional(),
@@ -45,16 +43,15 @@ const containerStatus = z.object({
 });
 export type ContainerStatus = z.infer<typeof containerStatus>;
 
-const required = z.object({ nodeSelectorTerms: z.array(nodeSelectorTerm) });
-const nodeAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: required.optional() });
-
 const schema = z.object({
   ...envelope,
   spec: z.object({
     nodeName: z.string().optional(),
     restartPolicy: z.string().optional(),
     schedulingGates: z.array(z.object({ name: z.string() })).optional(),
-    affinity: z.object({ nodeAffinity: nodeAffinity.optional() }).optional(),
+    ...schedulingFields,
+    priority: z.number().optional(),
+    terminationGracePeriodSeconds: z.number().optional(),
     overhead: stringMap.optional(),
     resources: resources.optional(),
     initContainers: z.array(container).optional(),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { builtinKind, clusterScoped, type Kind, type Mirroring } from "../kind.ts";
 import { envelope, type KubeObject, stringMap } from "../object.ts";
+import { labelSelector } from "./scheduling.ts";
 
 const bare = z.object(envelope);
 
@@ -10,11 +11,10 @@ export function bareKind(apiVersion: string, kind: string, plural: string, mirro
 }
 
 export const ServiceAccount = bareKind("v1", "ServiceAccount", "serviceaccounts", "metadata");
-export const PersistentVolumeClaim = bareKind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", "metadata");
 export const Role = bareKind("rbac.authorization.k8s.io/v1", "Role", "roles", "metadata");
 export const RoleBinding = bareKind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", "metadata");
 export const Ingress = bareKind("networking.k8s.io/v1", "Ingress", "ingresses", "metadata");
-export const Namespace = clusterScoped(bareKind("v1", "Namespace", "namespaces", "none"));
+export const Namespace = clusterScoped(bareKind("v1", "Namespace", "namespaces", "metadata"));
 export const CustomResourceDefinition = clusterScoped(
   bareKind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", "none"),
 );
@@ -66,4 +66,18 @@ const priorityClass = z.object({
 export type PriorityClass = z.infer<typeof priorityClass>;
 export const PriorityClass = clusterScoped(
   builtinKind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "trimmed", priorityClass),
+);
+
+const budget = z.object({
+  ...envelope,
+  spec: z.object({ selector: labelSelector.optional() }).optional(),
+  status: z.object({ disruptionsAllowed: z.number().optional() }).optional(),
+});
+export type PodDisruptionBudget = z.infer<typeof budget>;
+export const PodDisruptionBudget = builtinKind(
+  "policy/v1",
+  "PodDisruptionBudget",
+  "poddisruptionbudgets",
+  "trimmed",
+  budget,
 );

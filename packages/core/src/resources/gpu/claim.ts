@@ -2,7 +2,7 @@ import { z } from "zod";
 import { dateTime, int32, keyedBy, rules } from "../fields.ts";
 import { defineKind } from "../kind.ts";
 import { lifecycle } from "../lifecycle.ts";
-import { envelope } from "../object.ts";
+import { envelope, stringMap } from "../object.ts";
 import { podShape } from "./shape.ts";
 
 /** The most pods in one claim. Each has an entry in its status, which must stay within what the API server stores. */
@@ -19,29 +19,52 @@ const group = z.object({
   count: pods.describe("Pods wanted."),
   minCount: pods.optional().describe("Pods that must fit before any starts. All of them, unless given."),
   step: pods.min(1).optional().describe("Set if pods join and leave a running gang, this many at a time."),
-  shape: podShape,
+  shape: podShape.describe("All that decides where a pod fits, as admission leaves the pod."),
+  template: z.string().optional().describe("The digest of the template's own shape, if admission changes it."),
+  labels: stringMap.optional().describe("Its pods' labels, which affinities and spread constraints select by."),
 });
 export type ClaimGroup = z.infer<typeof group>;
 
-const member = z.object({
+const grace = int32.optional().describe("The longest that a pod may take to stop, in seconds.");
+
+export const claimMember = z.object({
   id: z.string(),
   group: z.string(),
   shape: z.string().describe("A key of status.shapes."),
   gpus: z.number().optional(),
   node: z.string().optional().describe("Absent where kube-scheduler chooses."),
-  cards: z.array(z.string()).optional().describe("The GPUDevices that carry its holds."),
+  cards: z.array(z.string()).optional().describe("Its cards, by the names of their GPUDevices."),
   pod: z
     .object({ name: z.string(), uid: z.string(), since: dateTime })
     .optional()
     .describe("The pod that fills it, or did so last."),
   lost: z.boolean().optional().describe("Its pod could not start there. It is booked anew once that pod is gone."),
+  evicted: z
+    .object({ at: dateTime, graceSeconds: grace })
+    .optional()
+    .describe("It was taken from an elastic group, and ends with its pod."),
 });
-export type ClaimMember = z.infer<typeof member>;
+export type ClaimMember = z.infer<typeof claimMember>;
 
 const status = z.object({
   lifecycle: lifecycle.optional(),
   granted: z.record(z.string(), int32).optional().describe("How many pods each group may have."),
-  members: z.array(member).optional().describe("One booked place for each pod."),
+  members: z.array(claimMember).optional().describe("One booked place for each pod."),
+  packedMembers: z.string().optional().describe("In place of members past 768 KiB: their JSON, gzipped, in base64."),
+  observed: z
+    .record(z.string(), z.object({ shape: podShape, labels: stringMap.optional() }))
+    .optional()
+    .describe("By the digest of a group's shape, what its real pods were like, if that differs."),
+  leftToScheduler: z.string().optional().describe("Why it was admitted on quota alone, in a queue that chooses nodes."),
+  shrink: z
+    .object({
+      message: z.string(),
+      for: z.string().optional(),
+      pods: z.array(z.string()).optional().describe("The UIDs of the pods that have yet to stop for it."),
+    })
+    .optional()
+    .describe("The latest preemption that took only pods that the gang can run without."),
+  failedStarts: int32.optional().describe("Rollbacks since it last started."),
   shapes: z.record(z.string(), podShape).optional().describe("The shapes that the members were booked for."),
   started: z.array(z.string()).optional().describe("The groups whose pods have all reached their nodes once."),
   shortSince: dateTime.optional().describe("Since when it has had fewer members than it was granted."),
@@ -53,6 +76,7 @@ const status = z.object({
       message: z.string(),
       for: z.string().optional().describe("The UID of the claim that the cards go to."),
       retryAt: dateTime.optional(),
+      graceSeconds: grace,
     })
     .optional()
     .describe("The latest preemption or rollback."),
@@ -71,6 +95,7 @@ const schema = z
         .describe("The value of its pods' remuda.dev/gang label.")
         .meta(rules({ rule: "self == oldSelf", message: "cannot be changed" })),
       groups: z.array(group).max(MOST_GROUPS).meta(keyedBy("name")),
+      partial: z.boolean().optional().describe("The workload also has pods that began without a booking."),
       evictionsSeen: int32.optional().describe("The last status.eviction.count that the owner has acted on."),
     }),
     status: status.optional(),

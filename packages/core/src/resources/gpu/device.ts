@@ -53,13 +53,16 @@ const status = z.object({
   devCores: int32.optional().describe("The compute on offer, in percent of the card."),
   numa: int64.optional(),
   health: z.boolean().optional(),
-  state: text.describe("Healthy, Unhealthy, or Offline while its node is not Ready."),
+  state: text.describe(
+    "Healthy, Unhealthy, Unknown while its plugin restarts, or Offline with no Ready node or no plugin.",
+  ),
   pods: z.array(user).optional(),
   conditions: z.array(condition).optional(),
   source: z.enum(["Stock", "HAMi", "Volcano", "DRA"]).optional().describe("What reported the card."),
   used: z.number().optional().describe("The share of the card that is taken, from 0 to 1."),
   usedBy: text.describe("The workloads that hold it and the unbooked pods on it, comma-separated."),
-  holds: z.array(hold).optional().describe("The ledger: what is booked on this card."),
+  holds: z.array(hold).optional().describe("What is booked on this card. It trails the GpuClaims by a few seconds."),
+  cordoned: z.boolean().optional().describe("Its node is cordoned, as for a drain."),
   lifecycle: lifecycle.optional(),
 });
 export type DeviceStatus = z.infer<typeof status>;

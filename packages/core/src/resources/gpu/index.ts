@@ -6,7 +6,9 @@ import { GpuQueue } from "./queue.ts";
 export * from "./claim.ts";
 export * from "./device.ts";
 export * from "./dra.ts";
+export * from "./ledger.ts";
 export * from "./marks.ts";
+export * from "./members.ts";
 export * from "./queue.ts";
 export * from "./shape.ts";
 

@@ -32,6 +32,14 @@ const spec = z
       .min(1)
       .optional()
       .describe("How long pods may take to reach their nodes before a rollback: 120, or 900 under Scheduler."),
+    maxGraceSeconds: int32
+      .min(1)
+      .optional()
+      .describe("The longest that a preempted pod may take to stop, whatever its own grace period: 300 unless given."),
+    otherQueues: z
+      .enum(["IfInstalled", "Never"])
+      .optional()
+      .describe("Whether a workload that names another queueing system is left to it: IfInstalled unless given."),
   })
   .meta(
     rules({
@@ -47,7 +55,7 @@ const status = z.object({
   admitted: int32.optional().describe("Claims that are admitted."),
   waiting: int32.optional().describe("Claims that wait."),
   waitingGpus: z.number().optional().describe("The cards that they wait for."),
-  reservations: z.array(reservation).optional().describe("Quota set aside for admissions under way."),
+  reservations: z.array(reservation).optional().describe("Written only by release 0.1.0, for admissions under way."),
   conditions: conditions.optional(),
 });
 export type QueueStatus = z.infer<typeof status>;

@@ -1,5 +1,11 @@
 import { z } from "zod";
-import { nodeSelectorTerm } from "../builtin/pod.ts";
+import {
+  nodeSelectorTerm,
+  podAffinityTerm,
+  preferredNodes,
+  spreadConstraint,
+  tolerations,
+} from "../builtin/scheduling.ts";
 import { int32 } from "../fields.ts";
 import { stringMap } from "../object.ts";
 
@@ -29,6 +35,9 @@ export type CardSelector = z.infer<typeof cardSelector>;
 
 const text = z.string().optional();
 
+const hostPort = z.object({ port: z.number(), protocol: z.string(), ip: text });
+export type HostPort = z.infer<typeof hostPort>;
+
 export const podShape = z
   .object({
     requests: z
@@ -39,8 +48,20 @@ export const podShape = z
     cards: cardSelector.optional(),
     nodeSelector: stringMap.optional(),
     nodeAffinity: z.array(nodeSelectorTerm).optional().describe("A node must match one of these terms."),
-    tolerations: z.array(z.object({ key: text, operator: text, value: text, effect: text })).optional(),
+    preferredNodes: preferredNodes.optional(),
+    tolerations: tolerations.optional(),
     onePerNode: z.boolean().optional().describe("Host ports or anti-affinity keep such pods on separate nodes."),
+    hostPorts: z.array(hostPort).optional(),
+    podAffinity: z.array(podAffinityTerm).optional(),
+    podAntiAffinity: z.array(podAffinityTerm).optional(),
+    preferredPods: z
+      .array(podAffinityTerm.extend({ weight: z.number() }))
+      .optional()
+      .describe("Preferred pod affinity and, with a weight below 0, anti-affinity."),
+    spread: z.array(spreadConstraint).optional(),
+    volumeClaims: names.describe("The PersistentVolumeClaims that it mounts."),
+    ephemeralVolumes: z.array(z.object({ storageClassName: text })).optional(),
+    resourceClaims: z.boolean().optional().describe("It asks for devices through DRA."),
     priorityClassName: text,
   })
   .describe("All that decides where a pod fits.");

@@ -1,13 +1,12 @@
 import type { Factory } from "@remuda/core/controller";
 import { ignore, isAlreadyExists } from "@remuda/core/kube";
-import { controllerReference, GANG, GANG_SHAPE, isDeleting, type Pod, readPodTemplate } from "@remuda/core/resources";
+import { controllerReference, GANG, GANG_SHAPE, isDeleting, Pod, readPodTemplate, slim } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { claimRefOf, gpuRequestsOf, shapeDigest, shapeOf } from "@remuda/core/workload";
-import { digestOf, groupOf, isGated } from "../../ledger/pods.ts";
-import { BARE_POD_GROUP } from "./review.ts";
+import { claimRefOf, gpuRequestsOf, shapeDigest, shapeOf, shapeOfPod } from "@remuda/core/workload";
+import { BARE_POD_GROUP, digestOf, isBarePod, isGated } from "../../ledger/pods.ts";
 
 function awaitsClaim(pod: Pod): boolean {
-  return groupOf(pod) === BARE_POD_GROUP && isGated(pod) && !isDeleting(pod);
+  return isBarePod(pod) && isGated(pod) && !isDeleting(pod);
 }
 
 /** Gives each pod that the webhook has gated a claim of its own. */
@@ -29,12 +28,15 @@ export class BarePods {
     const { core, gpu } = this.factory;
     const pod = await core.pod.client.get(metadata);
     if (pod?.metadata.uid !== metadata.uid || !awaitsClaim(pod)) return;
-    const shape = { ...shapeOf(readPodTemplate(pod, ""), ""), gpus: gpuRequestsOf(pod) };
+    const shape = shapeOfPod(slim(Pod, pod), { ...shapeOf(readPodTemplate(pod, ""), ""), gpus: gpuRequestsOf(pod) });
     if (digestOf(pod) !== shapeDigest(shape))
       await core.pod.client.patch(metadata, { metadata: { annotations: { [GANG_SHAPE]: shapeDigest(shape) } } });
 
     const ownerReferences = [{ ...controllerReference(pod), blockOwnerDeletion: undefined }];
-    const spec = { gang: metadata.labels?.[GANG], groups: [{ name: BARE_POD_GROUP, count: 1, shape }] };
+    const spec = {
+      gang: metadata.labels?.[GANG],
+      groups: [{ name: BARE_POD_GROUP, count: 1, shape, labels: pod.metadata.labels }],
+    };
     await gpu.gpuClaim.client
       .create({ metadata: { ...claimRefOf(pod), ownerReferences }, spec })
       .catch(ignore(isAlreadyExists));

@@ -1,9 +1,7 @@
 import { InvalidSpec, readPodTemplate } from "@remuda/core/resources";
 import { asksFor, gated, NVIDIA, namesOtherScheduler, shapeOf } from "@remuda/core/workload";
 import { z } from "zod";
-
-/** The group of a pod that is a gang of one. */
-export const BARE_POD_GROUP = "remuda.dev/pod";
+import { BARE_POD_GROUP } from "../../ledger/pods.ts";
 
 export const admissionReview = z.object({ request: z.object({ uid: z.string(), object: z.unknown() }) });
 

@@ -1,21 +1,27 @@
-import { type GpuDevice, keyOf, type Node, nameSuffix, type Pod, toUnits } from "@remuda/core/resources";
+import type { Labels } from "@remuda/core/resources";
+import { keyOf, type Node, nameSuffix, type Pod, toUnits } from "@remuda/core/resources";
 import { NVIDIA, requestsOf } from "@remuda/core/workload";
-import type { DeviceBackend, InventoryCard } from "../backend.ts";
-import type { Report } from "../report.ts";
+import type { DeviceBackend, InventoryCard, NodeFacts } from "../backend.ts";
+import type { Report, Reported } from "../report.ts";
+import { cardLabels } from "./labels.ts";
 
 const MOST_CARDS = 256;
 
-/** NVIDIA's own device plugin, with the labels of GPU feature discovery. */
+const SHARED = `${NVIDIA.count}.shared`;
+
+/** NVIDIA's own device plugin, with the labels of GPU feature discovery or of a cloud. */
 export const stock: DeviceBackend = {
   source: "Stock",
   manages: ({ node }) => allocatableGpus(node) > 0,
-  readCards: ({ node, devices }) => stockReport(node, devices),
+  readCards: stockReport,
   addUnbooked: addByCount,
 };
 
 /** Nothing says which cards a pod has, so it is counted from the last card down, as bookings start from the first. */
 function addByCount(cards: readonly InventoryCard[], pods: readonly Pod[]): undefined {
-  const vacant = cards.filter(({ holds }) => holds.length === 0).sort((a, b) => Number(a.healthy) - Number(b.healthy));
+  const vacant = cards
+    .filter(({ holds, closed }) => holds.length === 0 && !closed)
+    .sort((a, b) => Number(a.healthy) - Number(b.healthy));
   const units = vacant.flatMap((card) => Array.from({ length: Math.min(card.slots, 100) }, () => card));
   for (const pod of pods) {
     const count = requestsOf(pod)[NVIDIA.count] ?? 0;
@@ -38,30 +44,53 @@ function stockName(node: string, index: number): string {
  * The stock plugin gives a count and no identities, so cards are named by ordinal. When fewer are allocatable than
  * exist, those that nothing holds are taken as the unhealthy ones, which keeps the count of free cards true.
  */
-function stockReport(node: Node, devices: readonly GpuDevice[]): Report {
-  const label = (name: string): string | undefined => node.metadata.labels?.[`nvidia.com/gpu.${name}`];
-  const figure = (name: string): number => (/^\d{1,9}$/.test(label(name) ?? "") ? Number(label(name)) : 0);
-  const replicas = Math.max(figure("replicas"), 1);
-  const working = Math.floor(allocatableGpus(node) / replicas);
+function stockReport({ node, devices, members }: NodeFacts): Report {
+  const labels = cardLabels(node.metadata.labels);
+  const { allocatable = {}, capacity = allocatable } = node.status ?? {};
+  const units = (amounts: Labels, name: string): number => toUnits(amounts[name] ?? 0);
 
-  const known = new Map(devices.map(({ metadata, status }) => [metadata.name, status]));
-  const held = devices.filter(({ status }) => status?.source === "Stock" && status.holds?.length);
-  const count = Math.max(figure("count"), working, ...held.map(({ status }) => (status?.index ?? 0) + 1));
-  const cards = Array.from({ length: Math.min(count, MOST_CARDS) }, (_, index) => ({
-    name: stockName(node.metadata.name, index),
-    index,
-    type: label("product") ?? "",
-    slots: replicas,
-    memoryMiB: figure("memory"),
-    cores: 100,
-    numa: 0,
-    healthy: true,
-  }));
+  // 1. Count the cards of each sort. Shared ones that are renamed leave `nvidia.com/gpu` to whole cards.
+  const replicas = Math.max(labels.replicas, 1);
+  const slots = units(capacity, SHARED) > 0 ? 1 : replicas;
+  const working = Math.floor(allocatableGpus(node) / slots);
+  const held = new Set(members.flatMap(({ member }) => member.cards ?? []));
+  const highest = Math.max(0, ...[...held].map((name) => Number(/-gpu-(\d+)$/.exec(name)?.[1] ?? -1) + 1));
+  const plain = Math.max(Math.floor(units(capacity, NVIDIA.count) / slots), working, highest);
+  const renamed = Math.floor(units(capacity, SHARED) / replicas);
+  const hasMig = Object.keys(allocatable).some(
+    (name) => name.startsWith("nvidia.com/mig-") && units(allocatable, name) > 0,
+  );
+  const offersNone = working === 0 && !hasMig && units(allocatable, SHARED) === 0;
+  // With no count in its labels, only the devices remember the cards of a node that has lost its plugin.
+  const remembered = offersNone ? devices.filter(({ status }) => status?.source === "Stock").length : 0;
+  const count = Math.min(Math.max(labels.count, plain + renamed, remembered), MOST_CARDS);
 
-  // Those that were unhealthy before come first, and those that are held come last.
-  const rank = ({ name }: { name: string }): number =>
-    known.get(name)?.holds?.length ? 2 : known.get(name)?.state === "Unhealthy" ? 0 : 1;
-  const ranked = cards.toSorted((a, b) => rank(a) - rank(b) || b.index - a.index);
-  for (const card of ranked.slice(0, Math.max(cards.length - working, 0))) card.healthy = false;
-  return { cards, unbookable: replicas > 1 ? "its cards are time-sliced" : undefined };
+  const cards = Array.from({ length: count }, (_, index): Reported => {
+    const name = stockName(node.metadata.name, index);
+    return { name, index, type: labels.model, slots, memoryMiB: labels.memoryMiB, cores: 100, numa: 0, healthy: true };
+  });
+
+  // 2. Close the last ones, if they are offered under other names.
+  for (const card of cards.slice(plain, plain + renamed)) {
+    const healthy = (card.index - plain + 1) * replicas <= units(allocatable, SHARED);
+    Object.assign(card, { closed: true, healthy, slots: replicas, offeredAs: `time slices, as ${SHARED}` });
+  }
+  if (hasMig)
+    for (const card of cards.slice(plain + renamed)) Object.assign(card, { closed: true, offeredAs: "MIG slices" });
+
+  // 3. Of the rest, those that were unhealthy before are blamed first, and those that are held last.
+  const wasUnhealthy = new Set(
+    devices.filter(({ status }) => status?.state === "Unhealthy").map(({ metadata }) => metadata.name),
+  );
+  const rank = ({ name }: Reported): number => (held.has(name) ? 2 : wasUnhealthy.has(name) ? 0 : 1);
+  const open = cards.filter(({ closed }) => !closed).sort((a, b) => rank(a) - rank(b) || b.index - a.index);
+  for (const card of open.slice(0, Math.max(open.length - working, 0))) card.healthy = false;
+
+  const isKnown = Object.keys(capacity).some((name) => name.startsWith("nvidia.com/") && units(capacity, name) > 0);
+  return {
+    cards,
+    unbookable: slots > 1 ? "its cards are time-sliced" : undefined,
+    timeSliced: slots > 1 && working > 0,
+    pluginDown: offersNone ? (isKnown ? "silent" : "absent") : undefined,
+  };
 }

@@ -1,9 +1,12 @@
-import type { PodShape } from "@remuda/core/resources";
+import type { NodeSelectorTerm, PodShape } from "@remuda/core/resources";
 import type { NodeInfo } from "../../ledger/node-info.ts";
+
+/** A shape, and for each of its volumes the terms of which a node must match one. */
+export type ResolvedShape = PodShape & { volumeAffinity?: NodeSelectorTerm[][] };
 
 /** What filters may ask of a pod. */
 export interface PodNeeds {
-  shape: PodShape;
+  shape: ResolvedShape;
   /** Whether only a plugin that takes a chosen card can deliver it. */
   needsChoice: boolean;
 }

@@ -10,7 +10,7 @@ export const nodeAffinity: NodeFilter = {
   rejection: (podSet, nodes) => `no ${nodes} matches the node selector and affinity of ${podSet}`,
 };
 
-function matchesTerm(node: NodeInfo, { matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean {
+export function matchesTerm(node: NodeInfo, { matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean {
   return (
     matchExpressions.length + matchFields.length > 0 &&
     matchExpressions.every((requirement) => meets(node.labels, requirement)) &&

@@ -62,7 +62,7 @@ export class Backfill {
     const gpus = admitter.gpusFor(workload);
     const waitsForRoom = quota.places && withinLimit(quota, gpus) && admitter.withRoom.length > 0;
     const assignments = waitsForRoom
-      ? (this.reservations ??= new BackfillReservations(admitter.nodes)).take(needs)
+      ? (this.reservations ??= new BackfillReservations(admitter.cluster)).take(needs)
       : [];
     if (assignments) admitter.reserve(workload, assignments, gpus);
     return assignments !== undefined;

@@ -1,47 +1,42 @@
-import { sumBy } from "@remuda/core/resources";
-import type { Assignment } from "../../ledger/node-info.ts";
+import { groupBy, matches, sumBy } from "@remuda/core/resources";
 import { totalOf } from "../grant.ts";
-import { withinGuarantee } from "../quota.ts";
+import type { Snapshot } from "../snapshot.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
+import type { Candidate } from "./holders.ts";
 
-/** An admitted gang, with all of its assignments. It is evicted whole or not at all. */
-export interface Candidate {
-  workload: WorkloadInfo;
-  gpus: number;
-  assignments: Assignment[];
+export interface CostContext {
+  preemptor: WorkloadInfo;
+  budgetsIn: Snapshot["budgetsIn"];
 }
 
-/** One ground for eviction. `reclaims` says that the preemptor's queue would stay within its guarantee. */
-export type PreemptionRule = (preemptor: WorkloadInfo, victim: WorkloadInfo, reclaims: boolean) => boolean;
+/** One measure of the harm in evicting some candidates together. Less is better. */
+export type VictimCost = (victims: readonly Candidate[], context: CostContext) => number;
 
-const lowerPriorityInQueue: PreemptionRule = (preemptor, victim) =>
-  victim.quota === preemptor.quota && victim.priority < preemptor.priority;
+/** The pods beyond those that their PodDisruptionBudgets have to spare. */
+const brokenBudgets: VictimCost = (victims, { budgetsIn }) => {
+  const pods = [...new Set(victims.flatMap(({ units }) => units))].flatMap(({ assignment }) => assignment?.pod ?? []);
+  const covering = pods.flatMap(({ metadata: { namespace = "", labels } }) =>
+    budgetsIn(namespace).filter(({ spec }) => spec?.selector && matches(labels, spec.selector)),
+  );
+  const counts = [...groupBy(covering, (budget) => budget)];
+  return sumBy(counts, ([{ status }, { length }]) => Math.max(length - (status?.disruptionsAllowed ?? 0), 0));
+};
 
-const borrowerInOtherQueue: PreemptionRule = (preemptor, victim, reclaims) =>
-  victim.quota !== preemptor.quota && reclaims && !withinGuarantee(victim.quota, 0);
+const wholeGangs: VictimCost = (victims) => victims.filter(({ step }) => !step).length;
 
-const PREEMPTION_RULES: readonly PreemptionRule[] = [lowerPriorityInQueue, borrowerInOtherQueue];
+const ofOwnQueue: VictimCost = (victims, { preemptor }) =>
+  victims.filter(({ workload }) => workload.quota === preemptor.quota).length;
 
-export function mayEvict(preemptor: WorkloadInfo, reclaims: boolean, victim: WorkloadInfo): boolean {
-  if (victim.isBarePod || victim.quota.name === undefined) return false;
-  return PREEMPTION_RULES.some((allows) => allows(preemptor, victim, reclaims));
-}
-
-/** One measure of the harm in evicting some gangs together. Less is better. */
-export type VictimCost = (victims: readonly Candidate[], preemptor: WorkloadInfo) => number;
-
-const gangs: VictimCost = (victims) => victims.length;
-const gangsOfOwnQueue: VictimCost = (victims, { quota }) =>
-  victims.filter((each) => each.workload.quota === quota).length;
 const highestPriority: VictimCost = (victims) =>
-  Math.max(-(2 ** 31), ...victims.map(({ workload }) => workload.priority));
+  victims.reduce((highest, { workload }) => Math.max(highest, workload.priority), -(2 ** 31));
+
 const cards: VictimCost = (victims) => totalOf(victims);
-const workLost: VictimCost = (victims) =>
-  -sumBy(victims, ({ workload }) => Date.parse(workload.claim.status?.lifecycle?.since ?? "") || 0);
+
+const workLost: VictimCost = (victims) => -sumBy(victims, ({ since }) => since);
 
 /** Each breaks the ties of those before it. */
-const VICTIM_COSTS: readonly VictimCost[] = [gangs, gangsOfOwnQueue, highestPriority, cards, workLost];
+const VICTIM_COSTS: readonly VictimCost[] = [brokenBudgets, wholeGangs, ofOwnQueue, highestPriority, cards, workLost];
 
-export function harm(preemptor: WorkloadInfo, victims: readonly Candidate[]): number[] {
-  return VICTIM_COSTS.map((cost) => cost(victims, preemptor));
+export function harm(victims: readonly Candidate[], context: CostContext): number[] {
+  return VICTIM_COSTS.map((cost) => cost(victims, context));
 }

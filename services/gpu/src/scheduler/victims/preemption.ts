@@ -1,114 +1,185 @@
-import { type Assignment, assume, forget } from "../../ledger/node-info.ts";
-import type { Admitter } from "../admitter.ts";
+import type { ClaimStatus } from "@remuda/core/resources";
+import { controllerOf, Pod } from "@remuda/core/resources";
+import type { EvictionCause } from "../../ledger/claim-status.ts";
+import { evicting, shrinking } from "../../ledger/claim-status.ts";
+import { wasBooked } from "../../ledger/pods.ts";
+import type { PodSetRequest } from "../../placement/gang.ts";
+import { Admitter } from "../admitter.ts";
+import type { Grant } from "../grant.ts";
 import { revoke, totalOf } from "../grant.ts";
-import { charge, type Quota, withinGuarantee } from "../quota.ts";
-import type { QueueUsage } from "../snapshot.ts";
+import type { Quota } from "../quota.ts";
+import { graceSecondsFor, withinGuarantee } from "../quota.ts";
+import type { QueueUsage, Snapshot } from "../snapshot.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
-import { type Candidate, mayEvict } from "./choice.ts";
-import { chooseVictims, restore, vacate } from "./search.ts";
+import { harm } from "./choice.ts";
+import type { Candidate, Holders } from "./holders.ts";
+import { findHolders, restoreUnit, vacate, vacateUnit } from "./holders.ts";
+import type { Rights } from "./rights.ts";
+import { guaranteedWork, mayEvict } from "./rights.ts";
+import { chooseVictims } from "./search.ts";
+import { Simulations } from "./simulations.ts";
 
 export interface Eviction {
   victim: WorkloadInfo;
   preemptor: WorkloadInfo;
-}
-
-const MOST_SIMULATIONS = 64;
-
-interface Holders {
-  staying: Set<Candidate>;
-  leaving: Candidate[];
-  /** Places that no claim lists any more. */
-  abandoned: Assignment[];
+  /** If the gang only shrinks, the ids of the members that it loses. */
+  members?: string[] | undefined;
+  /** If the gang has no claim, its pods. */
+  orphans?: Pod[] | undefined;
 }
 
 /** The preemptions of one cycle. */
 export class Preemption {
-  readonly decided: Eviction[] = [];
   /** The `waitId`s of the claims for which others have already been evicted. */
   readonly owed = new Set<string | undefined>();
-  /** The admitted claim of the lowest priority in each queue. If it may not be evicted, none there may. */
-  private readonly lowest = new Map<Quota, WorkloadInfo>();
-  private readonly failedSimulations = new Set<string>();
+  private readonly decided = new Map<WorkloadInfo, Eviction>();
+  private readonly waiting = new Set<WorkloadInfo>();
+  /** The lowest priority that holds cards in each queue. */
+  private readonly lowest = new Map<Quota, number>();
   private holders: Holders | undefined;
-  private simulations = 0;
 
   constructor(
     private readonly admitter: Admitter,
-    private readonly workloads: readonly WorkloadInfo[],
-    private readonly terminating: QueueUsage["terminating"],
+    private readonly snapshot: Snapshot,
+    private readonly usage: QueueUsage,
+    private readonly simulations: Simulations,
   ) {
-    for (const workload of workloads) {
-      const { state, claim, quota, priority, held, isBarePod } = workload;
-      if (state !== "admitted") this.owed.add(claim.status?.eviction?.for);
-      else if (held > 0 && !isBarePod && priority < (this.lowest.get(quota)?.priority ?? Infinity))
-        this.lowest.set(quota, workload);
+    const holds = (quota: Quota, priority: number): void => {
+      if (quota.name !== undefined && priority < (this.lowest.get(quota) ?? Infinity)) this.lowest.set(quota, priority);
+    };
+    for (const { state, claim, quota, priority, held, isBarePod } of usage.workloads) {
+      this.owed.add(state === "admitted" ? claim.status?.shrink?.for : claim.status?.eviction?.for);
+      if (state === "admitted" && held > 0 && !isBarePod) holds(quota, priority);
     }
+    for (const { quota, assignment } of usage.unbooked)
+      if (wasBooked(assignment.pod)) holds(quota, assignment.pod.spec.priority ?? 0);
   }
 
-  /** Whether a claim will fit once some gangs have stopped. If so, those are marked and its assignments are reserved. */
-  makeRoomFor(preemptor: WorkloadInfo): boolean {
-    const { quota, priority, signature, waitId, preempts } = preemptor;
-    const gpus = this.admitter.gpusFor(preemptor);
+  /** When a pod that was counted on to go will have taken too long. */
+  get wakeAt(): number {
+    return this.holders?.stuckAt ?? Infinity;
+  }
+
+  evictions(): Eviction[] {
+    return [...this.decided.values()];
+  }
+
+  isVictim(workload: WorkloadInfo): boolean {
+    return this.decided.has(workload);
+  }
+
+  isWaitingForVictims(workload: WorkloadInfo): boolean {
+    return this.waiting.has(workload);
+  }
+
+  /** Whether some pods will fit once others have stopped. If so, those are marked and the places are reserved. */
+  makeRoomFor(preemptor: WorkloadInfo, podSets: readonly PodSetRequest[], places: boolean): boolean {
+    const { quota, priority, waitId, state, claim } = preemptor;
+    const gpus = this.admitter.gpusFor(preemptor, podSets);
+    const reclaims = withinGuarantee(quota, gpus);
+    const outranks = state === "waiting";
     const owed = this.owed.has(waitId);
-    if (!owed && !(preempts && this.hasCandidates(preemptor, withinGuarantee(quota, gpus)))) return false;
-    const situation = `${quota.name} ${priority} ${signature}`;
-    if (!owed && (this.failedSimulations.has(situation) || this.simulations++ >= MOST_SIMULATIONS)) return false;
+    if (!owed && !(preemptor.preempts && this.hasCandidates(preemptor, reclaims, outranks))) return false;
 
-    const { staying, leaving, abandoned } = (this.holders ??= this.findHolders());
-    leaving.forEach(vacate);
-    abandoned.forEach(forget);
-    for (const use of this.terminating) charge(use.quota, -use.gpus);
-    const victims = this.victimsFor(preemptor, gpus, staying);
-    for (const victim of victims ?? []) {
-      vacate(victim);
-      staying.delete(victim);
-      leaving.push(victim);
-      this.decided.push({ victim: victim.workload, preemptor });
+    const isFirstWait = outranks && !claim.status?.eviction;
+    const situation = [
+      quota.name,
+      priority,
+      outranks,
+      isFirstWait,
+      this.admitter.signatureOf(preemptor, podSets),
+    ].join();
+    if (!owed && !this.simulations.mayTry(situation)) return false;
+
+    // 1. Take away all that is leaving already.
+    const holders = (this.holders ??= findHolders(this.snapshot, this.usage));
+    holders.leaving.forEach(vacateUnit);
+    const isGuaranteed = withinGuarantee(quota, gpus);
+
+    // 2. Choose victims, and find the preemptor's places with them gone.
+    const simulate = (): Grant[] | undefined => {
+      const guaranteed = isFirstWait ? undefined : guaranteedWork(holders.staying, preemptor, gpus);
+      const rights = { preemptor, reclaims: isGuaranteed, outranks, guaranteed };
+      const victims = this.victimsFor(rights, podSets, places, holders);
+      for (const victim of victims ?? []) this.evict(victim, preemptor, holders);
+      return victims && this.admitter.simulate(preemptor, podSets, places);
+    };
+    const grants = isGuaranteed ? this.admitter.forGuaranteeOf(quota, simulate) : simulate();
+    holders.leaving.forEach(restoreUnit);
+
+    // 3. Keep those places for it.
+    if (!grants) {
+      this.simulations.fail(situation);
+      return false;
     }
-    const grants = victims && this.admitter.simulate(preemptor);
-    leaving.forEach(restore);
-    abandoned.forEach(assume);
-    for (const use of this.terminating) charge(use.quota, use.gpus);
-
-    const assignments = grants?.flatMap(({ assignment }) => assignment ?? []) ?? [];
-    if (grants) this.admitter.reserve(preemptor, assignments, totalOf(grants));
-    else this.failedSimulations.add(situation);
-    return grants !== undefined;
+    const assignments = grants.flatMap(({ assignment }) => assignment ?? []);
+    this.admitter.reserve(preemptor, assignments, totalOf(grants), isGuaranteed);
+    quota.promised += totalOf(grants);
+    this.waiting.add(preemptor);
+    return true;
   }
 
-  private hasCandidates(preemptor: WorkloadInfo, reclaims: boolean): boolean {
-    for (const lowest of this.lowest.values()) if (mayEvict(preemptor, reclaims, lowest)) return true;
+  private hasCandidates({ quota, priority }: WorkloadInfo, reclaims: boolean, outranks: boolean): boolean {
+    for (const [other, lowest] of this.lowest)
+      if (other === quota ? outranks && lowest < priority : reclaims && other.used > other.guaranteed) return true;
     return false;
   }
 
-  private victimsFor(preemptor: WorkloadInfo, gpus: number, staying: ReadonlySet<Candidate>): Candidate[] | undefined {
+  private victimsFor(
+    rights: Rights,
+    podSets: readonly PodSetRequest[],
+    places: boolean,
+    { staying }: Holders,
+  ): Candidate[] | undefined {
+    const { preemptor } = rights;
     const fits = (): boolean => {
-      const grants = this.admitter.simulate(preemptor);
+      const grants = this.admitter.simulate(preemptor, podSets, places);
       revoke(grants ?? []);
       return grants !== undefined;
     };
     if (fits()) return [];
-    const reclaims = withinGuarantee(preemptor.quota, gpus + preemptor.quota.reserved);
-    const candidates = [...staying].filter(
-      ({ workload }) => !this.admitter.admissions.has(workload) && mayEvict(preemptor, reclaims, workload),
-    );
-    return preemptor.preempts ? chooseVictims(preemptor, candidates, fits) : undefined;
+    if (!preemptor.preempts) return undefined;
+
+    const context = { preemptor, budgetsIn: this.snapshot.budgetsIn };
+    const allows = (candidate: Candidate): boolean => mayEvict(rights, candidate);
+    const candidates = [...staying].filter((each) => !this.admitter.admissions.has(each.workload) && allows(each));
+    return chooseVictims({ podSets, fits, allows, harm: (victims) => harm(victims, context) }, candidates);
   }
 
-  private findHolders(): Holders {
-    const withCards = this.workloads.filter(({ held }) => held > 0);
-    const candidates = new Map<string | undefined, Candidate>(
-      withCards.map((workload) => [workload.uid, { workload, gpus: workload.held, assignments: [] }]),
-    );
-    const abandoned: Assignment[] = [];
-    for (const { booked } of this.admitter.nodes)
-      for (const assignment of booked)
-        (assignment.claim ? candidates.get(assignment.claim)?.assignments : abandoned)?.push(assignment);
-    const all = [...candidates.values()];
-    return {
-      staying: new Set(all.filter(({ workload }) => workload.state === "admitted")),
-      leaving: all.filter(({ workload }) => workload.state !== "admitted"),
-      abandoned,
-    };
+  /** Marks a victim, which is vacated from here on like the rest of what is leaving. */
+  private evict(victim: Candidate, preemptor: WorkloadInfo, holders: Holders): void {
+    const { workload, step, orphans } = victim;
+    vacate(victim);
+    holders.leaving.push(...victim.units);
+    for (const each of step ? [victim] : holders.staying) if (each.workload === workload) holders.staying.delete(each);
+
+    const earlier = this.decided.get(workload);
+    const isWhole = !step || (earlier !== undefined && !earlier.members);
+    const members = isWhole ? undefined : [...(earlier?.members ?? []), ...step.members];
+    this.decided.set(workload, { victim: workload, preemptor, members, orphans });
   }
+}
+
+/** What a victim's status and its pods say of an eviction. */
+export function causeOf({ victim, preemptor }: Eviction): EvictionCause & { graceSeconds: number } {
+  const { namespace, name } = preemptor.claim.metadata;
+  const owner = controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
+  const ground =
+    victim.quota === preemptor.quota
+      ? "which has a higher priority"
+      : `as queue ${preemptor.quota.name} takes back GPUs that queue ${victim.quota.name} had borrowed`;
+  const message = `preempted by ${owner.kind} ${namespace}/${owner.name}, ${ground}`;
+  return {
+    reason: "Preempted",
+    message,
+    for: preemptor.waitId,
+    graceSeconds: graceSecondsFor(victim.quota, preemptor.quota),
+  };
+}
+
+/** The victim's status once the eviction is carried out. */
+export function statusAfterEviction(eviction: Eviction, now: Date): ClaimStatus {
+  const { status = {} } = eviction.victim.claim;
+  const cause = causeOf(eviction);
+  return eviction.members ? shrinking(status, new Set(eviction.members), cause, now) : evicting(status, cause, now);
 }

@@ -1,20 +1,21 @@
-import { sumBy } from "@remuda/core/resources";
-import { type Assignment, assume, forget, type NodeInfo } from "../../ledger/node-info.ts";
-import type { Demand } from "../../placement/demand.ts";
+import { groupBy } from "@remuda/core/resources";
+import type { NodeInfo } from "../../ledger/node-info.ts";
+import { Demand } from "../../placement/demand.ts";
 import { anywhere, bestOn } from "../../placement/fit.ts";
-import { charge } from "../quota.ts";
-import type { WorkloadInfo } from "../workload-info.ts";
-import { type Candidate, harm, mayEvict } from "./choice.ts";
+import type { PodSetRequest } from "../../placement/gang.ts";
+import { totalOf } from "../grant.ts";
+import type { Candidate, Unit } from "./holders.ts";
+import { restore, restoreUnit, vacate, vacateUnit } from "./holders.ts";
 
-/** Takes a gang off its nodes and its quota, in memory only. `restore` undoes that. */
-export function vacate({ workload, gpus, assignments }: Candidate): void {
-  assignments.forEach(forget);
-  charge(workload.quota, -gpus);
-}
-
-export function restore({ workload, gpus, assignments }: Candidate): void {
-  assignments.forEach(assume);
-  charge(workload.quota, gpus);
+/** What the search for victims is given. */
+export interface Search {
+  /** The preemptor's pods. */
+  podSets: readonly PodSetRequest[];
+  /** Whether they fit, with what is vacated now. */
+  fits(): boolean;
+  /** Whether this one may go too, beside those that are vacated now. */
+  allows(candidate: Candidate): boolean;
+  harm(victims: readonly Candidate[]): Key;
 }
 
 type Key = readonly number[];
@@ -29,87 +30,96 @@ function sortedBy<T>(items: readonly T[], key: (item: T) => Key): T[] {
 }
 
 /**
- * The gangs to evict so that `fits` holds, or undefined if no choice would do. Three orders are tried, and in each
- * every gang that proves not to be needed is spared. Nodes and quotas are left as they were.
+ * Those to evict so that the preemptor fits, or undefined if no choice would do. Elastic groups shrink first, and a
+ * gang goes only if that is not enough. Nodes and quotas are left as they were.
  */
-export function chooseVictims(
-  preemptor: WorkloadInfo,
-  candidates: readonly Candidate[],
-  fits: () => boolean,
-): Candidate[] | undefined {
+export function chooseVictims(search: Search, candidates: readonly Candidate[]): Candidate[] | undefined {
+  const steps = candidates.filter(({ step }) => step);
+  return chooseAmong(search, steps) ?? (steps.length < candidates.length ? chooseAmong(search, candidates) : undefined);
+}
+
+/** Several orders are tried, and in each every candidate that proves not to be needed is spared. */
+function chooseAmong(search: Search, candidates: readonly Candidate[]): Candidate[] | undefined {
+  if (candidates.length === 0) return undefined;
   candidates.forEach(vacate);
-  const possible = fits();
+  const possible = search.fits();
   candidates.forEach(restore);
   if (!possible) return undefined;
 
-  const cheapest = sortedBy(candidates, (candidate) => harm(preemptor, [candidate]));
+  const cheapest = sortedBy(candidates, (candidate) => search.harm([candidate]));
   const largest = cheapest.toSorted((a, b) => b.gpus - a.gpus);
-  const byNode = [...new Set([...clearings(preemptor, cheapest).flat(), ...cheapest])];
+  // A queue stops being a borrower as its gangs go, so the largest must sometimes go last.
+  const smallest = cheapest.toSorted((a, b) => a.gpus - b.gpus);
+  const byNode = [...new Set([...clearings(search, cheapest).flat(), ...cheapest])];
+
   let best: Candidate[] | undefined;
-  for (const order of [byNode, largest, cheapest]) {
-    const victims = evictInOrder(preemptor, order, fits, best ? 64 + 4 * best.length : order.length);
-    if (victims && (!best || compareKeys(harm(preemptor, victims), harm(preemptor, best)) < 0)) best = victims;
+  for (const order of [byNode, largest, cheapest, smallest]) {
+    const victims = evictInOrder(search, order, best ? 64 + 4 * best.length : order.length);
+    if (victims && (!best || compareKeys(search.harm(victims), search.harm(best)) < 0)) best = victims;
   }
   return best;
 }
 
-function evictInOrder(
-  preemptor: WorkloadInfo,
-  order: readonly Candidate[],
-  fits: () => boolean,
-  most: number,
-): Candidate[] | undefined {
+function evictInOrder(search: Search, order: readonly Candidate[], most: number): Candidate[] | undefined {
   const gone: Candidate[] = [];
   let enough = false;
   for (const candidate of order) {
     if (enough || gone.length >= most) break;
-    if (!mayEvict(preemptor, true, candidate.workload)) continue;
+    if (!search.allows(candidate)) continue;
     vacate(candidate);
     gone.push(candidate);
     // Asking only at each doubling keeps a long list cheap. The overshoot is spared below.
-    enough = Number.isInteger(Math.log2(gone.length)) && fits();
+    enough = Number.isInteger(Math.log2(gone.length)) && search.fits();
   }
-  enough ||= fits();
-  const victims = enough ? needed(gone, fits, restore, vacate) : gone;
+  enough ||= search.fits();
+  const victims = enough ? needed(gone, () => search.fits(), restore, vacate) : gone;
   victims.forEach(restore);
   return enough ? victims : undefined;
 }
 
-/** Brings back, last first, each of those gone that is not in the way, and gives the rest. */
+/** Brings back, last first, each of those gone that is not in the way, and gives the rest in their order. */
 function needed<T>(gone: readonly T[], fits: () => boolean, bring: (each: T) => void, send: (each: T) => void): T[] {
-  return gone.toReversed().filter((each) => {
+  const isNeeded = (each: T): boolean => {
     bring(each);
     if (fits()) return false;
     send(each);
     return true;
-  });
+  };
+  return gone.toReversed().filter(isNeeded).reverse();
 }
 
-/** For each node, the fewest gangs that stand between it and the preemptor's largest pod; the least harmful first. */
-function clearings(preemptor: WorkloadInfo, candidates: readonly Candidate[]): Candidate[][] {
-  const [largest] = preemptor.needs.toSorted((a, b) => b.demand.cardRequests.length - a.demand.cardRequests.length);
-  const onNode = new Map<NodeInfo, Map<Candidate, Assignment[]>>();
-  for (const candidate of candidates) {
-    for (const assignment of candidate.assignments) {
-      const here = onNode.get(assignment.node) ?? new Map<Candidate, Assignment[]>();
-      onNode.set(assignment.node, here.set(candidate, [...(here.get(candidate) ?? []), assignment]));
-    }
-  }
-  const sets = largest ? [...onNode].map(([node, candidates]) => clearing(node, largest.demand, candidates)) : [];
-  return sortedBy(sets, (victims) => harm(preemptor, victims));
+/** For each node, the fewest candidates that stand between it and the preemptor's largest pod; the least harmful first. */
+function clearings(search: Search, candidates: readonly Candidate[]): Candidate[][] {
+  const [largest] = search.podSets.toSorted((a, b) => b.demand.cardRequests.length - a.demand.cardRequests.length);
+  const parts = candidates.flatMap((candidate) =>
+    [...groupBy(candidate.units, ({ assignment }) => assignment?.node)].map(([node, units]) => ({
+      candidate,
+      node,
+      units,
+    })),
+  );
+  const sets = [...groupBy(parts, ({ node }) => node)].flatMap(([node, own]) =>
+    node && largest ? [clearing(node, largest.demand, own)] : [],
+  );
+  return sortedBy(sets, (victims) => search.harm(victims));
 }
 
-function clearing(node: NodeInfo, demand: Demand, candidates: ReadonlyMap<Candidate, Assignment[]>): Candidate[] {
-  const here = (candidate: Candidate): Assignment[] => candidates.get(candidate) ?? [];
-  const size = (candidate: Candidate): number => sumBy(here(candidate), ({ portions }) => portions.length);
-  const bring = (candidate: Candidate): void => here(candidate).forEach(assume);
-  const send = (candidate: Candidate): void => here(candidate).forEach(forget);
+/** The pods that a candidate has on one node. */
+interface Part {
+  candidate: Candidate;
+  units: Unit[];
+}
+
+function clearing(node: NodeInfo, demand: Demand, parts: readonly Part[]): Candidate[] {
+  const bring = ({ units }: Part): void => units.forEach(restoreUnit);
+  const send = ({ units }: Part): void => units.forEach(vacateUnit);
   const fits = (): boolean => bestOn(node, demand, anywhere) !== undefined;
+  const isGang = ({ candidate }: Part): number => Number(!candidate.step);
 
-  const all = [...candidates.keys()].sort((a, b) => size(b) - size(a));
+  const all = parts.toSorted((a, b) => isGang(a) - isGang(b) || totalOf(b.units) - totalOf(a.units));
   all.forEach(send);
   const possible = fits();
   const victims = possible ? needed(all, fits, bring, send) : all;
   victims.forEach(bring);
-  return possible ? victims : [];
+  return possible ? victims.map(({ candidate }) => candidate).reverse() : [];
 }

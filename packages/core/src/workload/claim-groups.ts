@@ -1,0 +1,54 @@
+import type { ClaimGroup } from "../resources/gpu/claim.ts";
+import { GpuClaim, MOST_GROUPS, MOST_MEMBERS } from "../resources/gpu/claim.ts";
+import { InvalidSpec } from "../resources/invalid.ts";
+import type { KubeObject } from "../resources/object.ts";
+import { AdmittedShapes } from "./admitted-shapes.ts";
+import { shapeDigest } from "./gate.ts";
+import { withoutNodeName } from "./pinning.ts";
+import type { PodSet } from "./pod-set.ts";
+import { shapeOf } from "./shape.ts";
+
+/** The groups of a claim for these pod sets, each with its template's own shape. */
+export function claimGroupsOf(podSets: readonly PodSet[]): ClaimGroup[] {
+  let pods = 0;
+  return podSets.map(({ name, template, labels: added, field, count, minCount, step }, index) => {
+    pods += count;
+    if (pods > MOST_MEMBERS || (step ?? 0) > MOST_MEMBERS || index >= MOST_GROUPS) {
+      throw new InvalidSpec(
+        field,
+        `a workload in a GpuQueue has at most ${MOST_MEMBERS} pods in ${MOST_GROUPS} groups`,
+      );
+    }
+    const least = minCount === undefined ? undefined : Math.min(minCount, count);
+    const labels = added ? { ...template.metadata?.labels, ...added } : template.metadata?.labels;
+    const shape = shapeOf(withoutNodeName(template), field);
+    return { name, count, minCount: least, step: step || undefined, shape, labels };
+  });
+}
+
+/** A claim that seems never to fit may owe that to a LimitRange or a webhook that has since been changed. */
+export function needsNewDryRun(claim: GpuClaim | undefined): boolean {
+  const { phase, reason } = claim?.status?.lifecycle ?? {};
+  return phase === "Queued" && reason === "NeverFits";
+}
+
+/** The groups with the shapes that admission gives their pods. A claim keeps its shapes while the templates stay. */
+export function admittedGroups(
+  shapes: AdmittedShapes,
+  owner: KubeObject,
+  podSets: readonly PodSet[],
+  claim: GpuClaim | undefined,
+): Promise<ClaimGroup[]> {
+  const admit = async (group: ClaimGroup, { template }: PodSet): Promise<ClaimGroup> => {
+    const digest = shapeDigest(group.shape);
+    const stored = claim?.spec.groups.find(({ name }) => name === group.name);
+    const isSame = stored !== undefined && (stored.template ?? shapeDigest(stored.shape)) === digest;
+    const known = isSame ? stored.shape : undefined;
+    const answer = known && !needsNewDryRun(claim) ? known : await shapes.of(owner, template, group.shape);
+    const shape = answer ?? known ?? group.shape;
+    // A claim from a release that stored no labels is not rewritten for their sake.
+    const labels = isSame && !stored.labels ? undefined : group.labels;
+    return { ...group, shape, labels, template: shapeDigest(shape) === digest ? undefined : digest };
+  };
+  return Promise.all(claimGroupsOf(podSets).map((group, i) => admit(group, podSets[i] as PodSet)));
+}

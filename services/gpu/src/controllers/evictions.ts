@@ -1,0 +1,78 @@
+import { Controller } from "@remuda/core/controller";
+import type { Log } from "@remuda/core/kube";
+import { ignore, inParallel, isNotFound, isTransient, Recorder } from "@remuda/core/kube";
+import { controllerOf, isTrue, keyOf, Pod, timestamp } from "@remuda/core/resources";
+import { injectController, tokens } from "@remuda/core/service";
+import { isPodFinished } from "@remuda/core/workload";
+import { inject, injectable } from "tsyringe";
+import { ClaimCache } from "../ledger/claim-cache.ts";
+import { graceFor } from "../ledger/stopping.ts";
+import { graceSecondsFor } from "../scheduler/quota.ts";
+import type { Eviction } from "../scheduler/victims/preemption.ts";
+import { causeOf, statusAfterEviction } from "../scheduler/victims/preemption.ts";
+
+const WIDTH = 16;
+
+/** Carries out the scheduler's evictions, and tells the victims. */
+@injectable()
+export class Evictions {
+  constructor(
+    @injectController(Pod) private readonly pods: Controller<Pod>,
+    @inject(tokens.recorder) private readonly recorder: Recorder,
+    @inject(tokens.log) private readonly log: Log,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
+  ) {}
+
+  async evict(eviction: Eviction): Promise<void> {
+    const { victim, orphans } = eviction;
+    const { message, graceSeconds } = causeOf(eviction);
+    const pods = orphans ?? this.podsOf(eviction);
+
+    // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
+    await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, message));
+    if (orphans) {
+      const limit = Math.min(graceSeconds, graceSecondsFor(victim.quota));
+      await inParallel(orphans, WIDTH, (pod) => this.stop(pod, limit, message));
+      return;
+    }
+
+    const { claim } = victim;
+    const written = await this.claims
+      .write(claim, statusAfterEviction(eviction, new Date()))
+      .catch(ignore(isTransient, isNotFound));
+    const owner = controllerOf(claim);
+    if (!written || !owner) return;
+    const workload = { ...owner, metadata: { ...claim.metadata, name: owner.name, uid: owner.uid } };
+    const lost = eviction.members ? `${eviction.members.length} of its pods: ` : "";
+    this.recorder.warning(workload, "Preempted", lost + message);
+  }
+
+  private podsOf({ victim: { claim }, members }: Eviction): Pod[] {
+    const ids = members && new Set(members);
+    return (claim.status?.members ?? []).flatMap(({ id, pod }) => {
+      const found =
+        pod && (ids?.has(id) ?? true) && this.pods.cache.get({ namespace: claim.metadata.namespace, name: pod.name });
+      return found && found.metadata.uid === pod.uid && !isPodFinished(found) ? found : [];
+    });
+  }
+
+  /** As kube-scheduler marks its own victims. A pod that cannot be marked is evicted all the same. */
+  private async markDisrupted({ metadata, status }: Pod, message: string): Promise<void> {
+    if (isTrue(status?.conditions, "DisruptionTarget")) return;
+    const condition = { type: "DisruptionTarget", status: "True", reason: "PreemptionByScheduler", message };
+    const patch = { status: { conditions: [{ ...condition, lastTransitionTime: timestamp(new Date()) }] } };
+    await this.pods.client
+      .patch(metadata, patch, { type: "strategic", subresource: "status" })
+      .catch((err: unknown) => {
+        if (!isTransient(err) && !isNotFound(err))
+          this.log.warn({ pod: keyOf(metadata), err }, "could not mark a victim");
+      });
+  }
+
+  private async stop(pod: Pod, limitSeconds: number, message: string): Promise<void> {
+    const gracePeriodSeconds = graceFor(pod, limitSeconds);
+    if (gracePeriodSeconds === undefined) return;
+    await this.pods.client.delete(pod.metadata, { gracePeriodSeconds });
+    this.recorder.warning(pod, "Preempted", message);
+  }
+}

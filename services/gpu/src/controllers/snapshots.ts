@@ -1,0 +1,81 @@
+import type { Factory } from "@remuda/core/controller";
+import { changed } from "@remuda/core/controller";
+import { GpuClaim, PodDisruptionBudget, sameJson } from "@remuda/core/resources";
+import { tokens } from "@remuda/core/service";
+import { inject, injectable } from "tsyringe";
+import { ClaimCache } from "../ledger/claim-cache.ts";
+import { phaseOf } from "../ledger/claim-status.ts";
+import { NodeCache } from "../ledger/node-cache.ts";
+import type { Snapshot } from "../scheduler/snapshot.ts";
+import type { Storage } from "../scheduler/volumes.ts";
+
+/** Makes the scheduler's snapshots from the caches, and tells when the next would differ. */
+@injectable()
+export class Snapshots {
+  private version = 0;
+  private storage: Storage | undefined;
+  private readonly listeners: (() => void)[] = [];
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(ClaimCache) private readonly claims: ClaimCache,
+    @inject(NodeCache) private readonly nodeCache: NodeCache,
+  ) {
+    const { core, gpu, scheduling, storage } = factory;
+    nodeCache.onNodeChanged(this.notify);
+    scheduling.priorityClass.cache.listen(this.notify);
+    core.namespace.cache.listen(this.notify);
+    // A budget only ranks victims, so a change to one calls for no cycle.
+    factory.for(PodDisruptionBudget);
+
+    for (const { cache } of [core.persistentVolumeClaim, core.persistentVolume, storage.storageClass]) {
+      cache.listen(() => {
+        this.storage = undefined;
+        this.notify();
+      });
+    }
+    gpu.gpuQueue.cache.listen((before, after) => {
+      if (!sameJson(before?.spec, after?.spec)) this.notify();
+    });
+    const matters = changed(({ spec, status }: GpuClaim) => [
+      spec,
+      phaseOf(status),
+      status?.voided,
+      status?.observed,
+      status?.members?.length,
+    ]);
+    claims.cache.listen((before, after) => {
+      if (!before || !after || matters(before, after)) this.notify();
+    });
+  }
+
+  onChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  take(): Snapshot {
+    const { core, gpu, policy, scheduling, storage } = this.factory;
+    this.storage ??= {
+      claim: (ref) => core.persistentVolumeClaim.cache.get(ref),
+      volume: (name) => core.persistentVolume.cache.get({ name }),
+      classes: storage.storageClass.cache.list(),
+    };
+    return {
+      nodes: this.nodeCache.nodes(),
+      claims: this.claims.cache.list(),
+      queues: gpu.gpuQueue.cache.listValid(),
+      classes: scheduling.priorityClass.cache.list(),
+      storage: this.storage,
+      namespaceLabels: (name) => core.namespace.cache.get({ name })?.metadata.labels,
+      budgetsIn: (namespace) => policy.podDisruptionBudget.cache.list({ namespace }),
+      epoch: this.nodeCache.epoch,
+      version: this.version,
+      now: Date.now(),
+    };
+  }
+
+  private readonly notify = (): void => {
+    this.version++;
+    for (const listener of this.listeners) listener();
+  };
+}

@@ -1,0 +1,71 @@
+import type { Problem } from "@remuda/core/controller";
+import type { ClaimGroup, Labels, PodShape, SpreadConstraint } from "@remuda/core/resources";
+import { GpuClaim, sumBy } from "@remuda/core/resources";
+import type { PodTraits } from "../ledger/node-info.ts";
+import { traitsOfGroup } from "../ledger/traits.ts";
+import { Demand, demandOf } from "../placement/demand.ts";
+import type { PodSetRequest } from "../placement/gang.ts";
+import type { Storage } from "./volumes.ts";
+import { volumeNeeds } from "./volumes.ts";
+
+/** One group of a claim, ready to be placed. */
+export interface PodSetInfo {
+  group: ClaimGroup;
+  /** The digest that its pods carry. */
+  digest: string;
+  /** What is booked for each pod: the group's shape, unless its real pods proved to be otherwise. */
+  shape: PodShape;
+  demand: Demand;
+  traits: PodTraits;
+  /** Why its pods cannot start anywhere yet. */
+  problem: Problem | undefined;
+  /** Why only kube-scheduler can tell where they may run. */
+  unknown: string | undefined;
+}
+
+/** Labels that differ among a group's pods, or that only their Job gives them. */
+const LATE_LABEL =
+  /^(job-name|controller-uid|batch\.kubernetes\.io\/|jobset\.sigs\.k8s\.io\/|ray\.io\/worker-group-replica)/;
+
+export function podSetInfos(claim: GpuClaim, storage: Storage): PodSetInfo[] {
+  const { metadata, spec, status } = claim;
+  const users = (name: string): number =>
+    sumBy(spec.groups, ({ shape, count }) => (shape.volumeClaims?.includes(name) ? count : 0));
+
+  return spec.groups.map((group) => {
+    const { digest } = demandOf(group.shape);
+    const shape = status?.observed?.[digest]?.shape ?? group.shape;
+    const traits = traitsOfGroup(claim, group.name, digest, shape);
+    const volumes = group.count > 0 ? volumeNeeds(shape, metadata.namespace ?? "", users, storage) : [];
+    const volumeAffinity = volumes.flatMap(({ terms }) => (terms ? [terms] : []));
+    return {
+      group,
+      digest,
+      shape,
+      traits,
+      demand: demandOf(volumeAffinity.length > 0 ? { ...shape, volumeAffinity } : shape),
+      problem: volumes.find(({ problem }) => problem)?.problem,
+      unknown: volumes.find(({ unknown }) => unknown)?.unknown ?? unknownIn(shape, traits.labels),
+    };
+  });
+}
+
+export function requestFor({ group, demand, traits }: PodSetInfo, count: number): PodSetRequest {
+  return { group: group.name, demand, traits, count };
+}
+
+function unknownIn({ resourceClaims, spread = [], podAffinity = [] }: PodShape, labels: Labels): string | undefined {
+  if (resourceClaims) return "it has resourceClaims";
+
+  // kube-scheduler would see one domain for a pinned pod, and so too few.
+  const needsDomains = ({ minDomains = 1, nodeAffinityPolicy }: SpreadConstraint): boolean =>
+    minDomains > 1 && nodeAffinityPolicy !== "Ignore";
+  if (spread.some(needsDomains)) return "its topology spread has minDomains";
+
+  const keys = podAffinity.flatMap(({ labelSelector: { matchLabels = {}, matchExpressions = [] } = {} }) => [
+    ...Object.keys(matchLabels),
+    ...matchExpressions.map(({ key }) => key),
+  ]);
+  const late = keys.find((key) => LATE_LABEL.test(key) && !Object.hasOwn(labels, key));
+  return late && `its pod affinity selects by ${late}, which its pods are given later`;
+}

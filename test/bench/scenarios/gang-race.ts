@@ -1,0 +1,59 @@
+import { inParallel, pause } from "@remuda/core/kube";
+import { GpuDevice, GpuQueue, RayCluster } from "@remuda/core/resources";
+import { isPodReady } from "@remuda/core/workload";
+import { createNamespace, waitFor } from "@remuda/sandbox";
+import { rayCluster } from "../../support/ray-manifests.ts";
+import { Arena, type Operator } from "../arena.ts";
+import { cpuSeconds, seconds, sum } from "../measure.ts";
+import { names } from "../workloads.ts";
+
+const [TEAMS, NODES, GANGS] = [4, 40, 400];
+const patience = { timeoutMs: 1_800_000, everyMs: 100 };
+
+/** RayClusters of a head and two workers of 4 cards pass through nodes of 8. Each is deleted as soon as its pods run. */
+export const gangRace = (operator: Operator) =>
+  Arena.with(operator, { nodes: [], scheduler: true, controllerManager: true }, async (arena) => {
+    const { kube, simulated } = arena.sandbox;
+    const listed = await arena.timesOf(GpuDevice, ({ metadata, status }) => status && metadata.name);
+    await inParallel(names("node", NODES), 16, (name) => simulated.add({ name, gpus: 8 }));
+    const teams = names("team", TEAMS);
+    for (const name of teams) {
+      await createNamespace(kube, name);
+      await kube
+        .client(GpuQueue)
+        .create({ metadata: { name }, spec: { namespaces: [name], guaranteed: (8 * NODES) / TEAMS } });
+    }
+    await waitFor("the cards", () => listed.size === 8 * NODES, patience);
+    await pause(2000);
+
+    const deletions = new Map<string, Promise<unknown>>();
+    const { cache } = simulated.pods;
+    cache.listen((_, after) => {
+      const { namespace, labels } = after?.metadata ?? {};
+      const name = labels?.["ray.io/cluster"] ?? "";
+      const running = cache.list({ namespace, matchLabels: { "ray.io/cluster": name } }).filter(isPodReady);
+      if (running.length === 3 && !deletions.has(name))
+        deletions.set(name, kube.client(RayCluster).delete({ namespace, name }));
+    });
+
+    const writes = async () =>
+      sum(await Promise.all(arena.services.map((each) => each.metric("remuda_api_writes_total"))));
+    const cpu = () => sum(arena.daemons.map(cpuSeconds));
+    const before = { writes: await writes(), cpu: cpu() };
+    const took = await seconds(async () => {
+      await inParallel(names("gang", GANGS).entries(), 8, ([i, name]) =>
+        rayCluster(name)
+          .workers("w", 2, { gpus: 4 })
+          .create(kube, teams[i % TEAMS]!),
+      );
+      await waitFor("every gang to run", () => deletions.size === GANGS, patience);
+    });
+    await waitFor("the last pods to go", () => cache.size === 0, patience);
+    // Long enough for every GPUDevice and GpuQueue to be written for the last time.
+    await pause(10_000);
+    return {
+      seconds: took,
+      "CPU s": cpu() - before.cpu,
+      "writes for each gang": ((await writes()) - before.writes) / GANGS,
+    };
+  });

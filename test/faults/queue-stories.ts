@@ -1,0 +1,71 @@
+// One story for each promise of docs/gpus.md. Each has namespaces and nodes of its own, which rig.ts lists.
+
+import { AITrainingJob, GpuDevice, lifecycleOf, Pod, RayCluster } from "@remuda/core/resources";
+import { isPodReady } from "@remuda/core/workload";
+import { edited, elastic, shrinkable } from "./manifests.ts";
+import { on } from "./rig/rig.ts";
+import type { Story } from "./rig/run.ts";
+
+const isBound = (pod: Pod) => pod.spec.nodeName !== undefined;
+
+export const QUEUE_STORIES = {
+  /** Needs a toleration that admission adds, and CPU that a LimitRange asks for, and is spread over two zones. */
+  async admitted(run) {
+    const stage = run.stage(AITrainingJob, "admitted", "strict");
+    const labelSelector = { matchLabels: { TrainingJobName: "admitted" } };
+    const spread = { topologyKey: "zone", maxSkew: 1, whenUnsatisfiable: "DoNotSchedule", labelSelector };
+    stage.most = 2;
+    await stage.apply(elastic("admitted", 1, { ...on("strict"), topologySpreadConstraints: [spread] }).build());
+    await stage.runs(2);
+    return { nodes: stage.live.map(({ spec }) => spec.nodeName ?? "").sort() };
+  },
+
+  /** Starts with no GPUs, names a Kueue that is not there, is edited to want more than its limit, and loses a GPUDevice. */
+  async edited(run) {
+    const stage = run.stage(RayCluster, "edited", "capped");
+    stage.most = 1;
+    await stage.apply(edited("edited", 0, on("capped")));
+    await stage.runs(1);
+    stage.most = 3;
+    await stage.apply(edited("edited", 2, on("capped")));
+    const devices = run.rig.sandbox.kube.client(GpuDevice);
+    await stage.until("to have its pods", () => stage.live.length === 3);
+    await stage.until("to lose a device", () => devices.delete({ name: "gpu-capped-0" }).then(() => true));
+    await stage.until("to say why it waits", () => lifecycleOf(stage.object)?.reason === "QuotaInUse");
+    await stage.until("to run one worker", () => stage.live.filter(isPodReady).length === 2);
+    return { bound: stage.live.filter(isBound).length };
+  },
+
+  /** Takes its guarantee back from a borrower whose pod has been stripped of its owner and asks for a day to stop. */
+  async reclaimed(run) {
+    const [victim, owed] = [run.stage(RayCluster, "stripped", "borrower"), run.stage(AITrainingJob, "owed", "lender")];
+    [victim.most, owed.most, victim.indulgent] = [3, 2, true];
+    await victim.apply(edited("stripped", 2, { ...on("lent"), terminationGracePeriodSeconds: 86_400 }));
+    await victim.runs(3);
+    const clusters = run.rig.sandbox.kube.client(RayCluster);
+    await victim.until("to orphan its pods", () =>
+      clusters.delete(victim.ref, { propagation: "Orphan" }).then(() => true),
+    );
+    await victim.until("to go", () => !victim.object);
+
+    await owed.apply(elastic("owed", 1, on("lent")).build());
+    await owed.runs(2);
+    await victim.until("to have no pods", () => victim.live.length === 0);
+  },
+
+  /** Gives one worker to a queue that is owed a card, keeps the others, and gets that one back. */
+  async shrunk(run) {
+    const [large, small] = [run.stage(RayCluster, "large", "wide"), run.stage(RayCluster, "small", "narrow")];
+    [large.most, small.most] = [4, 2];
+    await large.apply(shrinkable("large", 3, on("split")));
+    await large.runs(4);
+    const claims = run.rig.seen.gpu.gpuClaim.cache;
+    await large.until("to be elastic", () => claims.list({ namespace: "wide" })[0]?.spec.groups[1]?.minCount);
+    large.dismiss(1);
+    await small.apply(shrinkable("small", 1, on("split")));
+    await small.runs(2);
+    await large.runs(3);
+    await small.delete();
+    await large.runs(4);
+  },
+} satisfies Record<string, Story>;
