@@ -23,6 +23,8 @@ export interface Attempt {
   cluster?: RayCluster | undefined;
   /** Whether the job owns that cluster. */
   own: boolean;
+  /** Whether a preemption has taken workers from the job's own cluster. */
+  wasShrunk?: boolean | undefined;
   head?: Pod | undefined;
   /** The end of the submitter Job or sidecar. A Job that has vanished has failed. */
   submitterEnd?: Pick<JobResult, "failed" | "message"> | undefined;

@@ -3,6 +3,7 @@ import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
+  GpuClaim,
   InvalidSpec,
   isControlledBy,
   isDeleting,
@@ -16,6 +17,7 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
+  claimRefOf,
   firstFailure,
   firstPodProblem,
   isPodFinished,
@@ -52,6 +54,7 @@ export class JobObserver {
     @injectController(RayCluster) private readonly clusters: Controller<RayCluster>,
     @injectController(Job) private readonly submitters: Controller<Job>,
     @injectController(Pod) private readonly pods: Controller<Pod>,
+    @injectController(GpuClaim) private readonly claims: Controller<GpuClaim>,
     @inject(tokens.kube) private readonly kube: Kube,
     @inject(Heads) private readonly heads: Heads,
     @inject(Dashboards) private readonly dashboards: Dashboards,
@@ -93,6 +96,7 @@ export class JobObserver {
         this.clusters.cache.ownedBy(job).length + this.submitters.cache.ownedBy(job).length > 0 ||
         this.hasPodsLeft(job),
     };
+    if (cluster && seen.own) seen.wasShrunk = this.claims.cache.get(claimRefOf(cluster))?.status?.shrink !== undefined;
     const mode = modeOf(job, seen);
     if (mode === "SidecarMode") {
       seen.submitterEnd = seen.head && sidecarEnding(seen.head);

@@ -39,7 +39,8 @@ export class SubmitterBookings {
 
   async of(job: RayJob, input: JobInput | InvalidSpec, { cluster, own }: Attempt): Promise<SubmitterBooking> {
     const template = input instanceof InvalidSpec ? undefined : gpuSubmitter(job, input);
-    if (!template) return { prepare: (each) => each, children: keptChildren(this.factory, job, [GpuClaim]) };
+    const isDue = cluster?.status?.state === "ready" || this.gangs.claimOf(job) !== undefined;
+    if (!template || !isDue) return { prepare: (each) => each, children: keptChildren(this.factory, job, [GpuClaim]) };
 
     const claim = cluster && own ? this.gangs.claimOf(cluster) : undefined;
     const group = claim?.spec.groups.find(({ name }) => name === SUBMITTER_POD_SET);

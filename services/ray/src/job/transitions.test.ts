@@ -245,3 +245,13 @@ test.for([
   const status = statusAfter(job, updateOf(nextStatus(job, attempt, { statusMs: 1, submitterMs: 1 }, NOW)), NOW);
   expect([status.lifecycle?.reason, status.message]).toEqual([shown, shown && lifecycle.message]);
 });
+
+test.for([
+  [true, "FAILED", { jobDeploymentStatus: "Retrying", failed: 0 }],
+  [true, "SUCCEEDED", { jobDeploymentStatus: "Complete", failed: 0 }],
+  [false, "FAILED", { jobDeploymentStatus: "Failed", failed: 1 }],
+] as const)("with workers lost to a preemption: %s, a job that has %s", ([wasShrunk, end, expected]) => {
+  const job = rayJob().with(HTTP).stored({ jobDeploymentStatus: "Running", succeeded: 0, failed: 0 });
+  const attempt = { cluster, own: true, hasLeftovers: true, wasShrunk, report: says(end) };
+  expect(nextStatus(job, attempt, { statusMs: 1, submitterMs: 1 }, NOW).status).toMatchObject(expected);
+});

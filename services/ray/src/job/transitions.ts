@@ -51,8 +51,10 @@ function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: 
     case "Initializing":
     case "Waiting":
       return prepare(job, status, seen, now);
-    case "Running":
-      return run(job, withReport(status, seen, now), seen, timeouts, now);
+    case "Running": {
+      const next = run(job, withReport(status, seen, now), seen, timeouts, now);
+      return failedAfterShrink(job, next, seen) ? startOver(status, SHRUNK) : next;
+    }
     case "Complete":
     case "Failed": {
       const end = seen.report?.is === "known" && isFinal(seen.report.info.status) ? fromRay(seen.report.info, now) : {};
@@ -71,6 +73,13 @@ function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: 
       }
       return between(job, status, seen, now);
   }
+}
+
+const SHRUNK = { reason: "Preempted", message: "it failed after a preemption had taken some of its workers" };
+
+/** A program may not survive the loss of a worker. That costs it no retry, as the loss of its whole cluster would not. */
+function failedAfterShrink(job: RayJob, { status }: Transition, seen: Attempt): boolean {
+  return seen.wasShrunk === true && status.reason === "AppFailed" && modeOf(job, seen) !== "InteractiveMode";
 }
 
 function hadStarted({ dashboardURL, jobStatus }: RayJobStatus): boolean {
