@@ -25,6 +25,8 @@ const WRITERS: Record<StoryName, ServiceName[]> = {
   edited: ["ray", "gpu"],
   reclaimed: ["gpu"],
   shrunk: ["ray", "gpu"],
+  held: ["gpu"],
+  rivals: ["gpu"],
 };
 
 const rigs = useRigs();

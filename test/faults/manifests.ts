@@ -12,6 +12,16 @@ export const rayCluster = (name: string, workers: number, gpus = 1) => clusterOf
 export const shrinkable = (name: string, workers: number, pod: Record<string, unknown>) =>
   ray.rayCluster(name).head({ pod }).workers("w", workers, { gpus: 1, minReplicas: 1, pod }).manifest();
 
+/** Four workers of one card each under the autoscaler, which could do with one. */
+export function greedy(name: string, pod: Record<string, unknown>, suspend = false) {
+  const cluster = ray.rayCluster(name).head({ pod }).workers("w", 4, { gpus: 1, minReplicas: 1, pod });
+  return cluster.autoscaled().with({ suspend }).manifest();
+}
+
+/** A head alone, with some cards. */
+export const single = (name: string, gpus: number, pod: Record<string, unknown>) =>
+  ray.rayCluster(name).head({ gpus, pod }).manifest();
+
 /** A head with no GPUs, and later some workers that have one each. */
 export function edited(name: string, workers: number, pod: Record<string, unknown>) {
   const head = ray.rayCluster(name).labelled({ "kueue.x-k8s.io/queue-name": "absent" }).head({ pod });

@@ -11,6 +11,8 @@ const ended = (phase: string, podsMade: number, rest = {}) => ({
   ...rest,
 });
 
+const passed = ended("Running, and gone", 1);
+
 /** How each story ends. A run without faults is held to this too. */
 const END_STATES: EndStates = {
   cluster: [ended("Running", 5, { podsLive: 2 })],
@@ -24,6 +26,8 @@ const END_STATES: EndStates = {
   edited: [ended("Running", 3, { podsLive: 3, bound: 2 })],
   reclaimed: [ended("Running, and gone", 3), ended("Running", 2, { podsLive: 2 })],
   shrunk: [ended("Running", 5, { podsLive: 4 }), ended("Running, and gone", 2)],
+  held: [passed, ended("Running", 1, { podsLive: 1 }), passed, passed, passed],
+  rivals: [ended("Running", 7, { podsLive: 5 }), ended("Running", 10, { podsLive: 5 })],
 };
 
 let starting: Promise<unknown> = Promise.resolve();

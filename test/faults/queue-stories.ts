@@ -1,8 +1,8 @@
-// One story for each promise of docs/gpus.md. Each has namespaces and nodes of its own, which rig.ts lists.
+// Stories for the promises of docs/gpus.md. Each has namespaces and nodes of its own, which rig.ts lists.
 
-import { AITrainingJob, GpuDevice, lifecycleOf, Pod, RayCluster } from "@remuda/core/resources";
+import { AITrainingJob, GpuDevice, lifecycleOf, Pod, RayCluster, Service } from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
-import { edited, elastic, shrinkable } from "./manifests.ts";
+import { edited, elastic, greedy, shrinkable, single } from "./manifests.ts";
 import { on } from "./rig/rig.ts";
 import type { Story } from "./rig/run.ts";
 
@@ -51,6 +51,54 @@ export const QUEUE_STORIES = {
     await owed.apply(elastic("owed", 1, on("lent")).build());
     await owed.runs(2);
     await victim.until("to have no pods", () => victim.live.length === 0);
+    const service = { namespace: "borrower", name: "stripped-head-svc" };
+    await victim.until("to lose its orphaned Service", () =>
+      run.rig.sandbox.kube
+        .client(Service)
+        .delete(service)
+        .then(() => true),
+    );
+  },
+
+  /** Stays within its guarantee on a node that another queue waits for. The third to pass finds the node held. */
+  async held(run) {
+    const [first, blocked] = [run.stage(RayCluster, "first", "passing"), run.stage(RayCluster, "blocked", "blocked")];
+    const later = ["second", "third", "fourth"].map((name) => run.stage(RayCluster, name, "passing"));
+    for (const stage of [first, blocked, ...later]) stage.most = 1;
+    await first.apply(single("first", 1, on("tight")));
+    await first.runs(1);
+    await blocked.apply(single("blocked", 3, on("tight")));
+    await blocked.until("to wait for room", () => lifecycleOf(blocked.object)?.reason === "NoRoom");
+    for (const stage of later) {
+      await stage.apply(single(stage.ref.name, 2, on("tight")));
+      await stage.runs(1);
+      await stage.delete();
+    }
+    await first.delete();
+    await blocked.runs(1);
+  },
+
+  /** Two autoscaling clusters that each want every card. One is suspended and resumed, and they end with two each. */
+  async rivals(run) {
+    const [left, right] = [run.stage(RayCluster, "left", "left"), run.stage(RayCluster, "right", "right")];
+    [left.most, right.most] = [5, 5];
+    await right.apply(greedy("right", on("even")));
+    await right.runs(5);
+    right.dismiss();
+    await right.apply(greedy("right", on("even"), true));
+    await right.reaches("Suspended");
+    await left.apply(greedy("left", on("even")));
+    await left.runs(5);
+    const claims = run.rig.seen.gpu.gpuClaim.cache;
+    await left.until("to be elastic", () => claims.list({ namespace: "left" })[0]?.spec.groups[1]?.minCount);
+    await right.until("to have no pods", () => right.pods.length === 0);
+    left.dismiss(2);
+    await right.apply(greedy("right", on("even")));
+    for (const stage of [right, left])
+      await stage.until(
+        "to run two workers",
+        () => stage.live.length === 5 && stage.live.filter(isPodReady).length === 3,
+      );
   },
 
   /** Gives one worker to a queue that is owed a card, keeps the others, and gets that one back. */

@@ -245,7 +245,8 @@ webhooks:
     sideEffects: None
     clientConfig: {service: {namespace: gone, name: gone}}
     rules: [{apiGroups: [trainer.kubeflow.org], apiVersions: ["*"], resources: [trainjobs], operations: [CREATE]}]`);
-    expect(await failures()).toEqual({
+    // The API server ends the watches of a CRD that has changed, and for a moment the watcher reports that too.
+    await expect.poll(failures).toEqual({
       gc: expect.stringContaining("has no leader"),
       CRDs: expect.stringContaining("not this release's: RayJob"),
       "Other operators": expect.stringContaining("KubeRay (deployment default/rival)"),

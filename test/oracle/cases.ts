@@ -162,6 +162,7 @@ export function caseOf(id: string) {
       size: "max",
     }),
     volume: nodeTerms,
+    accessMode: fc.constantFrom("ReadWriteMany", "ReadWriteOncePod"),
     defaultCpu: maybe(fc.constantFrom("1", "3")),
     pod,
   });

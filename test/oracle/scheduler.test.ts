@@ -65,13 +65,13 @@ async function store(given: Case): Promise<Stored> {
       spec: { limits: [{ type: "Container", defaultRequest: { cpu: given.defaultCpu } }] },
     });
 
-  const storage = { accessModes: ["ReadWriteMany"], storageClassName: "" };
+  const storage = { accessModes: [given.accessMode], storageClassName: "" };
   const volume = await create(PersistentVolume, {
     metadata: { name: id },
     spec: {
       ...storage,
       capacity: { storage: "1" },
-      nfs: { server: "none", path: "/" },
+      csi: { driver: "none.test", volumeHandle: id },
       nodeAffinity: { required: { nodeSelectorTerms: given.volume } },
     },
   });

@@ -22,7 +22,7 @@ import { entryOf } from "./scheduler/commit.ts";
 import { schedule } from "./scheduler/cycle.ts";
 import type { Snapshot } from "./scheduler/snapshot.ts";
 import { SchedulerState } from "./scheduler/state.ts";
-import { statusAfterEviction } from "./scheduler/victims/preemption.ts";
+import { statusAfterEviction } from "./scheduler/victims/eviction.ts";
 import type { Storage } from "./scheduler/volumes.ts";
 
 export interface GroupOptions {

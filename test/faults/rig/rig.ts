@@ -41,6 +41,10 @@ export const QUEUES: Record<string, { guaranteed: number; limit: number; maxGrac
   borrower: { guaranteed: 0, limit: 2 },
   wide: { guaranteed: 2, limit: 3 },
   narrow: { guaranteed: 1, limit: 1 },
+  blocked: { guaranteed: 3, limit: 3 },
+  passing: { guaranteed: 3, limit: 3 },
+  left: { guaranteed: 2, limit: 4 },
+  right: { guaranteed: 2, limit: 4 },
 };
 
 function inPool(pool: string, name = pool, labels = {}, ...taints: object[]) {
@@ -60,8 +64,10 @@ const NODES = [
   { ...inPool("capped"), ...hamiNode("capped", 2) },
   { ...inPool("lent"), gpus: 2 },
   { ...inPool("split"), gpus: 3 },
+  { ...inPool("tight"), gpus: 3 },
+  { ...inPool("even"), gpus: 4 },
 ];
-const CARDS = 21;
+const CARDS = 28;
 
 /** What a pod needs to run on the nodes of one pool, and only there. */
 export const on = (pool: string) => ({ tolerations: [{ key: pool, effect: "NoSchedule" }], nodeSelector: { pool } });

@@ -193,7 +193,7 @@ async function deafLeader(namespace: string) {
       const nodeCache = new NodeCache(factory, claims);
       const settings = { GPU_BACKFILL_SECONDS: 600, GPU_SETTLE_SECONDS: 1, GPU_WEBHOOK_PORT: 1 };
       const ledger = new Ledger(factory, claims);
-      new Tombstones(factory, claims, nodeCache, ledger).register();
+      new Tombstones(factory, claims, nodeCache).register();
       scheduler = new Scheduler(
         factory,
         quiet,

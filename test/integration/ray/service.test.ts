@@ -220,7 +220,11 @@ describe.concurrent("in a GpuQueue", () => {
     const ref = await steps.ready(onCards(pool, 1).autoscaled(), namespace);
     const first = uidsOf(await cluster.pods(namespace));
     await steps.set(RayCluster, ref, { "workerGroupSpecs/0/replicas": 4 });
-    await steps.workersBecome(namespace, 2);
+    const states = async () =>
+      (await steps.workers(namespace))
+        .map(({ spec, status }) => (spec.schedulingGates ? "gated" : String(status?.phase)))
+        .sort();
+    await expect.poll(states).toEqual(["Running", "Running", "gated", "gated"]);
     const short = await cluster.until(RayCluster, ref, (each) => lifecycleIn(each)?.reason === "WaitingForGpus");
     expect(lifecycleIn(short)).toMatchObject({ phase: "Running", message: "2 more worker pods wait for GPUs" });
     await pool.addNode(2);

@@ -146,7 +146,8 @@ export function partlyManaged(
   return {
     ...booking,
     claim,
-    children: claim || groups.some(({ count }) => count > 0) ? [claimChild(owner, spec)] : [],
+    // The claim is there before its first pod, since the gpu service deletes a gated pod that has none.
+    children: claim || groups.length > 0 ? [claimChild(owner, spec)] : [],
     standing: { ...booking.standing, ...(reason && { reason, message }) },
     isPreempted: ({ metadata }) => preempted.has(metadata.uid),
     prepare: (name, template) => {

@@ -1,5 +1,6 @@
 import type { ClaimGroup } from "../resources/gpu/claim.ts";
 import { GpuClaim, MOST_GROUPS, MOST_MEMBERS } from "../resources/gpu/claim.ts";
+import type { PodShape } from "../resources/index.ts";
 import { InvalidSpec } from "../resources/invalid.ts";
 import type { KubeObject } from "../resources/object.ts";
 import { AdmittedShapes } from "./admitted-shapes.ts";
@@ -42,6 +43,8 @@ export function admittedGroups(
   const admit = async (group: ClaimGroup, { template }: PodSet): Promise<ClaimGroup> => {
     const digest = shapeDigest(group.shape);
     const stored = claim?.spec.groups.find(({ name }) => name === group.name);
+    if (stored && claim?.status?.lifecycle?.phase === "Admitted" && isFromFirstRelease(stored, group.shape))
+      return { ...group, shape: stored.shape, labels: undefined };
     const isSame = stored !== undefined && (stored.template ?? shapeDigest(stored.shape)) === digest;
     const known = isSame ? stored.shape : undefined;
     const answer = known && !needsNewDryRun(claim) ? known : await shapes.of(owner, template, group.shape);
@@ -51,4 +54,14 @@ export function admittedGroups(
     return { ...group, shape, labels, template: shapeDigest(shape) === digest ? undefined : digest };
   };
   return Promise.all(claimGroupsOf(podSets).map((group, i) => admit(group, podSets[i] as PodSet)));
+}
+
+/**
+ * Whether a stored group is what release 0.1.0, whose shapes had fewer fields, made of this template. A gang that runs
+ * keeps that shape, because its Jobs go on making pods that carry its digest.
+ */
+function isFromFirstRelease(stored: ClaimGroup, shape: PodShape): boolean {
+  const { requests, gpus, cards, nodeSelector, nodeAffinity, tolerations, onePerNode, priorityClassName } = shape;
+  const asThen = { requests, gpus, cards, nodeSelector, nodeAffinity, tolerations, onePerNode, priorityClassName };
+  return !stored.labels && !stored.template && shapeDigest(stored.shape) === shapeDigest(asThen);
 }

@@ -103,7 +103,7 @@ export class Gangs {
     const later = podSets
       .filter(({ name, template }) => asksForGpus(template) || byGroup.has(name))
       .map((podSet) => ({ ...podSet, count: byGroup.get(podSet.name)?.length ?? 0 }));
-    // The pods come before the claim here, so a dry run would tell nothing that the gpu service does not see in them.
+    // The pods exist before they are booked, so a dry run would tell nothing that the gpu service does not see in them.
     return partlyManaged(owner, podSets, claimGroupsOf(later), claim);
   }
 

@@ -59,7 +59,7 @@ export interface AssignedPods {
   /** The pods that were given no member. */
   left: Pod[];
   /** One of those that is not as its group was booked, if that is why. */
-  misfit: Pod | undefined;
+  mismatch: Pod | undefined;
 }
 
 /** Gives each unassigned pod a vacant one of these members that was booked for it. */
@@ -73,7 +73,7 @@ export function assignPods(podSet: PodSetState, members: readonly ClaimMember[])
 
   const assigned = new Map<ClaimMember, ClaimMember>();
   const left: Pod[] = [];
-  let misfit: Pod | undefined;
+  let mismatch: Pod | undefined;
   for (const pod of podSet.unassigned) {
     const free = byDigest.get(digestOf(pod)) ?? [];
     const [member] = free;
@@ -85,10 +85,10 @@ export function assignPods(podSet: PodSetState, members: readonly ClaimMember[])
       });
     } else {
       left.push(pod);
-      if (member?.shape === podSet.digest) misfit ??= pod;
+      if (member?.shape === podSet.digest) mismatch ??= pod;
     }
   }
-  return { members: members.map((member) => assigned.get(member) ?? member), left, misfit };
+  return { members: members.map((member) => assigned.get(member) ?? member), left, mismatch };
 }
 
 /** A pod of an earlier template cannot be booked again, so only its cards are checked. */

@@ -243,3 +243,26 @@ test("pods that admission made larger than any dry run showed are booked again, 
   expect(w.status("g")).toMatchObject({ started: ["w"] });
   expect(w.status("g")?.eviction).toBeUndefined();
 });
+
+test("a gated pod of an earlier template is deleted, although a running pod of that template has a member", () => {
+  const w = twoNodes().run("g", { count: 2, step: 1 }).settle("g");
+  w.loseNode("b");
+  w.obey("g").submit("g", { count: 2, step: 1, cpu: 2 });
+  const replacement = w.podsOf("g").at(-1);
+  expect(w.sync("g").podsToDelete).toEqual([replacement]);
+});
+
+test("a gang that cannot fit as a webhook left its pods is tried again, in case that has been mended", () => {
+  const w = twoNodes().run("g").obey("g");
+  w.pods[0]!.spec.containers.push({ name: "injected", resources: { requests: { cpu: "100" } } });
+  w.sync("g");
+  later(w).sync("g");
+  w.settle("g");
+  const claim = w.claims.get("g")!;
+  const reason = w.cycle().reason("g");
+  expect(reason).toBe("NeverFits");
+  w.claims.set("g", { ...claim, status: { ...claim.status, lifecycle: { ...claim.status!.lifecycle!, reason } } });
+  w.now = w.sync("g").deadline!;
+  expect(w.sync("g").status).toMatchObject({ observed: undefined, failedStarts: 1 });
+  expect(w.cycle().admitted).toEqual(["g"]);
+});

@@ -7,6 +7,7 @@ import {
   grantsOf,
   idleSince,
   inPhase,
+  LONGEST_RETRY_MS,
   notAfter,
   phaseOf,
   withMembers,
@@ -39,13 +40,25 @@ export function syncClaim(claim: GpuClaim, context: ClaimContext): ClaimUpdate {
   const { status = {} } = claim;
   switch (phaseOf(status)) {
     case "Queued":
-      return { status: claim.status };
+      return syncQueued(claim, context.now);
     case "Admitted":
       return syncAdmitted(claim, status, context);
     case "Evicting":
     case "Released":
       return syncEvicted(claim, status, context);
   }
+}
+
+/**
+ * A gang that cannot fit as its real pods last were makes no more pods, and so would never learn that the webhook that
+ * changed them has been mended. It is tried as its dry run describes it again after a while, which counts as a failed start.
+ */
+function syncQueued({ status }: GpuClaim, now: Date): ClaimUpdate {
+  const { reason, since } = status?.lifecycle ?? {};
+  if (!status?.observed || (reason !== "NeverFits" && reason !== "AboveLimit")) return { status };
+  const deadline = Date.parse(notAfter(since, now)) + LONGEST_RETRY_MS;
+  if (now.getTime() < deadline) return { status, deadline };
+  return { status: { ...status, observed: undefined, failedStarts: (status.failedStarts ?? 0) + 1 } };
 }
 
 /** A gang's cards go back together, unless a dead node or a stuck pod would hold up the rest. */
@@ -82,14 +95,8 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
   const shortUntil = short.length > 0 ? Date.parse(shortSince) + timeoutMs : Infinity;
   const overdue = shortUntil <= now.getTime() ? short : [];
 
-  // 3. Queue the gang again if it cannot have its minimum. An owner that has no pods makes none below that.
-  const hasNoPods =
-    members.length > 0 && !members.some((m) => gangPods.occupantOf(m)) && gangPods.unassigned().length === 0;
-  const unusable = hasNoPods ? podSets.filter(({ group }) => grantOf({ granted }, group.name) < minimumOf(group)) : [];
-  const hasBegun = status.started !== undefined || status.members?.some(({ pod }) => pod);
-  const isBookedAgain = podSets.some(({ observed, short }) => observed && short);
-  const judged = hasBegun || isBookedAgain ? [...overdue, ...unusable] : podSets;
-  const lacking = judged.find((podSet) => podSet.members.length < minimumOf(podSet.group));
+  // 3. Queue the gang again if it cannot have its minimum.
+  const lacking = podSetBelowMinimum({ status, podSets, overdue, members, granted }, gangPods);
   const observations = podSets.flatMap(({ observed = {} }) => Object.entries(observed));
   const observed = observations.length > 0 ? Object.fromEntries(observations) : undefined;
   if (lacking) return { status: evicting({ ...status, observed }, belowMinimum(lacking.group), now) };
@@ -120,6 +127,33 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
     podsToStop: ifAny(stopping.stops),
     deadline: Math.min(shortUntil, idleUntil, stopping.deadline, ...podSets.map(({ deadline }) => deadline)),
   };
+}
+
+interface SyncedGang {
+  /** As it is stored. */
+  status: ClaimStatus;
+  podSets: readonly SyncedPodSet[];
+  /** The pod sets that have been short of members for the whole start timeout. */
+  overdue: readonly SyncedPodSet[];
+  members: readonly ClaimMember[];
+  granted: Record<string, number>;
+}
+
+/** A pod set that has fewer members than its minimum, and is given no more time to get them. */
+function podSetBelowMinimum(gang: SyncedGang, gangPods: GangPods): SyncedPodSet | undefined {
+  const { status, podSets, overdue, members, granted } = gang;
+  const isBelow = (podSet: SyncedPodSet): boolean => podSet.members.length < minimumOf(podSet.group);
+
+  // Before the gang's first pod there is nothing to lose by queueing it again at once.
+  const hasBegun = status.started !== undefined || status.members?.some(({ pod }) => pod);
+  const isBookedAgain = podSets.some(({ observed, short }) => observed && short);
+  if (!hasBegun && !isBookedAgain) return podSets.find(isBelow);
+
+  // An owner that has no pods makes none while it is granted less than its minimum, so waiting would not help.
+  const hasPods = members.some((member) => gangPods.occupantOf(member)) || gangPods.unassigned().length > 0;
+  const isUndergranted = ({ group }: SyncedPodSet): boolean => grantOf({ granted }, group.name) < minimumOf(group);
+  const stalled = members.length > 0 && !hasPods ? podSets.filter(isUndergranted) : [];
+  return [...overdue, ...stalled].find(isBelow);
 }
 
 /** In their stored order. Evicted members, and those of a pod set that has left the spec, stay until their pods stop. */

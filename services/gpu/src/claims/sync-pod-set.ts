@@ -1,4 +1,5 @@
 import type { ClaimGroup, ClaimMember, ClaimStatus, Pod } from "@remuda/core/resources";
+import { isDeleting } from "@remuda/core/resources";
 import { minimumOf } from "@remuda/core/workload";
 import type { EvictionCause } from "../ledger/claim-status.ts";
 import { digestOf } from "../ledger/pods.ts";
@@ -37,18 +38,26 @@ export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: Evic
 
   // 3. Assign the gated pods, but none while too few members are left for the pod set to start.
   const canStart = started || kept.length >= Math.min(granted, minimumOf(group));
-  const assigned = canStart ? assignPods(podSet, kept) : { members: kept, left: podSet.unassigned, misfit: undefined };
-  const { left, misfit } = assigned;
+  const assigned = canStart
+    ? assignPods(podSet, kept)
+    : { members: kept, left: podSet.unassigned, mismatch: undefined };
+  const { left, mismatch } = assigned;
   const assignedAny = assigned.members.some((member, i) => member !== kept[i]);
 
   // 4. If a pod is not as it was booked, release the vacant members. The scheduler then books them as that pod is.
-  const observed = misfit ? observe(misfit, podSet.shapes?.[digest] ?? group.shape, podSet.observed) : podSet.observed;
+  const observed = mismatch
+    ? observe(mismatch, podSet.shapes?.[digest] ?? group.shape, podSet.observed)
+    : podSet.observed;
   const members = assigned.members.filter(
-    (member) => !misfit || member.shape !== digest || gangPods.occupantOf(member),
+    (member) => !mismatch || member.shape !== digest || gangPods.occupantOf(member),
   );
 
   // 5. Delete the pods that are stuck, or of a shape that will never be booked, so that their owner makes new ones.
-  const shapes = new Set<string | undefined>([digest, ...kept.map(({ shape }) => shape)]);
+  const comingFree = members.filter((member) => {
+    const pod = gangPods.occupantOf(member);
+    return !pod || isDeleting(pod);
+  });
+  const shapes = new Set<string | undefined>([digest, ...comingFree.map(({ shape }) => shape)]);
   const outdated = left.filter((pod) => !shapes.has(digestOf(pod)));
   const lost = members.flatMap((member) => (member.lost && gangPods.occupantOf(member)) || []);
   return {

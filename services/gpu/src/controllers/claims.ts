@@ -24,26 +24,12 @@ import { demandOf } from "../placement/demand.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
 import { Delivery } from "./delivery.ts";
+import { Pacing } from "./pacing.ts";
 import { Scheduler } from "./scheduler.ts";
 
 const START_SECONDS = 120;
 /** Long enough for a node pool to grow. */
 const UNPLACED_START_SECONDS = 900;
-
-/** A claim with more members than this rests between reconciles, a millisecond for each, which keeps its cost linear. */
-const LARGE_GANG = 64;
-/** How long the first pods of a gang wait for the rest, so that one write assigns them all. */
-const GATHER_MS = 250;
-
-/** What is known of an admitted claim and not stored. Times are from `performance.now()`. */
-interface Pacing {
-  /** The `status.eviction.count` of this admission. */
-  evictions: number | undefined;
-  restUntil?: number;
-  gatherUntil?: number;
-  /** The groups that have started, and when to store that at the latest. A gang that ends first saves the write. */
-  started?: { groups: string[]; storeAt: number } | undefined;
-}
 
 /** Looks after each claim between the scheduler's decisions: its pods, its release and its reason for waiting. */
 @injectable()
@@ -91,11 +77,14 @@ export class ClaimReconciler {
     const { gpuClaim: controller } = this.factory.gpu;
     const { metadata } = stored;
     const pacing = this.pacingOf(stored);
-    const wait = this.restLeft(stored, pacing);
+    const wait = pacing.reconcileDelay(
+      stored,
+      this.nodeCache.podsOf(gangKey(metadata.namespace, stored.spec.gang)).length,
+    );
     if (wait > 0) return controller.enqueueAfter(metadata, wait);
 
     // 1. Work out what its pods call for.
-    const claim = pacing.started ? withStarted(stored, pacing.started.groups) : stored;
+    const claim = pacing.upToDate(stored);
     const pods = await this.podsOf(claim);
     const now = new Date();
     const update = syncClaim(claim, this.observe(claim, pods, now));
@@ -110,49 +99,36 @@ export class ClaimReconciler {
 
     // 3. Act on it.
     const { client } = this.factory.core.pod;
-    const doomed = update.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
-    await inParallel(doomed, 16, (pod) => client.deleteIfUnchanged(pod.metadata));
+    const neverRan = update.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
+    await inParallel(neverRan, 16, (pod) => client.deleteIfUnchanged(pod.metadata));
     await inParallel(update.podsToStop ?? [], 16, ({ pod, graceSeconds }) =>
       client.delete(pod.metadata, { gracePeriodSeconds: graceSeconds }),
     );
     if (phaseOf(status) === "Admitted") await this.delivery.deliver({ ...claim, status });
     if (this.isAbandoned(claim, pods)) await controller.client.deleteIfUnchanged(metadata);
 
-    const size = status?.members?.length ?? 0;
-    if (size > LARGE_GANG) pacing.restUntil = performance.now() + size;
+    pacing.reconciled(status);
   }
 
   private pacingOf({ metadata, status }: GpuClaim): Pacing {
     const evictions = status?.eviction?.count;
     const known = this.pacing.get(metadata.uid);
-    const pacing = known && known.evictions === evictions ? known : { evictions };
+    const pacing = known && known.evictions === evictions ? known : new Pacing(evictions);
     if (status?.members) this.pacing.set(metadata.uid, pacing);
     return pacing;
-  }
-
-  private restLeft({ metadata, spec, status }: GpuClaim, pacing: Pacing): number {
-    const now = performance.now();
-    if (now < (pacing.restUntil ?? 0)) return (pacing.restUntil ?? 0) - now;
-    const { members = [] } = status ?? {};
-    if (phaseOf(status) !== "Admitted" || members.some(({ pod }) => pod)) return 0;
-    const made = this.nodeCache.podsOf(gangKey(metadata.namespace, spec.gang)).length;
-    return made > 0 && made < members.length ? (pacing.gatherUntil ??= now + GATHER_MS) - now : 0;
   }
 
   /** False if the claim is gone. */
   private async store(claim: GpuClaim, status: ClaimStatus, pacing: Pacing): Promise<boolean> {
     if (sameJson(claim.status, status)) return true;
-    if (status.started && sameJson({ ...claim.status, started: status.started }, status)) {
-      const storeAt = pacing.started?.storeAt ?? performance.now() + 1000 * this.settings.GPU_SETTLE_SECONDS;
-      pacing.started = { groups: status.started, storeAt };
-      if (performance.now() < storeAt) {
-        this.factory.gpu.gpuClaim.enqueueAfter(claim.metadata, storeAt - performance.now());
-        return true;
-      }
+    const delay = pacing.writeDelay(claim, status, 1000 * this.settings.GPU_SETTLE_SECONDS);
+    if (delay > 0) {
+      this.factory.gpu.gpuClaim.enqueueAfter(claim.metadata, delay);
+      return true;
     }
 
     const written = await this.claims.write(claim, status).catch(ignore(isNotFound));
-    pacing.started = undefined;
+    pacing.written();
     const { eviction } = status;
     if (written && eviction && eviction.count !== claim.status?.eviction?.count)
       this.factory.recorder.warning(claim, eviction.reason, eviction.message);
@@ -207,11 +183,4 @@ export class ClaimReconciler {
     if (owner) return owner.kind === "Pod" && pods.length > 0 && pods.every(isPodFinished);
     return claim.metadata.labels?.[APPLY_SET] !== undefined && pods.every(isPodFinished);
   }
-}
-
-function withStarted(claim: GpuClaim, groups: readonly string[]): GpuClaim {
-  return {
-    ...claim,
-    status: { ...claim.status, started: [...new Set([...groups, ...(claim.status?.started ?? [])])] },
-  };
 }

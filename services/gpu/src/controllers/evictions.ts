@@ -7,9 +7,7 @@ import { isPodFinished } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { graceFor } from "../ledger/stopping.ts";
-import { graceSecondsFor } from "../scheduler/quota.ts";
-import type { Eviction } from "../scheduler/victims/preemption.ts";
-import { causeOf, statusAfterEviction } from "../scheduler/victims/preemption.ts";
+import { causeOf, type Eviction, statusAfterEviction } from "../scheduler/victims/eviction.ts";
 
 const WIDTH = 16;
 
@@ -31,8 +29,7 @@ export class Evictions {
     // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
     await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, message));
     if (orphans) {
-      const limit = Math.min(graceSeconds, graceSecondsFor(victim.quota));
-      await inParallel(orphans, WIDTH, (pod) => this.stop(pod, limit, message));
+      await inParallel(orphans, WIDTH, (pod) => this.stop(pod, graceSeconds, message));
       return;
     }
 

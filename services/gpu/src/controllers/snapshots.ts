@@ -42,6 +42,7 @@ export class Snapshots {
       phaseOf(status),
       status?.voided,
       status?.observed,
+      status?.started,
       status?.members?.length,
     ]);
     claims.cache.listen((before, after) => {

@@ -4,9 +4,9 @@ import { tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache, tombstoneRef } from "../ledger/claim-cache.ts";
-import { Ledger } from "../ledger/ledger.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
 import { gangKey } from "../ledger/pods.ts";
+import { deleteStrayPods } from "../ledger/stray-pods.ts";
 
 /** How long the pods of a deleted claim are expected to go by themselves, as when their workload was deleted too. */
 const PATIENCE_MS = 10_000;
@@ -18,7 +18,6 @@ export class Tombstones {
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(ClaimCache) private readonly claims: ClaimCache,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
-    @inject(Ledger) private readonly ledger: Ledger,
   ) {}
 
   /** A tombstone is reconciled under its own key, in the work queue of the claims. */
@@ -48,7 +47,7 @@ export class Tombstones {
       labelSelector: `${GANG}=${spec.gang}`,
     });
     for (const pod of items) core.pod.replica.present(pod);
-    await this.ledger.deleteGatedPods(items);
+    await deleteStrayPods(items, this.claims, core.pod.client);
     this.claims.dropTombstone(tombstone);
   }
 }

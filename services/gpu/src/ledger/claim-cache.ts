@@ -25,8 +25,8 @@ export function tombstoneRef({ metadata: { namespace, uid } }: GpuClaim): Ref {
 
 /**
  * The bookings in force: every valid claim with its members unpacked, and a tombstone for each claim that was deleted
- * with members. A tombstone looks like a claim that is being evicted. It keeps the cards until the gang's pods can
- * speak for themselves, since the write that lifts a gate may still be on its way.
+ * with members. A tombstone looks like a claim that is being evicted. It keeps the cards until no gate of the
+ * gang can be lifted any more, since such a write may still be on its way. From then on its pods count as unbooked.
  */
 @injectable()
 export class ClaimCache {

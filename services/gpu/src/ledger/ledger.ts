@@ -1,12 +1,12 @@
 import type { Factory } from "@remuda/core/controller";
 import { Fenced, ignore, inParallel, isAlreadyExists, isConflict, isNotFound, pause } from "@remuda/core/kube";
 import type { Attempt, ClaimStatus } from "@remuda/core/resources";
-import { GpuClaim, GpuLedger, isDeleting, Pod } from "@remuda/core/resources";
+import { GpuClaim, GpuLedger } from "@remuda/core/resources";
 import { tokens } from "@remuda/core/service";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "./claim-cache.ts";
-import { phaseOf } from "./claim-status.ts";
-import { gangOfPod, isBarePod, isGated } from "./pods.ts";
+import { isGated } from "./pods.ts";
+import { deleteStrayPods } from "./stray-pods.ts";
 
 const LEDGER = { name: "cluster" };
 const WIDTH = 16;
@@ -63,7 +63,10 @@ export class Ledger {
     await inParallel(attempts, WIDTH, (attempt) => this.void(attempt));
     await gpu.gpuClaim.replica.verify(signal);
     await core.pod.replica.verify(signal);
-    await this.deleteGatedPods(core.pod.cache.list());
+    const gated = core.pod.cache.list().filter(isGated);
+    // A pod and its claim may both be newer than the first check of the claims.
+    if (gated.length > 0) await gpu.gpuClaim.replica.verify(signal);
+    await deleteStrayPods(gated, this.claims, core.pod.client);
     this.held = { stored, listed: new Set() };
   }
 
@@ -88,24 +91,11 @@ export class Ledger {
     return failures;
   }
 
-  /**
-   * Deletes those of these pods that are gated and have no claim. They would never run, unless a process
-   * that has not heard of the claim's deletion let them through to cards that are now another's.
-   */
-  async deleteGatedPods(pods: readonly Pod[]): Promise<void> {
-    // A claim that has been made anew waits, and its owner deletes the pods of the last one.
-    const mayHavePods = (claim: GpuClaim): boolean =>
-      !this.claims.isTombstone(claim) && (claim.spec.partial === true || phaseOf(claim.status) !== "Queued");
-    const hasBooking = (pod: Pod): boolean => this.claims.ofGang(gangOfPod(pod)).some(mayHavePods);
-    const strays = pods.filter((pod) => isGated(pod) && !isDeleting(pod) && !hasBooking(pod) && !isBarePod(pod));
-    await inParallel(strays, WIDTH, ({ metadata }) => this.factory.core.pod.client.deleteIfUnchanged(metadata));
-  }
-
   private async list(attempts: Attempt[]): Promise<void> {
     if (!this.held) throw new Fenced("the ledger has not been taken over");
     const client = this.factory.kube.client(GpuLedger);
     const { stored: before } = this.held;
-    // A list that equals the stored one would be no write at all, and would shut nobody out.
+    // The API server skips an update that changes nothing. The counter makes sure that another process's next one conflicts.
     const spec = { attempts, writes: (before?.spec.writes ?? 0) + 1 };
     const stored = await (before ? client.update({ ...before, spec }) : client.create({ metadata: LEDGER, spec }));
     this.held = { stored, listed: new Set(attempts.map(keyOfAttempt)) };

@@ -66,7 +66,12 @@ export interface UnbookedAssignment extends Assignment {
 export interface PodTraits {
   namespace: string;
   labels: Labels;
-  constraints: Pick<PodShape, "hostPorts" | "podAffinity" | "podAntiAffinity" | "preferredPods" | "spread">;
+  constraints: Pick<
+    PodShape,
+    "hostPorts" | "podAffinity" | "podAntiAffinity" | "preferredPods" | "spread" | "volumeClaims"
+  >;
+  /** Those of its volume claims that are `ReadWriteOncePod`. Known only of a pod that is yet to be placed. */
+  exclusiveVolumes?: string[] | undefined;
   terminating?: boolean;
 }
 

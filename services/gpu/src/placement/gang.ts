@@ -141,7 +141,7 @@ function* domainsFor(room: Room, podSets: readonly PodSetRequest[]): Generator<R
           ...room,
           nodesFor: (podSet) => (bound.has(podSet.group) ? nodes : room.nodesFor(podSet)),
         };
-        // Without traits, the try costs no look at the cluster's pods.
+        // First by resources alone, which is cheap: without traits, no rule has to read the cluster's pods.
         const alone = podSets.filter(({ group }) => bound.has(group)).map((each) => ({ ...each, traits: undefined }));
         const { placed } = placeInOrder(domain, alone, anywhere);
         giveBack(placed ?? []);

@@ -1,6 +1,7 @@
 import type { Problem } from "@remuda/core/controller";
+import { sumBy } from "@remuda/core/resources";
 import type { Assignment, NodeInfo } from "../ledger/node-info.ts";
-import { assume, forget, hasRoom } from "../ledger/node-info.ts";
+import { assume, forget, hasRoom, idleOn } from "../ledger/node-info.ts";
 import type { Score } from "../placement/fit.ts";
 import { anywhere } from "../placement/fit.ts";
 import type { PodSetRequest, Room } from "../placement/gang.ts";
@@ -26,9 +27,12 @@ export interface Admission {
 interface Reservation {
   quota: Quota;
   assignments: readonly Assignment[];
-  /** Whether it holds even against another queue's guarantee. */
-  firm: boolean;
+  gpus: number;
+  yieldsTo: Yielding;
 }
+
+/** Whose workloads may take a reservation's places, as long as they stay within their queue's guarantee. */
+type Yielding = "nobody" | "other queues" | "any queue";
 
 const LAST_RESORT = 1e12;
 
@@ -37,6 +41,8 @@ export class Admitter {
   readonly admissions = new Map<WorkloadInfo, Admission>();
   /** The nodes that had any part of a card free when the cycle began. In a full cluster there are few. */
   readonly withRoom: NodeInfo[];
+  /** The cards that were idle then. */
+  readonly idleGpus: number;
   private readonly room: Room;
   private readonly score: Score;
   private readonly largestMiB: number;
@@ -52,6 +58,7 @@ export class Admitter {
   ) {
     const { nodes } = cluster;
     this.withRoom = nodes.filter(({ cards }) => cards.some((card) => card.usable && hasRoom(card, 0, 0)));
+    this.idleGpus = sumBy(this.withRoom, idleOn) / 1000;
     this.room = { cluster, nodesFor: ({ demand }) => (demand.cardRequests.length > 0 ? this.withRoom : nodes) };
     this.score = withPreferences(packing);
     this.largestMiB = nodes.reduce((most, { cards }) => Math.max(most, ...cards.map((card) => card.memoryMiB)), 0);
@@ -77,12 +84,13 @@ export class Admitter {
   admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[], places: boolean): Grant[] | NoFit {
     const { quota } = workload;
     const gpus = this.gpusFor(workload, podSets);
-    if (!withinLimit(quota, gpus)) return { by: "quota" };
-
-    let result = places ? this.place(workload, podSets, "") : tryGrant(podSets, quota, undefined, anywhere);
-    const lacksRoom = !Array.isArray(result) && result.by === "room";
-    if (lacksRoom && withinGuarantee(quota, gpus) && this.yielding(quota).length > 0)
-      result = this.forGuaranteeOf(quota, () => this.place(workload, podSets, ` ${quota.name}`));
+    const attempt = (view: string): Grant[] | NoFit => {
+      if (!withinLimit(quota, gpus)) return { by: "quota" };
+      return places ? this.place(workload, podSets, view) : tryGrant(podSets, quota, undefined, anywhere);
+    };
+    let result = attempt("");
+    if (!Array.isArray(result) && withinGuarantee(quota, gpus) && this.yielding(quota).length > 0)
+      result = this.forGuaranteeOf(quota, () => attempt(` ${quota.name}`));
     if (!Array.isArray(result)) return result;
 
     charge(quota, totalOf(result));
@@ -94,9 +102,13 @@ export class Admitter {
 
   /** Runs `work` without the reservations that must not keep a queue below its guarantee. */
   forGuaranteeOf<T>(quota: Quota, work: () => T): T {
-    const assignments = this.yielding(quota);
+    const yielding = this.yielding(quota);
+    const assignments = yielding.flatMap((each) => each.assignments);
+    const own = totalOf(yielding.filter((each) => each.quota === quota));
     assignments.forEach(forget);
+    quota.reserved -= own;
     const result = work();
+    quota.reserved += own;
     assignments.forEach(assume);
     return result;
   }
@@ -108,8 +120,8 @@ export class Admitter {
   }
 
   /** Keeps assignments that the caller has assumed, and their quota, from the claims that come later. */
-  reserve({ quota }: WorkloadInfo, assignments: readonly Assignment[], gpus: number, firm = false): void {
-    this.reservations.push({ quota, assignments, firm });
+  reserve({ quota }: WorkloadInfo, assignments: readonly Assignment[], gpus: number, yieldsTo: Yielding): void {
+    this.reservations.push({ quota, assignments, gpus, yieldsTo });
     quota.reserved += gpus;
   }
 
@@ -144,8 +156,10 @@ export class Admitter {
     return result;
   }
 
-  private yielding(quota: Quota): Assignment[] {
-    return this.reservations.flatMap((each) => (each.firm || each.quota === quota ? [] : each.assignments));
+  private yielding(quota: Quota): Reservation[] {
+    return this.reservations.filter(
+      (each) => each.yieldsTo === "any queue" || (each.yieldsTo === "other queues" && each.quota !== quota),
+    );
   }
 
   /** Nodes on which a claim's pods have failed to start come after all others. */

@@ -14,11 +14,11 @@ import { requestFor } from "./pod-sets.ts";
 import type { Quota } from "./quota.ts";
 import { withinGuarantee } from "./quota.ts";
 import type { Explanation } from "./reasons.ts";
-import { aboveLimit, missingClass, needsPlacement, PREEMPTING } from "./reasons.ts";
+import { aboveLimit, HELD, missingClass, needsPlacement, PREEMPTING } from "./reasons.ts";
 import type { QueueUsage, Snapshot } from "./snapshot.ts";
 import { clusterOf, queueUsage } from "./snapshot.ts";
 import { SchedulerState } from "./state.ts";
-import type { Eviction } from "./victims/preemption.ts";
+import type { Eviction } from "./victims/eviction.ts";
 import { Preemption } from "./victims/preemption.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
@@ -101,8 +101,8 @@ class Cycle {
     return withinGuarantee(workload.quota, isCounted ? 0 : this.admitter.gpusFor(workload));
   }
 
-  hasEvictedOthers({ waitId }: WorkloadInfo): boolean {
-    return this.preemption.owed.has(waitId);
+  hasEvictedOthers(workload: WorkloadInfo): boolean {
+    return this.preemption.hasEvictedOthers(workload);
   }
 
   isEligible(workload: WorkloadInfo): boolean {
@@ -124,6 +124,7 @@ class Cycle {
     const { needs, state } = workload;
     if (this.considered.has(workload) || this.isFull() || this.preemption.isVictim(workload)) return;
     this.considered.add(workload);
+    if (state === "waiting" && this.wouldRacePreemptor(workload)) return this.explain(workload, HELD);
 
     const noFit = needs.length > 0 || state === "waiting" ? this.admit(workload, needs) : undefined;
     if (!noFit) return;
@@ -137,6 +138,7 @@ class Cycle {
   grow(workload: WorkloadInfo, chosen: (group: ClaimGroup) => boolean, { borrows }: { borrows: boolean }): void {
     const wasWhole = workload.state === "admitted" && workload.needs.length === 0 && !this.isFull();
     if (!(wasWhole || this.admitter.admissions.has(workload)) || this.preemption.isVictim(workload)) return;
+    if (this.wouldRacePreemptor(workload)) return this.explain(workload, HELD);
     for (const podSet of workload.podSets) if (chosen(podSet.group)) this.growPodSet(workload, podSet, borrows);
   }
 
@@ -170,14 +172,32 @@ class Cycle {
       if (!borrows && !withinGuarantee(workload.quota, this.admitter.gpusFor(workload, request))) return;
       const noFit = this.admit(workload, request);
       if (!noFit) continue;
-      const preempts = !borrows && this.preemption.makeRoomFor(workload, request, this.placer(workload).places);
-      if (preempts) this.preempting.add(podSet);
-      this.explain(
-        workload,
-        this.preempting.has(podSet) ? PREEMPTING : this.admitter.explain(workload, request, noFit),
-      );
-      if (!preempts) return;
+      if (borrows || !this.reclaimFor(workload, podSet, lacking))
+        return this.explain(workload, this.admitter.explain(workload, request, noFit));
+      this.preempting.add(podSet);
+      return this.explain(workload, PREEMPTING);
     }
+  }
+
+  /** Takes cards back for as many of the pods as it can: it asks for all, and for half as many after each failure. */
+  private reclaimFor(workload: WorkloadInfo, podSet: PodSetInfo, pods: number): boolean {
+    const { step = 1 } = podSet.group;
+    const { places } = this.placer(workload);
+    let left = pods;
+    let steps = Math.ceil(pods / step);
+    while (steps > 0 && left > 0) {
+      const count = Math.min(steps * step, left);
+      const request = [requestFor(podSet, count)];
+      const isGuaranteed = withinGuarantee(workload.quota, this.admitter.gpusFor(workload, request));
+      if (isGuaranteed && this.preemption.makeRoomFor(workload, request, places)) left -= count;
+      else steps = Math.floor(steps / 2);
+    }
+    return left < pods;
+  }
+
+  /** kube-scheduler knows of no booking, and would hand a victim that it places the very cards that it has just lost. */
+  private wouldRacePreemptor(workload: WorkloadInfo): boolean {
+    return this.preemption.isPreemptorStarting(workload) && !this.placer(workload).places;
   }
 
   private admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[]): NoFit | undefined {

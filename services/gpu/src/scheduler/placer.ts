@@ -9,27 +9,37 @@ export interface Placer {
   why?: string | undefined;
 }
 
-const US: Placer = { places: true };
+const REMUDA: Placer = { places: true };
 
 /** `neverFits` says whether the workload would fit on no node that can be booked. */
 export function placerOf(workload: WorkloadInfo, nodes: readonly NodeInfo[], neverFits: () => boolean): Placer {
   const { quota, claim, podSets, state } = workload;
   if (quota.name !== undefined && !quota.places) return { places: false };
   // kube-scheduler can give neither a share nor a chosen model or card.
-  if (needsChosenCards(workload)) return US;
+  if (needsChosenCards(workload)) return REMUDA;
 
-  const why = claim.status?.leftToScheduler ?? podSets.find(({ unknown }) => unknown)?.unknown;
+  const unknown = podSets.find((podSet) => podSet.unknown)?.unknown;
+  const why = claim.status?.leftToScheduler ?? (unknown && !needsHami(workload, nodes) ? unknown : undefined);
   if (why) return { places: false, why };
   if (state !== "waiting")
     return { places: quota.name !== undefined || claim.status?.members?.[0]?.node !== undefined };
-  if (!neverFits()) return US;
+  if (!neverFits()) return REMUDA;
 
   // A claim whose queue is gone, and that fits no present node, is like any other pod.
   if (quota.name === undefined) return { places: false };
   const isSliced = slicedAmong(nodes).some((node) =>
     podSets.some(({ demand }) => demand.cardRequests.length > 0 && demand.mayUse(node)),
   );
-  return isSliced ? { places: false, why: "only time-sliced cards can serve it" } : US;
+  return isSliced ? { places: false, why: "only time-sliced cards can serve it" } : REMUDA;
+}
+
+/** Whether only HAMi's nodes could take some of its pods. A pod gets a card there only if Remuda has chosen one. */
+function needsHami({ podSets }: WorkloadInfo, nodes: readonly NodeInfo[]): boolean {
+  return podSets.some(({ demand }) => {
+    const cards = demand.cardRequests.length;
+    const suits = (node: NodeInfo): boolean => (node.timeSliced || node.cards.length >= cards) && demand.mayUse(node);
+    return cards > 0 && !nodes.some((node) => !node.shares && suits(node)) && nodes.some(suits);
+  });
 }
 
 const slicedAmong = oncePerObject((nodes: readonly NodeInfo[]) => nodes.filter(({ timeSliced }) => timeSliced));

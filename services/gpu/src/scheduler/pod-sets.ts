@@ -6,7 +6,7 @@ import { traitsOfGroup } from "../ledger/traits.ts";
 import { Demand, demandOf } from "../placement/demand.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
 import type { Storage } from "./volumes.ts";
-import { volumeNeeds } from "./volumes.ts";
+import { exclusiveVolumesOf, volumeNeeds } from "./volumes.ts";
 
 /** One group of a claim, ready to be placed. */
 export interface PodSetInfo {
@@ -35,7 +35,8 @@ export function podSetInfos(claim: GpuClaim, storage: Storage): PodSetInfo[] {
   return spec.groups.map((group) => {
     const { digest } = demandOf(group.shape);
     const shape = status?.observed?.[digest]?.shape ?? group.shape;
-    const traits = traitsOfGroup(claim, group.name, digest, shape);
+    const exclusiveVolumes = exclusiveVolumesOf(shape, metadata.namespace ?? "", storage);
+    const traits = { ...traitsOfGroup(claim, group.name, digest, shape), exclusiveVolumes };
     const volumes = group.count > 0 ? volumeNeeds(shape, metadata.namespace ?? "", users, storage) : [];
     const volumeAffinity = volumes.flatMap(({ terms }) => (terms ? [terms] : []));
     return {

@@ -13,13 +13,13 @@ export interface Quota {
   used: number;
   /** Kept back for workloads that wait. */
   reserved: number;
-  /** The part of that for which others are being evicted. */
+  /** The part of `reserved` for which others are being evicted. */
   promised: number;
-  maxGraceSeconds: number | undefined;
+  maxGraceSeconds: number;
 }
 
 export function quotaOf(name: string | undefined, spec?: GpuQueue["spec"]): Quota {
-  const { guaranteed = 0, limit = Infinity, placement, maxGraceSeconds } = spec ?? {};
+  const { guaranteed = 0, limit = Infinity, placement, maxGraceSeconds = MAX_GRACE_SECONDS } = spec ?? {};
   const places = placement !== "Scheduler";
   return { name, guaranteed, limit, places, maxGraceSeconds, used: 0, reserved: 0, promised: 0 };
 }
@@ -34,10 +34,4 @@ export function withinLimit(quota: Quota, gpus: number): boolean {
 
 export function withinGuarantee(quota: Quota, gpus: number): boolean {
   return roundGpus(quota.used + quota.promised + gpus) <= quota.guaranteed;
-}
-
-/** How long a victim may take to stop. Of its own queue and the preemptor's, the stricter one that says counts. */
-export function graceSecondsFor(...quotas: Quota[]): number {
-  const stated = quotas.flatMap(({ maxGraceSeconds }) => maxGraceSeconds ?? []);
-  return stated.length > 0 ? Math.min(...stated) : MAX_GRACE_SECONDS;
 }

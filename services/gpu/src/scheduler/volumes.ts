@@ -42,14 +42,23 @@ export function volumeNeeds(
   ];
 }
 
+/** The volume claims of a shape that take one pod at a time. */
+export function exclusiveVolumesOf(
+  { volumeClaims }: PodShape,
+  namespace: string,
+  storage: Storage,
+): string[] | undefined {
+  const modesOf = (name: string): string[] => storage.claim({ namespace, name })?.spec?.accessModes ?? [];
+  return ifAny(volumeClaims?.filter((name) => modesOf(name).includes("ReadWriteOncePod")));
+}
+
 function needsOfClaim(ref: Ref, users: number, storage: Storage): VolumeNeed[] {
   const claim = storage.claim(ref);
   const name = `PersistentVolumeClaim ${ref.name}`;
   const notReady = (message: string): VolumeNeed[] => [{ problem: { reason: "VolumeNotReady", message } }];
   if (!claim || isDeleting(claim)) return notReady(`${name} does not exist`);
 
-  const { volumeName, storageClassName, accessModes } = claim.spec ?? {};
-  if (accessModes?.includes("ReadWriteOncePod")) return [{ unknown: `${name} takes one pod at a time` }];
+  const { volumeName, storageClassName } = claim.spec ?? {};
   if (volumeName) {
     const volume = storage.volume(volumeName);
     return volume ? needsOfVolume(volume) : notReady(`the volume of ${name} does not exist`);

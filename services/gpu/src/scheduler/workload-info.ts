@@ -29,7 +29,7 @@ export interface ClaimInfo {
   wantsMore: boolean;
   /** A pod that is not ours, booked through the webhook. It is never evicted and evicts nobody. */
   isBarePod: boolean;
-  /** Whether its own constraints make its place depend on labels. */
+  /** Whether its own constraints make its place depend on its namespace or its labels. */
   selectsPods: boolean;
 }
 
@@ -68,7 +68,9 @@ function claimInfo(claim: GpuClaim, storage: Storage): ClaimInfo {
     nodeClass: needs.map(({ demand }) => (demand.cardRequests.length > 0 ? demand.nodeClass : "")).join(""),
     wantsMore: wantsMore(claim),
     isBarePod: controllerOf(claim)?.kind === "Pod",
-    selectsPods: podSets.some(({ shape }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread),
+    selectsPods: podSets.some(
+      ({ shape, traits }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread ?? traits.exclusiveVolumes,
+    ),
   };
 }
 
@@ -103,7 +105,7 @@ export function workloadInfo(
   }
   const keepsFailing = (claim.status?.failedStarts ?? 0) >= MOST_FAILED_STARTS;
 
-  // A spread here gives objects that V8 reads ten times as slowly, and a cycle reads thousands.
+  // The fields are copied by name: V8 reads an object made with `...info` ten times as slowly, and a cycle reads thousands.
   return {
     claim,
     uid: info.uid,

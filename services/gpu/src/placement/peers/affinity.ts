@@ -1,11 +1,11 @@
 import type { PodAffinityTerm } from "@remuda/core/resources";
 import type { NodeInfo, PodTraits } from "../../ledger/node-info.ts";
 import { PREFERENCE } from "../scores/preferences.ts";
-import type { Cluster, Newcomer, PeerRule } from "./rule.ts";
+import type { Cluster, PeerRule, PodToPlace } from "./rule.ts";
 import { Domains, eachPod, selects } from "./rule.ts";
 
 /** A pod must share each term's domain with a pod that all of its terms select. The first of such pods may go anywhere. */
-export function podAffinity({ traits }: Newcomer, cluster: Cluster): PeerRule[] {
+export function podAffinity({ traits }: PodToPlace, cluster: Cluster): PeerRule[] {
   const terms = traits.constraints.podAffinity;
   if (!terms) return [];
 
@@ -24,7 +24,7 @@ export function podAffinity({ traits }: Newcomer, cluster: Cluster): PeerRule[] 
 }
 
 /** A pod stays out of the domains of the pods that it selects. */
-export function podAntiAffinity({ traits }: Newcomer, cluster: Cluster): PeerRule[] {
+export function podAntiAffinity({ traits }: PodToPlace, cluster: Cluster): PeerRule[] {
   return (traits.constraints.podAntiAffinity ?? []).map((term) => {
     const { domains, add } = counted(term, traits, cluster);
     return { allows: (node) => domains.countAt(node) === 0, add, obstacle: "its pod anti-affinity" };
@@ -32,7 +32,7 @@ export function podAntiAffinity({ traits }: Newcomer, cluster: Cluster): PeerRul
 }
 
 /** It also stays out of the domains of the pods that select it. */
-export function othersAntiAffinity({ traits }: Newcomer, cluster: Cluster): PeerRule[] {
+export function othersAntiAffinity({ traits }: PodToPlace, cluster: Cluster): PeerRule[] {
   const closed = new Map<string, Domains>();
   eachPod(cluster.hasAntiAffinity ? cluster.nodes : [], (pod, node) => {
     for (const term of pod.constraints.podAntiAffinity ?? []) {
@@ -49,7 +49,7 @@ export function othersAntiAffinity({ traits }: Newcomer, cluster: Cluster): Peer
   }));
 }
 
-export function preferredPods({ traits }: Newcomer, cluster: Cluster): PeerRule[] {
+export function preferredPods({ traits }: PodToPlace, cluster: Cluster): PeerRule[] {
   return (traits.constraints.preferredPods ?? []).map((term) => {
     const { domains, add } = counted(term, traits, cluster);
     // One selected pod is as attractive as many, and each one repels.

@@ -1,9 +1,9 @@
 import type { HostPort } from "@remuda/core/resources";
 import type { NodeInfo } from "../../ledger/node-info.ts";
-import type { Cluster, Newcomer, PeerRule } from "./rule.ts";
+import type { Cluster, PeerRule, PodToPlace } from "./rule.ts";
 import { eachPod } from "./rule.ts";
 
-export function hostPorts({ traits }: Newcomer, { nodes }: Cluster): PeerRule[] {
+export function hostPorts({ traits }: PodToPlace, { nodes }: Cluster): PeerRule[] {
   const wanted = traits.constraints.hostPorts;
   if (!wanted) return [];
 

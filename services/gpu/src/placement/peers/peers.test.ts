@@ -127,6 +127,37 @@ test.for([
   expect(lifecycle).toMatchObject({ reason: "LeftToScheduler", message: `admitted on quota alone, because ${why}` });
 });
 
+describe("where only HAMi's nodes suit it, so that kube-scheduler cannot choose", () => {
+  const hami = () =>
+    new World()
+      .queue("q")
+      .node("a1", 4, { hami: true, labels: { [ZONE]: "a" } })
+      .node("b1", 4, { hami: true, labels: { [ZONE]: "b" } });
+
+  test("a gang is placed although one constraint cannot be evaluated", () => {
+    expect(
+      hami()
+        .run("g", { spec: { resourceClaims: [{ name: "nic" }] } })
+        .nodesOf("g"),
+    ).toEqual(["a1"]);
+  });
+
+  test("a spread with minDomains is placed only as kube-scheduler accepts pinned pods, and says what would help", () => {
+    expect(sortedNodes(hami().run("g", workers(2, spread({ minDomains: 2 }))))).toEqual(["a1", "b1"]);
+    expect(
+      hami()
+        .submit("g", workers(4, spread({ minDomains: 2 })))
+        .cycle()
+        .message("g"),
+    ).toContain("nodeAffinityPolicy: Ignore");
+    expect(
+      hami()
+        .run("g", workers(4, spread({ minDomains: 2, nodeAffinityPolicy: "Ignore" })))
+        .nodesOf("g"),
+    ).toHaveLength(4);
+  });
+});
+
 describe("volumes", () => {
   const metadata = { name: "data", uid: "", resourceVersion: "", creationTimestamp: "" };
   const object = { apiVersion: "", kind: "", metadata };
@@ -140,6 +171,19 @@ describe("volumes", () => {
     classes,
   });
   const bound = { volumeName: "data" };
+
+  test("one that takes one pod at a time keeps a second workload of its namespace waiting", () => {
+    const w = Object.assign(zones({ a1: 4 }), {
+      storage: storage({ ...bound, accessModes: ["ReadWriteOncePod"] }, {}),
+    });
+    expect(w.run("first", { spec: mounts }).nodesOf("first")).toEqual(["a1"]);
+    const cycle = w.queue("r").submit("second", { spec: mounts }).submit("r/other", { spec: mounts }).cycle();
+    expect([cycle.admitted, cycle.message("second")]).toEqual([
+      ["other"],
+      expect.stringContaining("one pod at a time"),
+    ]);
+    expect(w.finish("first").cycle().admitted).toEqual(["second"]);
+  });
 
   test.for<[string, Storage, number, unknown]>([
     [

@@ -12,7 +12,7 @@ export interface Cluster {
 }
 
 /** A pod to place. */
-export interface Newcomer {
+export interface PodToPlace {
   traits: PodTraits;
   demand: Demand;
 }

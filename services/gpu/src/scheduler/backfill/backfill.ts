@@ -64,7 +64,9 @@ export class Backfill {
     const assignments = waitsForRoom
       ? (this.reservations ??= new BackfillReservations(admitter.cluster)).take(needs)
       : [];
-    if (assignments) admitter.reserve(workload, assignments, gpus);
+    // It could neither reclaim nor start if all of its own queue's work ended, so keeping that work back gains nothing.
+    const waitsForOthers = quota.places && gpus > quota.guaranteed && gpus > admitter.idleGpus + quota.used;
+    if (assignments) admitter.reserve(workload, assignments, gpus, waitsForOthers ? "any queue" : "other queues");
     return assignments !== undefined;
   }
 }

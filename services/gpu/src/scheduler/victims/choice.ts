@@ -14,7 +14,9 @@ export type VictimCost = (victims: readonly Candidate[], context: CostContext) =
 
 /** The pods beyond those that their PodDisruptionBudgets have to spare. */
 const brokenBudgets: VictimCost = (victims, { budgetsIn }) => {
-  const pods = [...new Set(victims.flatMap(({ units }) => units))].flatMap(({ assignment }) => assignment?.pod ?? []);
+  const pods = [...new Set(victims.flatMap(({ holdings }) => holdings))].flatMap(
+    ({ assignment }) => assignment?.pod ?? [],
+  );
   const covering = pods.flatMap(({ metadata: { namespace = "", labels } }) =>
     budgetsIn(namespace).filter(({ spec }) => spec?.selector && matches(labels, spec.selector)),
   );

@@ -57,6 +57,28 @@ describe("elastic gangs", () => {
     expect(w.submit("b/large", { gpus: 3 }).cycle()).toMatchObject({ shrunk: [], evicted: [] });
   });
 
+  test.for([undefined, 1])(
+    "lose no live pod while one that was scaled away stops, with a minimum of %s",
+    (minCount) => {
+      const w = twoQueues(1).node("n", 4).run("a/ray", { count: 4, minCount, step: 1 }).settle("ray");
+      w.submit("a/ray", { count: 3, minCount, step: 1 });
+      const deletionTimestamp = new Date(w.now + 30_000).toISOString();
+      Object.assign(w.pods[0]!.metadata, { deletionTimestamp, deletionGracePeriodSeconds: 30 });
+      const cycle = w.submit("b/owed").cycle();
+      expect([cycle.shrunk, cycle.evicted, cycle.reason("owed")]).toEqual([[], [], "Preempting"]);
+    },
+  );
+
+  test.for([
+    ["a rigid gang", { count: 300 }],
+    ["growth", { count: 900, minCount: 0, step: 1 }],
+  ] as const)("lose just what %s needs, also by the hundred", ([, group]) => {
+    const w = twoQueues(300);
+    for (let i = 0; i < 75; i++) w.node(`n${i}`, 8);
+    w.run("a/ray", ray(600)).submit("b/large", group).cycle();
+    expect(size(w, "ray")).toBe(300);
+  });
+
   test("lose whole steps", () => {
     const w = new World().queue("q").node("n", 6).run("ray", { count: 6, minCount: 2, step: 2 });
     w.submit("urgent", {}, "p1").converge();
@@ -86,6 +108,38 @@ describe("a guarantee is served", () => {
         .cycle()
         .reason("beyond"),
     ).toBe("HeldForAnother");
+  });
+
+  test("although its own queue's larger workload waits for another queue's cards", () => {
+    const w = new World().queue("a", { guaranteed: 4, limit: 8 }).queue("b", { guaranteed: 4 }).node("n", 8);
+    w.run("b/other", { gpus: 4 }).submit("a/large", { gpus: 8 }).now += 601_000;
+    w.run("a/one").run("a/two", { gpus: 3 });
+    const next = w.finish("other").finish("one").submit("a/three").cycle();
+    expect(next.admitted, "the hold counts again once only its own queue is in the way").toEqual([]);
+    expect(w.finish("two").cycle().admitted).toEqual(["large"]);
+  });
+
+  test("within the lender's grace period, whatever the borrower's is", () => {
+    const w = new World().queue("q", { maxGraceSeconds: 3600 }).queue("b", { guaranteed: 1 }).node("n", 1).run("g");
+    w.submit("b/owed").cycle();
+    expect(w.status("g")?.eviction?.graceSeconds).toBe(300);
+  });
+
+  test("after a rollback, as it was before", () => {
+    const w = twoQueues()
+      .queue("b", { guaranteed: 2 })
+      .node("large", 4, { labels: { is: "large" } });
+    w.node("small", 2).run("a/four", { gpus: 4 });
+    w
+      .submit("b/older", on("large", { gpus: 2 }))
+      .run("b/newer", { gpus: 2 })
+      .settle("newer").now += 2 * TIMEOUT_MS;
+    w.sync("four");
+    expect(w.status("four")?.eviction?.reason).toBe("StartFailed");
+    expect(w.settle("four").cycle().admitted).toEqual(["older"]);
+    w.now += 60_000;
+    w.converge();
+    expect(w.nodesOf("four")).toEqual(["large"]);
   });
 
   test("although hundreds of unlike claims wait that cannot preempt", () => {
@@ -126,6 +180,13 @@ describe("a guarantee is served", () => {
       .settle("g");
     w.pods = w.pods.map((pod) => ({ ...pod, spec: { ...pod.spec, nodeName: "n" } }));
     expect(w.submit("b/owed").cycle().evicted).toEqual(["g"]);
+    const next = w.settle("g").cycle();
+    expect([next.admitted, next.reason("g")], "its pod could take the card first").toEqual([
+      ["owed"],
+      "HeldForAnother",
+    ]);
+    expect(w.cycle().admitted).toEqual([]);
+    expect(w.settle("owed").cycle().admitted).toEqual(["g"]);
   });
 });
 

@@ -1,37 +1,25 @@
-import type { ClaimStatus } from "@remuda/core/resources";
-import { controllerOf, Pod } from "@remuda/core/resources";
-import type { EvictionCause } from "../../ledger/claim-status.ts";
-import { evicting, shrinking } from "../../ledger/claim-status.ts";
 import { wasBooked } from "../../ledger/pods.ts";
 import type { PodSetRequest } from "../../placement/gang.ts";
 import { Admitter } from "../admitter.ts";
 import type { Grant } from "../grant.ts";
 import { revoke, totalOf } from "../grant.ts";
 import type { Quota } from "../quota.ts";
-import { graceSecondsFor, withinGuarantee } from "../quota.ts";
+import { withinGuarantee } from "../quota.ts";
 import type { QueueUsage, Snapshot } from "../snapshot.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
 import { harm } from "./choice.ts";
+import type { Eviction } from "./eviction.ts";
 import type { Candidate, Holders } from "./holders.ts";
-import { findHolders, restoreUnit, vacate, vacateUnit } from "./holders.ts";
+import { findHolders, restoreHolding, vacate, vacateHolding } from "./holders.ts";
 import type { Rights } from "./rights.ts";
 import { guaranteedWork, mayEvict } from "./rights.ts";
 import { chooseVictims } from "./search.ts";
 import { Simulations } from "./simulations.ts";
 
-export interface Eviction {
-  victim: WorkloadInfo;
-  preemptor: WorkloadInfo;
-  /** If the gang only shrinks, the ids of the members that it loses. */
-  members?: string[] | undefined;
-  /** If the gang has no claim, its pods. */
-  orphans?: Pod[] | undefined;
-}
-
 /** The preemptions of one cycle. */
 export class Preemption {
-  /** The `waitId`s of the claims for which others have already been evicted. */
-  readonly owed = new Set<string | undefined>();
+  /** The workloads for which others were evicted in earlier cycles, by `waitId`. */
+  private readonly preemptors = new Map<string | undefined, WorkloadInfo>();
   private readonly decided = new Map<WorkloadInfo, Eviction>();
   private readonly waiting = new Set<WorkloadInfo>();
   /** The lowest priority that holds cards in each queue. */
@@ -47,8 +35,10 @@ export class Preemption {
     const holds = (quota: Quota, priority: number): void => {
       if (quota.name !== undefined && priority < (this.lowest.get(quota) ?? Infinity)) this.lowest.set(quota, priority);
     };
-    for (const { state, claim, quota, priority, held, isBarePod } of usage.workloads) {
-      this.owed.add(state === "admitted" ? claim.status?.shrink?.for : claim.status?.eviction?.for);
+    const waitIds = new Set(usage.workloads.map(preemptorOf));
+    for (const workload of usage.workloads) {
+      const { state, quota, priority, held, isBarePod, waitId } = workload;
+      if (waitIds.has(waitId)) this.preemptors.set(waitId, workload);
       if (state === "admitted" && held > 0 && !isBarePod) holds(quota, priority);
     }
     for (const { quota, assignment } of usage.unbooked)
@@ -72,57 +62,71 @@ export class Preemption {
     return this.waiting.has(workload);
   }
 
+  hasEvictedOthers({ waitId }: WorkloadInfo): boolean {
+    return this.preemptors.has(waitId);
+  }
+
+  /** Whether the cards that a victim lost are kept for its preemptor, whose pods have yet to take them. */
+  isPreemptorStarting(victim: WorkloadInfo): boolean {
+    const preemptor = this.preemptors.get(preemptorOf(victim));
+    if (!preemptor) return false;
+    if (this.waiting.has(preemptor) || this.admitter.admissions.has(preemptor)) return true;
+    const { members = [], started = [] } = preemptor.claim.status ?? {};
+    return members.some(({ gpus, pod, group }) => gpus && !(pod && started.includes(group)));
+  }
+
   /** Whether some pods will fit once others have stopped. If so, those are marked and the places are reserved. */
   makeRoomFor(preemptor: WorkloadInfo, podSets: readonly PodSetRequest[], places: boolean): boolean {
-    const { quota, priority, waitId, state, claim } = preemptor;
+    const { quota } = preemptor;
     const gpus = this.admitter.gpusFor(preemptor, podSets);
-    const reclaims = withinGuarantee(quota, gpus);
-    const outranks = state === "waiting";
-    const owed = this.owed.has(waitId);
-    if (!owed && !(preemptor.preempts && this.hasCandidates(preemptor, reclaims, outranks))) return false;
-
-    const isFirstWait = outranks && !claim.status?.eviction;
-    const situation = [
-      quota.name,
-      priority,
-      outranks,
-      isFirstWait,
-      this.admitter.signatureOf(preemptor, podSets),
-    ].join();
-    if (!owed && !this.simulations.mayTry(situation)) return false;
+    const isFollowUp = this.hasEvictedOthers(preemptor);
+    if (!isFollowUp && !this.hasCandidates(preemptor, gpus)) return false;
+    const key = this.simulationKey(preemptor, podSets);
+    if (!isFollowUp && !this.simulations.mayTry(key)) return false;
 
     // 1. Take away all that is leaving already.
     const holders = (this.holders ??= findHolders(this.snapshot, this.usage));
-    holders.leaving.forEach(vacateUnit);
-    const isGuaranteed = withinGuarantee(quota, gpus);
+    holders.leaving.forEach(vacateHolding);
+    const reclaims = withinGuarantee(quota, gpus);
 
     // 2. Choose victims, and find the preemptor's places with them gone.
     const simulate = (): Grant[] | undefined => {
-      const guaranteed = isFirstWait ? undefined : guaranteedWork(holders.staying, preemptor, gpus);
-      const rights = { preemptor, reclaims: isGuaranteed, outranks, guaranteed };
+      const guaranteed = isFirstWait(preemptor) ? undefined : guaranteedWork(holders.staying, preemptor, gpus);
+      const rights = { preemptor, reclaims, guaranteed };
       const victims = this.victimsFor(rights, podSets, places, holders);
       for (const victim of victims ?? []) this.evict(victim, preemptor, holders);
       return victims && this.admitter.simulate(preemptor, podSets, places);
     };
-    const grants = isGuaranteed ? this.admitter.forGuaranteeOf(quota, simulate) : simulate();
-    holders.leaving.forEach(restoreUnit);
+    const grants = reclaims ? this.admitter.forGuaranteeOf(quota, simulate) : simulate();
+    holders.leaving.forEach(restoreHolding);
 
     // 3. Keep those places for it.
     if (!grants) {
-      this.simulations.fail(situation);
+      this.simulations.fail(key);
       return false;
     }
     const assignments = grants.flatMap(({ assignment }) => assignment ?? []);
-    this.admitter.reserve(preemptor, assignments, totalOf(grants), isGuaranteed);
+    this.admitter.reserve(preemptor, assignments, totalOf(grants), reclaims ? "nobody" : "other queues");
     quota.promised += totalOf(grants);
     this.waiting.add(preemptor);
     return true;
   }
 
-  private hasCandidates({ quota, priority }: WorkloadInfo, reclaims: boolean, outranks: boolean): boolean {
-    for (const [other, lowest] of this.lowest)
-      if (other === quota ? outranks && lowest < priority : reclaims && other.used > other.guaranteed) return true;
+  /** A quick test that spares most workloads a simulation. */
+  private hasCandidates({ quota, priority, preempts, state }: WorkloadInfo, gpus: number): boolean {
+    if (!preempts) return false;
+    const reclaims = withinGuarantee(quota, gpus);
+    for (const [other, lowest] of this.lowest) {
+      if (other === quota && state === "waiting" && lowest < priority) return true;
+      if (other !== quota && reclaims && other.used > other.guaranteed) return true;
+    }
     return false;
+  }
+
+  /** Equal for requests whose simulations would have the same result. */
+  private simulationKey(preemptor: WorkloadInfo, podSets: readonly PodSetRequest[]): string {
+    const { quota, priority, state } = preemptor;
+    return [quota.name, priority, state, isFirstWait(preemptor), this.admitter.signatureOf(preemptor, podSets)].join();
   }
 
   private victimsFor(
@@ -150,7 +154,7 @@ export class Preemption {
   private evict(victim: Candidate, preemptor: WorkloadInfo, holders: Holders): void {
     const { workload, step, orphans } = victim;
     vacate(victim);
-    holders.leaving.push(...victim.units);
+    holders.leaving.push(...victim.holdings);
     for (const each of step ? [victim] : holders.staying) if (each.workload === workload) holders.staying.delete(each);
 
     const earlier = this.decided.get(workload);
@@ -160,26 +164,12 @@ export class Preemption {
   }
 }
 
-/** What a victim's status and its pods say of an eviction. */
-export function causeOf({ victim, preemptor }: Eviction): EvictionCause & { graceSeconds: number } {
-  const { namespace, name } = preemptor.claim.metadata;
-  const owner = controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
-  const ground =
-    victim.quota === preemptor.quota
-      ? "which has a higher priority"
-      : `as queue ${preemptor.quota.name} takes back GPUs that queue ${victim.quota.name} had borrowed`;
-  const message = `preempted by ${owner.kind} ${namespace}/${owner.name}, ${ground}`;
-  return {
-    reason: "Preempted",
-    message,
-    for: preemptor.waitId,
-    graceSeconds: graceSecondsFor(victim.quota, preemptor.quota),
-  };
+/** The `waitId` of the workload that last took cards from this one, unless this one has been admitted anew since. */
+function preemptorOf({ state, claim: { status } }: WorkloadInfo): string | undefined {
+  return state === "admitted" ? status?.shrink?.for : status?.eviction?.for;
 }
 
-/** The victim's status once the eviction is carried out. */
-export function statusAfterEviction(eviction: Eviction, now: Date): ClaimStatus {
-  const { status = {} } = eviction.victim.claim;
-  const cause = causeOf(eviction);
-  return eviction.members ? shrinking(status, new Set(eviction.members), cause, now) : evicting(status, cause, now);
+/** Whether a workload waits for its first pods, and not because it was preempted. */
+function isFirstWait({ state, claim: { status } }: WorkloadInfo): boolean {
+  return state === "waiting" && status?.eviction?.reason !== "Preempted";
 }

@@ -3,12 +3,12 @@ import { roundGpus } from "@remuda/core/workload";
 import { totalOf } from "../grant.ts";
 import { inQueueOrder } from "../order/index.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
-import type { Candidate, Extras } from "./holders.ts";
+import type { Candidate, SpareSteps } from "./holders.ts";
 
 // Who may evict whom, and why that ends.
 //
 // Lay a queue's running work out in queue order, the gangs' minimums first and their extras after them, and go through
-// it with the guarantee: whatever still fits is *guaranteed*. A workload that has been evicted, and growth, may evict
+// it with the guarantee: whatever still fits is *guaranteed*. A workload that has been preempted, and growth, may evict
 // guaranteed work only to become guaranteed ahead of it. So each of their evictions either improves some queue's
 // guaranteed work in that order and harms no other's, or leaves all of that alone and improves one queue's running
 // work. Neither can go on for ever. A workload in its first wait has a wider choice, and has it once.
@@ -18,8 +18,7 @@ export interface Rights {
   preemptor: WorkloadInfo;
   /** Whether its queue would stay within its guarantee. */
   reclaims: boolean;
-  /** Whether it waits for its first pods, and so may evict lower priorities of its own queue. */
-  outranks: boolean;
+
   /** The work that it must leave alone. Undefined in its first wait. */
   guaranteed: GuaranteedWork | undefined;
 }
@@ -28,7 +27,7 @@ export interface Rights {
 export interface GuaranteedWork {
   gangs: Set<Candidate>;
   /** How many of an elastic group's spare steps do. */
-  steps: Map<Extras, number>;
+  steps: Map<SpareSteps, number>;
   /** Whether the preemptor would itself be part of it. */
   hasPreemptor: boolean;
 }
@@ -36,8 +35,9 @@ export interface GuaranteedWork {
 /** One ground for eviction. */
 export type PreemptionRule = (rights: Rights, victim: Candidate) => boolean;
 
-const lowerPriorityInQueue: PreemptionRule = ({ preemptor, outranks, guaranteed }, victim) =>
-  outranks &&
+/** For a gang that waits with no pods. Growth never evicts its own queue's work. */
+const lowerPriorityInQueue: PreemptionRule = ({ preemptor, guaranteed }, victim) =>
+  preemptor.state === "waiting" &&
   victim.workload.quota === preemptor.quota &&
   victim.workload.priority < preemptor.priority &&
   (guaranteed?.hasPreemptor || !isGuaranteed(victim, guaranteed));
@@ -72,7 +72,7 @@ function isGuaranteed(victim: Candidate, work: GuaranteedWork | undefined): bool
 export function guaranteedWork(staying: ReadonlySet<Candidate>, preemptor: WorkloadInfo, gpus: number): GuaranteedWork {
   const work: GuaranteedWork = { gangs: new Set(), steps: new Map(), hasPreemptor: false };
   const gangs = [...staying].filter(({ step }) => !step).sort((a, b) => inQueueOrder(a.workload, b.workload));
-  const present = ({ units }: Candidate): number => totalOf(units.filter(({ vacated }) => vacated === 0));
+  const present = ({ holdings }: Candidate): number => totalOf(holdings.filter(({ vacated }) => vacated === 0));
 
   for (const [quota, own] of groupBy(gangs, ({ workload }) => workload.quota)) {
     // What cannot be evicted comes first of all.

@@ -4,8 +4,8 @@ import { Demand } from "../../placement/demand.ts";
 import { anywhere, bestOn } from "../../placement/fit.ts";
 import type { PodSetRequest } from "../../placement/gang.ts";
 import { totalOf } from "../grant.ts";
-import type { Candidate, Unit } from "./holders.ts";
-import { restore, restoreUnit, vacate, vacateUnit } from "./holders.ts";
+import type { Candidate, Holding } from "./holders.ts";
+import { restore, restoreHolding, vacate, vacateHolding } from "./holders.ts";
 
 /** What the search for victims is given. */
 export interface Search {
@@ -50,7 +50,7 @@ function chooseAmong(search: Search, candidates: readonly Candidate[]): Candidat
   const largest = cheapest.toSorted((a, b) => b.gpus - a.gpus);
   // A queue stops being a borrower as its gangs go, so the largest must sometimes go last.
   const smallest = cheapest.toSorted((a, b) => a.gpus - b.gpus);
-  const byNode = [...new Set([...clearings(search, cheapest).flat(), ...cheapest])];
+  const byNode = [...new Set([...victimsByNode(search, cheapest).flat(), ...cheapest])];
 
   let best: Candidate[] | undefined;
   for (const order of [byNode, largest, cheapest, smallest]) {
@@ -60,7 +60,11 @@ function chooseAmong(search: Search, candidates: readonly Candidate[]): Candidat
   return best;
 }
 
+/** Each try to spare a victim places the whole gang again, so of a longer list only the most harmful are tried. */
+const MOST_RECONSIDERED = 64;
+
 function evictInOrder(search: Search, order: readonly Candidate[], most: number): Candidate[] | undefined {
+  // 1. Vacate candidates until the preemptor fits. Asking only at each doubling keeps a long list cheap.
   const gone: Candidate[] = [];
   let enough = false;
   for (const candidate of order) {
@@ -68,38 +72,56 @@ function evictInOrder(search: Search, order: readonly Candidate[], most: number)
     if (!search.allows(candidate)) continue;
     vacate(candidate);
     gone.push(candidate);
-    // Asking only at each doubling keeps a long list cheap. The overshoot is spared below.
     enough = Number.isInteger(Math.log2(gone.length)) && search.fits();
   }
-  enough ||= search.fits();
-  const victims = enough ? needed(gone, () => search.fits(), restore, vacate) : gone;
+  if (!enough && !search.fits()) {
+    gone.forEach(restore);
+    return undefined;
+  }
+
+  // 2. Take back the overshoot, by bisection.
+  for (let size = 2 ** Math.floor(Math.log2(gone.length)); size >= 1; size /= 2) {
+    const last = gone.slice(-size);
+    last.forEach(restore);
+    if (search.fits()) gone.length -= last.length;
+    else last.forEach(vacate);
+  }
+
+  // 3. Spare those of the rest that are not in the way.
+  const reconsidered = gone.splice(-MOST_RECONSIDERED);
+  const victims = [...gone, ...inTheWay(reconsidered, () => search.fits(), { vacate, restore })];
   victims.forEach(restore);
-  return enough ? victims : undefined;
+  return victims;
 }
 
-/** Brings back, last first, each of those gone that is not in the way, and gives the rest in their order. */
-function needed<T>(gone: readonly T[], fits: () => boolean, bring: (each: T) => void, send: (each: T) => void): T[] {
-  const isNeeded = (each: T): boolean => {
-    bring(each);
+interface Moves<T> {
+  vacate: (each: T) => void;
+  restore: (each: T) => void;
+}
+
+/** Restores, last first, each of those vacated that can stay, and gives the rest in their order. */
+function inTheWay<T>(vacated: readonly T[], fits: () => boolean, moves: Moves<T>): T[] {
+  const isInTheWay = (each: T): boolean => {
+    moves.restore(each);
     if (fits()) return false;
-    send(each);
+    moves.vacate(each);
     return true;
   };
-  return gone.toReversed().filter(isNeeded).reverse();
+  return vacated.toReversed().filter(isInTheWay).reverse();
 }
 
 /** For each node, the fewest candidates that stand between it and the preemptor's largest pod; the least harmful first. */
-function clearings(search: Search, candidates: readonly Candidate[]): Candidate[][] {
+function victimsByNode(search: Search, candidates: readonly Candidate[]): Candidate[][] {
   const [largest] = search.podSets.toSorted((a, b) => b.demand.cardRequests.length - a.demand.cardRequests.length);
   const parts = candidates.flatMap((candidate) =>
-    [...groupBy(candidate.units, ({ assignment }) => assignment?.node)].map(([node, units]) => ({
+    [...groupBy(candidate.holdings, ({ assignment }) => assignment?.node)].map(([node, holdings]) => ({
       candidate,
       node,
-      units,
+      holdings,
     })),
   );
   const sets = [...groupBy(parts, ({ node }) => node)].flatMap(([node, own]) =>
-    node && largest ? [clearing(node, largest.demand, own)] : [],
+    node && largest ? [victimsOn(node, largest.demand, own)] : [],
   );
   return sortedBy(sets, (victims) => search.harm(victims));
 }
@@ -107,19 +129,21 @@ function clearings(search: Search, candidates: readonly Candidate[]): Candidate[
 /** The pods that a candidate has on one node. */
 interface Part {
   candidate: Candidate;
-  units: Unit[];
+  holdings: Holding[];
 }
 
-function clearing(node: NodeInfo, demand: Demand, parts: readonly Part[]): Candidate[] {
-  const bring = ({ units }: Part): void => units.forEach(restoreUnit);
-  const send = ({ units }: Part): void => units.forEach(vacateUnit);
+function victimsOn(node: NodeInfo, demand: Demand, parts: readonly Part[]): Candidate[] {
+  const moves: Moves<Part> = {
+    vacate: ({ holdings }) => holdings.forEach(vacateHolding),
+    restore: ({ holdings }) => holdings.forEach(restoreHolding),
+  };
   const fits = (): boolean => bestOn(node, demand, anywhere) !== undefined;
   const isGang = ({ candidate }: Part): number => Number(!candidate.step);
 
-  const all = parts.toSorted((a, b) => isGang(a) - isGang(b) || totalOf(b.units) - totalOf(a.units));
-  all.forEach(send);
+  const all = parts.toSorted((a, b) => isGang(a) - isGang(b) || totalOf(b.holdings) - totalOf(a.holdings));
+  all.forEach(moves.vacate);
   const possible = fits();
-  const victims = possible ? needed(all, fits, bring, send) : all;
-  victims.forEach(bring);
+  const victims = possible ? inTheWay(all, fits, moves) : all;
+  victims.forEach(moves.restore);
   return possible ? victims.map(({ candidate }) => candidate).reverse() : [];
 }

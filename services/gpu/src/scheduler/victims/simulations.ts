@@ -10,16 +10,16 @@ export class Simulations {
   private left = MOST_IN_A_CYCLE;
   private ranOut = false;
 
-  /** `situation` is equal for workloads that would have the same result. */
-  mayTry(situation: string): boolean {
-    if (this.failed.has(situation)) return false;
+  /** `key` is equal for workloads that would have the same result. */
+  mayTry(key: string): boolean {
+    if (this.failed.has(key)) return false;
     this.ranOut ||= this.left === 0;
     if (!this.ranOut) this.left--;
     return !this.ranOut;
   }
 
-  fail(situation: string): void {
-    this.failed.add(situation);
+  fail(key: string): void {
+    this.failed.add(key);
   }
 
   /** Whether another cycle is needed at once: to go on with the round, or because the cluster changed during it. */
