@@ -638,6 +638,10 @@ spec:
                             description: The longest that a pod may take to stop, in seconds.
                             type: integer
                             format: int32
+                      cappedGraceSeconds:
+                        description: The grace period to delete its pod with. Set by a preemption, if the pod's own is longer.
+                        type: integer
+                        format: int32
                 packedMembers:
                   description: "In place of members past 768 KiB: their JSON, gzipped, in base64."
                   type: string

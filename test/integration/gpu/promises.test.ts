@@ -369,6 +369,32 @@ describe.concurrent("a guarantee is served in time", () => {
     expect(await borrower.pods()).toEqual([]);
   });
 
+  test.for([...BOOKING_KINDS, ...OWNING_KINDS])(
+    "from a $kind.kind, whose pods are deleted with the capped grace period the first time, as a kubelet needs",
+    async ({ kind, manifests }, { expect }) => {
+      const { owner, borrower } = await borrowed(2, { maxGraceSeconds: 7 });
+      const first = new Map<string, number | undefined>();
+      cluster.sandbox.simulated.pods.cache.listen((before, after) => {
+        if (
+          after?.metadata.namespace === borrower.namespace &&
+          before?.spec.nodeName &&
+          !isDeleting(before) &&
+          isDeleting(after)
+        )
+          first.set(after.metadata.uid, after.metadata.deletionGracePeriodSeconds);
+      });
+      const pod = { ...inPool(borrower).pod, terminationGracePeriodSeconds: 86_400 };
+      await cluster.sandbox.apply(manifests("w", 2, pod), borrower.namespace);
+      await cluster.until(kind, borrower.ref("w"), phaseIs("Running"));
+      const victims = await borrower.uids();
+
+      await owner.run("rightful");
+      expect(victims.map((uid) => first.get(uid))).toEqual(victims.map(() => 7));
+      const queued = await cluster.until(kind, borrower.ref("w"), phaseIs("Queued"));
+      expect(lifecycleOf(queued)?.counts?.restarted).toBeUndefined();
+    },
+  );
+
   test("from a pod with a day's grace, and from another when that one still does not go", async ({ expect }) => {
     const { owner, borrower } = await borrowed(2, { maxGraceSeconds: 2 });
     await borrower.run("other", { priority: "high" });

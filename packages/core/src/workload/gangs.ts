@@ -24,7 +24,8 @@ import type { PodLike } from "./requests.ts";
  * Books GPUs for workloads, on behalf of `registerWorkload`. A service that uses either needs:
  * - `GpuQueue` and `GpuClaim` in its `consumesState`;
  * - `gpuqueues`: get, list (cluster); `gpuclaims`: get, list, create, patch, delete (namespaced);
- * - `pods`: create, for a dry run. Without it, a gang is first booked as its templates describe it.
+ * - `pods`: create, for a dry run. Without it, a gang is first booked as its templates describe it;
+ * - `pods`: delete, to cap a victim's grace period.
  */
 export class Gangs {
   private readonly claims: Controller<GpuClaim>;

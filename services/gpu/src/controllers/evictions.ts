@@ -6,7 +6,7 @@ import { injectController, tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "../ledger/claim-cache.ts";
-import { graceFor } from "../ledger/stopping.ts";
+import { graceFor, withCappedGrace } from "../ledger/stopping.ts";
 import { causeOf, type Eviction, statusAfterEviction } from "../scheduler/victims/eviction.ts";
 
 const WIDTH = 16;
@@ -34,9 +34,8 @@ export class Evictions {
     }
 
     const { claim } = victim;
-    const written = await this.claims
-      .write(claim, statusAfterEviction(eviction, new Date()))
-      .catch(ignore(isTransient, isNotFound));
+    const status = withCappedGrace(statusAfterEviction(eviction, new Date()), pods, graceSeconds);
+    const written = await this.claims.write(claim, status).catch(ignore(isTransient, isNotFound));
     const owner = controllerOf(claim);
     if (!written || !owner) return;
     const workload = { ...owner, metadata: { ...claim.metadata, name: owner.name, uid: owner.uid } };

@@ -34,5 +34,20 @@ export function stuckAt(pod: Pod | undefined, eviction?: MemberEviction): number
 export function graceFor(pod: Pod, limitSeconds: number): number | undefined {
   const { deletionGracePeriodSeconds: given = 0 } = pod.metadata;
   if (isDeleting(pod)) return given > limitSeconds ? limitSeconds : undefined;
-  return Math.min(pod.spec.terminationGracePeriodSeconds ?? 30, limitSeconds);
+  return Math.min(ownGraceSeconds(pod), limitSeconds);
+}
+
+function ownGraceSeconds({ spec }: Pod): number {
+  return spec.terminationGracePeriodSeconds ?? 30;
+}
+
+/** Tells the victims' owner which of their pods to delete with less than their own grace period. */
+export function withCappedGrace(status: ClaimStatus, victims: readonly Pod[], limitSeconds: number): ClaimStatus {
+  const slow = new Set(
+    victims.filter((pod) => ownGraceSeconds(pod) > limitSeconds).map(({ metadata }) => metadata.uid),
+  );
+  const members = status.members?.map((member) =>
+    member.pod && slow.has(member.pod.uid) ? { ...member, cappedGraceSeconds: limitSeconds } : member,
+  );
+  return { ...status, members };
 }

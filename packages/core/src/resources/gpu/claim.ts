@@ -43,6 +43,9 @@ export const claimMember = z.object({
     .object({ at: dateTime, graceSeconds: grace })
     .optional()
     .describe("It was taken from an elastic group, and ends with its pod."),
+  cappedGraceSeconds: int32
+    .optional()
+    .describe("The grace period to delete its pod with. Set by a preemption, if the pod's own is longer."),
 });
 export type ClaimMember = z.infer<typeof claimMember>;
 
