@@ -3,6 +3,7 @@
 import type { Kind, KubeObject } from "@remuda/core/resources";
 import {
   AITrainingJob,
+  APPLY_SET,
   controllerOf,
   defineKind,
   findCondition,
@@ -324,10 +325,10 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
     async (kind: Kind, { expect }) => {
       const pool = await Pool.open(cluster);
       const node = await pool.addNode(1, { hami: true });
-      // No scheduler has this name, so the pod stays where its gate was lifted. Nor does it go when it is deleted.
+      // No scheduler has this name, so the pod stays where its gate was lifted. As an orphan it outlasts its claim.
       await pool.submit("first", { spec: { schedulerName: "slow" } });
       const { metadata } = await cluster.until(Pod, pool.ref("first-w-0"), (pod) => !pod.spec.schedulingGates);
-      await pods().patch(metadata, { metadata: { finalizers: ["test.remuda.dev/stays"] } });
+      await pods().patch(metadata, { metadata: { ownerReferences: null, labels: { [APPLY_SET]: null } } });
       await cluster.kube
         .client(kind)
         .delete(kind === GpuDevice ? { name: `gpu-${node}-0` } : (await pool.claim("first")).metadata);
@@ -341,7 +342,7 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
       await pool.waiting("second", "NoRoom");
       expect(await pool.pods("second")).toEqual([]);
       await pool.remove("first");
-      await pods().patch(metadata, { metadata: { finalizers: null } });
+      await pods().delete(metadata);
       await pool.running("second");
     },
   );
