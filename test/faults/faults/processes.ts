@@ -13,14 +13,26 @@ const TAKEOVER_MS = 2000;
 export function atWrite(service: ServiceName, n: number, mishap: (typeof MISHAPS)[number]): Fault {
   return async (run, _, storiesEnded) => {
     let writes = 0;
+    // A story may end on seeing a write's effect, before the proxy has the reply.
+    const unanswered = new Set<object>();
     run.hook({
+      before(call) {
+        if (call.service === service && call.isWrite && !storiesEnded.aborted) unanswered.add(call);
+      },
       async after(call) {
-        if (call.service !== service || !call.isWrite || ++writes !== n || storiesEnded.aborted) return undefined;
-        if (mishap === "crash") await run.rig.crash(service);
-        return "lose";
+        if (!unanswered.has(call)) return undefined;
+        const strikes = ++writes === n;
+        if (strikes && mishap === "crash") await run.rig.crash(service);
+        unanswered.delete(call);
+        return strikes ? "lose" : undefined;
       },
     });
     await untilAborted(storiesEnded);
+    // A write that another fault has cut off is never answered.
+    await waitFor("the last replies", () => writes > n || unanswered.size === 0, { timeoutMs: 2000 }).catch(
+      () => undefined,
+    );
+    unanswered.clear();
     return writes >= n;
   };
 }
