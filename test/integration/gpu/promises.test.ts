@@ -4,6 +4,7 @@ import type { Kind, KubeObject } from "@remuda/core/resources";
 import {
   AITrainingJob,
   APPLY_SET,
+  bareKind,
   controllerOf,
   defineKind,
   findCondition,
@@ -250,6 +251,36 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
     await pool.run("urgent", { gpus: 2, priority: "high" });
     await expect.poll(() => boundWorkers(pool)).toHaveLength(4);
     expect(await pool.uids()).toEqual(expect.arrayContaining(before));
+  });
+
+  test("when the claim for such an edit is refused at first", async ({ expect }) => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(1);
+    const ref = await steps.ready(rayCluster().head(inPool(pool)), pool.namespace);
+    const hard = { "count/gpuclaims.remuda.dev": "0" };
+    const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata: pool.ref("claims"), spec: { hard } };
+    const quotas = cluster.kube.client(bareKind("v1", "ResourceQuota", "resourcequotas", "none"));
+    await quotas.create(quota);
+    await quotas.patch(quota.metadata, { status: { hard, used: hard } }, { subresource: "status" });
+    const probe = { metadata: pool.ref("probe"), spec: { gang: "probe", groups: [] } };
+    await waitFor("the quota", () =>
+      cluster.kube
+        .client(GpuClaim)
+        .preview(probe)
+        .then(
+          () => false,
+          () => true,
+        ),
+    );
+
+    const edited = rayCluster()
+      .head(inPool(pool))
+      .workers("gpu", 1, { gpus: 1, ...inPool(pool) });
+    await steps.edit(RayCluster, ref, edited.manifest().spec);
+    await cluster.until(RayCluster, ref, (each) => lifecycleOf(each)?.message?.includes("exceeded quota"));
+    expect(await steps.workers(pool.namespace)).toEqual([]);
+    await quotas.delete(quota.metadata);
+    await steps.workersBecome(pool.namespace, 1);
   });
 
   test("when a workload had its GPUs before there was a queue", async () => {

@@ -146,7 +146,7 @@ export function partlyManaged(
   return {
     ...booking,
     claim,
-    // The claim is there before its first pod, since the gpu service deletes a gated pod that has none.
+
     children: claim || groups.length > 0 ? [claimChild(owner, spec)] : [],
     standing: { ...booking.standing, ...(reason && { reason, message }) },
     isPreempted: ({ metadata }) => preempted.has(metadata.uid),

@@ -64,6 +64,10 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
     const booking = await this.book(seen, spec);
     if (booking instanceof InvalidSpec) return this.reconcileInvalid(seen, booking);
 
+    // The gpu service deletes a gated pod that has no claim, so a workload that runs makes none until its claim exists.
+    if (mayRun(booking) && !booking.claim && booking.children.length > 0)
+      return { children: [...booking.children, ...this.childrenOf(workload)] };
+
     // 4. Stop it if it has lost them. Otherwise make its children match what it was granted.
     const outcome = this.stop(seen, booking) ?? (await kind.run(seen, spec, booking));
     if (needsNewDryRun(booking.claim)) this.controller.enqueueAfter(workload.metadata, DRY_RUN_TTL_MS);
