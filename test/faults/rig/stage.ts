@@ -17,6 +17,7 @@ export class Stage {
   private readonly made = new Set<string>();
   private readonly dismissed = new Set<string>();
   private spare = 0;
+  private isDeleted = false;
   private last: KubeObject | undefined;
 
   constructor(
@@ -60,6 +61,8 @@ export class Stage {
       this.last = object;
     if (object.kind !== "Pod" || !this.owns(object)) return undefined;
     this.made.add(uid);
+    // A controller may hear of its pods' end before its workload's, and replace one. Kubernetes collects that too.
+    if (this.isDeleted) this.dismissed.add(uid);
     if (this.indulgent) return undefined;
     if (isLive(before as Pod) && (!after || isDeleting(after)) && !this.dismissed.has(uid) && this.spare-- <= 0) {
       return `healthy pod ${name} was deleted`;
@@ -93,12 +96,14 @@ export class Stage {
 
   /** A user's request is tried again through an outage. */
   apply(...manifests: Manifest[]) {
+    this.isDeleted = false;
     return this.until("to be applied", () => this.rig.sandbox.apply(manifests, this.ref.namespace).then(() => true));
   }
 
   async delete() {
     const { metadata } = this.object ?? {};
     this.dismiss();
+    this.isDeleted = true;
     if (metadata)
       await this.until("to be deleted", () =>
         this.rig.sandbox.kube
