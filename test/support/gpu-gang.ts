@@ -59,6 +59,7 @@ export async function runGangs({ kube, workspace }: Sandbox) {
     });
     const own = pods.cache.ownedBy(gang);
     const booking = await gangs.book(gang, groups, { started: own.length > 0 });
+    await gangs.capGrace(gang, { isStored: true });
     const wanted = groups.flatMap(({ name: group, template }) =>
       Array.from({ length: booking.granted(group) }, (_, index) => {
         const name = `${gang.metadata.name}-${group}-${index}`;

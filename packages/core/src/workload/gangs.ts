@@ -13,6 +13,7 @@ import type { KubeObject } from "../resources/object.ts";
 import { AdmittedShapes } from "./admitted-shapes.ts";
 import type { Booking } from "./booking.ts";
 import { claimRefOf, held, managed, partlyManaged, unmanaged } from "./booking.ts";
+import { CappedGrace } from "./capped-grace.ts";
 import { admittedGroups, claimGroupsOf } from "./claim-groups.ts";
 import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
 import { OtherQueues } from "./other-queues.ts";
@@ -32,6 +33,7 @@ export class Gangs {
   private readonly queues: Controller<GpuQueue>;
   private readonly shapes: AdmittedShapes;
   private readonly otherQueues: OtherQueues;
+  private readonly cappedGrace: CappedGrace;
 
   constructor(factory: Factory);
   constructor(controllers: SharedControllers);
@@ -40,6 +42,7 @@ export class Gangs {
     this.queues = controllers.for(GpuQueue);
     this.shapes = new AdmittedShapes(controllers.kube);
     this.otherQueues = new OtherQueues(controllers.kube);
+    this.cappedGrace = new CappedGrace(controllers.kube.client(Pod));
   }
 
   /** Reconciles an owner when its booking changes, and not each time that one of its pods is given a member. */
@@ -61,6 +64,14 @@ export class Gangs {
   hold(owner: KubeObject, started: boolean): Booking | undefined {
     const claim = this.claimOf(owner);
     return claim && held(owner, claim, started);
+  }
+
+  /**
+   * Call it before deleting a victim's pods, or they keep their own grace period. `isStored` says that the
+   * owner will not take their end for a failure, as when its status already shows the eviction.
+   */
+  capGrace(owner: KubeObject, { isStored }: { isStored: boolean }): Promise<void> {
+    return this.cappedGrace.deletePods(this.claimOf(owner), isStored);
   }
 
   claimOf(owner: KubeObject): GpuClaim | undefined {

@@ -12,7 +12,7 @@ import type { StatusOf } from "../kube/index.ts";
 import { GpuClaim, InvalidSpec, Job, Pod } from "../resources/index.ts";
 import { DRY_RUN_TTL_MS } from "./admitted-shapes.ts";
 import { type Booking, mayRun, unmanaged } from "./booking.ts";
-import { CappedGrace } from "./capped-grace.ts";
+
 import { needsNewDryRun } from "./claim-groups.ts";
 import type { Observed, Outcome, StatusUpdate, Workload, WorkloadKind } from "./contract.ts";
 import { Gangs } from "./gangs.ts";
@@ -36,7 +36,6 @@ export function registerWorkload<T extends Workload, Spec, Seen extends Observed
 class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec>> {
   /** Absent for a kind that books nothing itself. */
   private readonly gangs: Gangs | undefined;
-  private readonly cappedGrace: CappedGrace;
 
   constructor(
     private readonly controller: Controller<T>,
@@ -44,7 +43,6 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
   ) {
     this.gangs = kind.podSets && new Gangs(controller.controllers);
     this.gangs?.wake(controller);
-    this.cappedGrace = new CappedGrace(controller.controllers.kube.client(Pod));
   }
 
   async reconcile(workload: T, now: Date): Promise<Generated<T>> {
@@ -52,7 +50,7 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
     // 1. Look at the workload. If it has been evicted, the pods whose grace period is capped go first.
     const seen = await kind.observe(workload, now);
     if (!seen) return {};
-    await this.cappedGrace.deletePods(this.gangs?.claimOf(workload), isQueued(workload));
+    await this.gangs?.capGrace(workload, { isStored: isQueued(workload) });
 
     // 2. Let it end, restart or be suspended, none of which waits for GPUs.
     const decided = await kind.decide?.(seen);
@@ -64,6 +62,8 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
     const booking = await this.book(seen, spec);
     if (booking instanceof InvalidSpec) return this.reconcileInvalid(seen, booking);
 
+    // The booking may show a shrink that came after step 1.
+    await this.gangs?.capGrace(workload, { isStored: isQueued(workload) });
     // The gpu service deletes a gated pod that has no claim, so a workload that runs makes none until its claim exists.
     if (mayRun(booking) && !booking.claim && booking.children.length > 0)
       return { children: [...booking.children, ...this.childrenOf(workload)] };
