@@ -13,6 +13,7 @@ import {
   GpuDevice,
   GpuQueue,
   isDeleting,
+  Job,
   keyOf,
   lifecycleOf,
   Pod,
@@ -253,10 +254,8 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
     expect(await pool.uids()).toEqual(expect.arrayContaining(before));
   });
 
-  test("when the claim for such an edit is refused at first", async ({ expect }) => {
-    const pool = await Pool.open(cluster);
-    await pool.addNode(1);
-    const ref = await steps.ready(rayCluster().head(inPool(pool)), pool.namespace);
+  /** Until the result is called. */
+  async function refuseClaims(pool: Pool) {
     const hard = { "count/gpuclaims.remuda.dev": "0" };
     const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata: pool.ref("claims"), spec: { hard } };
     const quotas = cluster.kube.client(bareKind("v1", "ResourceQuota", "resourcequotas", "none"));
@@ -273,13 +272,21 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
         ),
     );
 
+    return () => quotas.delete(quota.metadata);
+  }
+
+  test("when the claim for such an edit is refused at first", async ({ expect }) => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(1);
+    const ref = await steps.ready(rayCluster().head(inPool(pool)), pool.namespace);
+    const allowClaims = await refuseClaims(pool);
     const edited = rayCluster()
       .head(inPool(pool))
       .workers("gpu", 1, { gpus: 1, ...inPool(pool) });
     await steps.edit(RayCluster, ref, edited.manifest().spec);
     await cluster.until(RayCluster, ref, (each) => lifecycleOf(each)?.message?.includes("exceeded quota"));
     expect(await steps.workers(pool.namespace)).toEqual([]);
-    await quotas.delete(quota.metadata);
+    await allowClaims();
     await steps.workersBecome(pool.namespace, 1);
   });
 
@@ -319,7 +326,11 @@ describe.concurrent("no GPU goes uncharged, and no card is given twice", () => {
     const pool = await Pool.open(cluster, { limit: 1 });
     await pool.addNode(8);
     await steps.ready(rayCluster("shared").head(inPool(pool)), pool.namespace);
-    await steps.create(rayJob().on("shared").with(withSubmitter(pool, 2)), pool.namespace);
+    const allowClaims = await refuseClaims(pool);
+    const ref = await steps.create(rayJob().on("shared").with(withSubmitter(pool, 2)), pool.namespace);
+    await cluster.until(RayJob, ref, (each) => lifecycleOf(each)?.message?.includes("exceeded quota"));
+    expect(await cluster.list(Job, pool.namespace)).toEqual([]);
+    await allowClaims();
     await expect
       .poll(async () => (await cluster.list(GpuClaim, pool.namespace))[0]?.status?.lifecycle?.reason)
       .toBe("QuotaInUse");

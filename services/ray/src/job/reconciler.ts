@@ -116,7 +116,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   }
 
   /** An attempt can start without its stable Service, but not without its cluster or a submitter of its own. */
-  private startProblem({ workload: job, attempt, next }: Seen, error: unknown): Problem | undefined {
+  private startProblem({ workload: job, attempt, next, submitterBooking }: Seen, error: unknown): Problem | undefined {
     const state = next.status.jobDeploymentStatus;
     const isStarting =
       job.status?.jobDeploymentStatus === "Initializing" && (state === "Initializing" || state === "Running");
@@ -125,6 +125,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
 
     const needsSubmitter = state === "Running" && modeOf(job, attempt) === "K8sJobMode";
     if (!needsSubmitter || this.submittersFor(job, next.status).length > 0) return undefined;
+    if (submitterBooking.lacksClaim) return { reason: "Queued", message: "waiting for its submitter's GpuClaim" };
     return { reason: "NameTaken", message: `waiting for an earlier Job ${job.metadata.name} to go` };
   }
 
@@ -177,7 +178,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const existing = this.submittersFor(job, options.status);
     const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
     const isDue = options.status.jobDeploymentStatus === "Running" && modeOf(job, attempt) === "K8sJobMode";
-    if (hasStale || !cluster || !isDue) return existing.map((each) => kept(Job, each));
+    if (hasStale || !cluster || !isDue || submitterBooking.lacksClaim) return existing.map((each) => kept(Job, each));
     return [
       createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options, submitterBooking.prepare)),
     ];

@@ -15,6 +15,8 @@ export interface SubmitterBooking {
   prepare: (template: PodTemplate) => PodTemplate;
   /** A GpuClaim of the RayJob's own, if it needs one. */
   children: Child[];
+  /** Set until that claim exists. The gpu service deletes a gated pod that has none. */
+  lacksClaim?: boolean;
 }
 
 /** The template of a submitter that runs in a Job and asks for GPUs. */
@@ -51,6 +53,8 @@ export class SubmitterBookings {
     const pods = batch.job.cache.ownedBy(job).flatMap((each) => core.pod.cache.ownedBy(each));
     const podSet = { name: SUBMITTER_POD_SET, template, field: "spec.submitterPodTemplate", count: 1 };
     const booking = await this.gangs.bookLater(job, [podSet], pods);
-    return { prepare: (each) => booking.prepare(podSet.name, each), children: booking.children };
+    const { children } = booking;
+    const lacksClaim = children.length > 0 && !booking.claim;
+    return { prepare: (each) => booking.prepare(podSet.name, each), children, lacksClaim };
   }
 }
