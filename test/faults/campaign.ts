@@ -27,6 +27,11 @@ const WRITERS: Record<StoryName, ServiceName[]> = {
   shrunk: ["ray", "gpu"],
   held: ["gpu"],
   rivals: ["gpu"],
+  // Nearly all of its writes are the same one, to another of its 70 claims. The seeded schedules have it.
+  hopeless: [],
+  stuck: ["gpu"],
+  submitter: ["ray", "gpu"],
+  replugged: ["gpu"],
 };
 
 const rigs = useRigs();

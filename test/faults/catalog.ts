@@ -10,7 +10,15 @@ import {
   natsNodeLost,
   natsRestarted,
 } from "./faults/nats.ts";
-import { cutOff, killed, losesReplies, pausedPastLease, restartedWhenSettled, terminated } from "./faults/processes.ts";
+import {
+  clockSetBack,
+  cutOff,
+  killed,
+  losesReplies,
+  pausedPastLease,
+  restartedWhenSettled,
+  terminated,
+} from "./faults/processes.ts";
 import { Dice } from "./rig/dice.ts";
 import type { Fault, Schedule } from "./schedule.ts";
 import { EVERY_STORY } from "./stories.ts";
@@ -43,6 +51,7 @@ const FAMILIES: Record<string, Fault>[] = [
     "lost replies": losesReplies,
   },
   { "mirror lags": mirrorLags, "kinds lag": kindsLag, recreated },
+  { "clock set back": clockSetBack },
   {
     "dashboard hangs": dashboard("hang"),
     "dashboard talks nonsense": dashboard("nonsense"),
@@ -52,7 +61,7 @@ const FAMILIES: Record<string, Fault>[] = [
 ];
 
 /** About what the stories take together, so that a fault may strike at any point of them. */
-const WRITES = 300;
+const WRITES = 450;
 
 /** Every story at once, under the faults that are named. */
 export function mix(seed: number | string, names: string[]): Schedule {

@@ -54,3 +54,17 @@ export function elastic(name: string, gpus = 2, pod = {}) {
   const role = replicas(2).restarts("OnFailure", "All").pod(pod);
   return aiJob(name).role("worker", gpus ? role.gpus(gpus) : role);
 }
+
+/** A worker and a submitter, with a card each. */
+export function withGpuSubmitter(name: string, pod: Record<string, unknown>) {
+  const submitterPodTemplate = ray.rayGroup({ gpus: 1, pod: { ...pod, restartPolicy: "Never" } }).template;
+  const cluster = ray.rayCluster(name).head({ pod }).workers("w", 1, { gpus: 1, pod });
+  return ray.rayJob(name).cluster(cluster).with({ submitterPodTemplate, shutdownAfterJobFinishes: true }).manifest();
+}
+
+/** A claim with no workload, for one pod of one card and some thousandths of a CPU. */
+export function claimFor(namespace: string, name: string, cpu: number, pod: Record<string, unknown>) {
+  const gpus = [{ container: "main", stage: "app", count: 1, memoryPercent: 100, cores: 100 }];
+  const groups = [{ name: "w", count: 1, shape: { ...pod, gpus, requests: { cpu } } }];
+  return { metadata: { namespace, name }, spec: { gang: name, groups } };
+}

@@ -13,6 +13,9 @@ const ended = (phase: string, podsMade: number, rest = {}) => ({
 
 const passed = ended("Running, and gone", 1);
 
+const running = ended("Running", 1, { podsLive: 1 });
+const evicted = ended("Queued", 1, { preemptions: 1 });
+
 /** How each story ends. A run without faults is held to this too. */
 const END_STATES: EndStates = {
   cluster: [ended("Running", 5, { podsLive: 2 })],
@@ -26,7 +29,11 @@ const END_STATES: EndStates = {
   edited: [ended("Running", 3, { podsLive: 3, bound: 2 })],
   reclaimed: [ended("Running, and gone", 3), ended("Running", 2, { podsLive: 2 })],
   shrunk: [ended("Running", 5, { podsLive: 4 }), ended("Running, and gone", 2)],
-  held: [passed, ended("Running", 1, { podsLive: 1 }), passed, passed, passed],
+  held: [passed, running, passed, passed, passed],
+  hopeless: [running, running, evicted],
+  stuck: [ended("Running", 2, { podsLive: 1, preemptions: 1 }), evicted, running],
+  submitter: [ended("Succeeded", 3), running],
+  replugged: [running, running],
   rivals: [ended("Running", 7, { podsLive: 5 }), ended("Running", 10, { podsLive: 5 })],
 };
 

@@ -1,8 +1,20 @@
 // Stories for the promises of docs/gpus.md. Each has namespaces and nodes of its own, which rig.ts lists.
 
-import { AITrainingJob, GpuDevice, lifecycleOf, Pod, RayCluster, Service } from "@remuda/core/resources";
+import { inParallel } from "@remuda/core/kube";
+import {
+  AITrainingJob,
+  GpuClaim,
+  GpuDevice,
+  lifecycleOf,
+  type Manifest,
+  Node,
+  Pod,
+  RayCluster,
+  RayJob,
+  Service,
+} from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
-import { edited, elastic, greedy, shrinkable, single } from "./manifests.ts";
+import { claimFor, edited, elastic, greedy, shrinkable, single, withGpuSubmitter } from "./manifests.ts";
 import { on } from "./rig/rig.ts";
 import type { Story } from "./rig/run.ts";
 
@@ -115,5 +127,97 @@ export const QUEUE_STORIES = {
     await large.runs(3);
     await small.delete();
     await large.runs(4);
+  },
+  /** Takes its guarantee back while 70 older claims of different shapes wait, for which no eviction would help. */
+  async hopeless(run) {
+    const [anchor, owed] = [run.stage(RayCluster, "anchor", "patient"), run.stage(RayCluster, "late", "patient")];
+    const filler = run.stage(RayCluster, "filler", "filler");
+    for (const stage of [anchor, owed, filler]) stage.most = 1;
+    await anchor.apply(single("anchor", 1, on("closed")));
+    await filler.apply(single("filler", 1, on("crowded")));
+    await Promise.all([anchor.runs(1), filler.runs(1)]);
+
+    const claims = run.rig.sandbox.kube.client(GpuClaim);
+    const hopeless = Array.from({ length: 70 }, (_, i) => claimFor("hopeless", `hopeless-${i}`, i + 1, on("closed")));
+    await inParallel(hopeless, 8, (claim) => owed.until("to have rivals", () => claims.apply(claim)));
+    filler.dismiss();
+    await owed.apply(single("late", 1, on("crowded")));
+    await owed.runs(1);
+    await filler.reaches("Queued");
+    const remove = ({ metadata }: Manifest) => claims.delete(metadata).then(() => true);
+    await inParallel(hopeless, 8, (claim) => owed.until("to lose its rivals", () => remove(claim)));
+  },
+
+  /** Takes a card from a second borrower, because the first one's pod never stops. */
+  async stuck(run) {
+    const [steady, stuck] = [run.stage(RayCluster, "steady", "sticky"), run.stage(RayCluster, "stuck", "sticky")];
+    const owed = run.stage(RayCluster, "hurried", "hurried");
+    for (const stage of [steady, stuck, owed]) stage.most = 1;
+    await steady.apply(single("steady", 1, { ...on("jammed"), priorityClassName: "urgent" }));
+    await stuck.apply(single("stuck", 1, on("jammed")));
+    await Promise.all([steady.runs(1), stuck.runs(1)]);
+
+    const { simulated } = run.rig.sandbox;
+    const { uid } = stuck.live[0]!.metadata;
+    simulated.lingers = ({ metadata }) => metadata.uid === uid;
+    steady.dismiss();
+    stuck.dismiss();
+    owed.patienceMs *= 2;
+    await owed.apply(single("hurried", 1, on("jammed")));
+    await owed.runs(1);
+    const claims = run.rig.seen.gpu.gpuClaim.cache;
+    await steady.until("to wait again", () => lifecycleOf(claims.ownedBy(steady.object!)[0])?.phase === "Queued");
+    simulated.lingers = () => false;
+    simulated.review();
+    await steady.runs(1);
+  },
+
+  /** A RayJob's submitter has the queue's last card, so a cluster that comes later waits until the job has ended. */
+  async submitter(run) {
+    const [job, next] = [run.stage(RayJob, "driver", "driven"), run.stage(RayCluster, "next", "driven")];
+    const { ray, seen } = run.rig;
+    const { jobs } = ray.in("driven");
+    const earlier = jobs.length;
+    [job.most, next.most] = [3, 1];
+    await job.apply(withGpuSubmitter("driver", on("driven")));
+    await job.runs(3);
+    await next.apply(single("next", 1, on("driven")));
+    await next.until("to wait for quota", () => lifecycleOf(next.object)?.reason === "QuotaInUse");
+
+    const ofType = (type?: string) => job.live.filter(({ metadata }) => metadata.labels?.["ray.io/node-type"] === type);
+    ray.submit(ofType("head")[0]!, {
+      entrypoint: "train",
+      submission_id: seen.ray.rayJob.cache.get(job.ref)!.status!.jobId!,
+    });
+    job.dismiss();
+    jobs[earlier]!.info.status = "SUCCEEDED";
+    await job.exit(ofType(), 0);
+    await job.reaches("Succeeded");
+    await job.until("to lose its cluster", () => job.live.length === 0);
+    await next.runs(1);
+  },
+
+  /** Runs on while its node's device plugin restarts. A cluster that comes meanwhile starts once the plugin is back. */
+  async replugged(run) {
+    const [before, during] = [run.stage(RayCluster, "before", "plugged"), run.stage(RayCluster, "during", "plugged")];
+    const offer = (cards: string) => {
+      const patch = { status: { allocatable: { "nvidia.com/gpu": cards } } };
+      const nodes = run.rig.sandbox.kube.client(Node);
+      return before.until("to patch its node", () =>
+        nodes.patch({ name: "plugged" }, patch, { subresource: "status" }),
+      );
+    };
+    const cardsAre = (state: string) => () =>
+      [0, 1].every((i) => run.rig.seen.gpu.gpuDevice.cache.get({ name: `plugged-gpu-${i}` })?.status?.state === state);
+    before.most = during.most = 1;
+    await before.apply(single("before", 1, on("plugged")));
+    await before.runs(1);
+    await offer("0");
+    await before.until("to have cards of unknown health", cardsAre("Unknown"));
+    await during.apply(single("during", 1, on("plugged")));
+    await during.reaches("Queued");
+    await offer("2");
+    await during.runs(1);
+    await before.until("to have healthy cards", cardsAre("Healthy"));
   },
 } satisfies Record<string, Story>;

@@ -6,7 +6,7 @@ import { mix } from "./catalog.ts";
 import { atWrite, terminated } from "./faults/processes.ts";
 import { editsOf } from "./mutant.ts";
 import { useRigs } from "./pool.ts";
-import { missingEvents } from "./rig/invariants.ts";
+import { missingEvents } from "./rig/owed-events.ts";
 import { RULES } from "./rules.ts";
 import { EVERY_STORY } from "./stories.ts";
 
@@ -23,7 +23,7 @@ test.for([
   mix("quick", []),
   { name: "a crash of each service after a write", stories: EVERY_STORY, faults: crashes.map((fault) => ({ fault })) },
   mix("quick", ["gpu paused", "NATS from an older copy", "lost replies"]),
-  mix("quick", ["watcher cut off from NATS", "410", "recreated", "dashboard talks nonsense"]),
+  mix("quick", ["watcher cut off from NATS", "410", "recreated", "dashboard talks nonsense", "clock set back"]),
   { name: "a standby takes over within 2 s of SIGTERM", stories: [], faults: [{ fault: terminated("ray", true) }] },
 ])("$name", { timeout: 240_000 }, async (schedule) => {
   expect(await expectSurvival(schedule)).toBe(true);

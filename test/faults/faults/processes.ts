@@ -127,3 +127,12 @@ export const restartedWhenSettled: Fault = async (run, _, storiesEnded) => {
       `on a settled cluster, ${call.service} sent ${call.method} ${call.path} ${call.body.slice(0, 600)}`,
     );
 };
+
+/** The gpu service's clock goes back an hour, and stays there until the ledger and the queues' figures are right. */
+export const clockSetBack: Fault = async (run, _, storiesEnded) => {
+  run.rig.gpuClock.setOffset(-3_600_000);
+  await untilAborted(storiesEnded);
+  await run.settle();
+  await run.checkLedger();
+  run.rig.gpuClock.setOffset(0);
+};

@@ -26,6 +26,7 @@ import { hamiNode } from "../../support/gpu.ts";
 import { quiet } from "../../support/quiet.ts";
 import { StandInRay } from "../../support/ray-stand-in.ts";
 import { ApiProxy } from "./api-proxy.ts";
+import { Clock } from "./clock.ts";
 import { type NatsProxy, proxyNats } from "./nats-proxy.ts";
 
 export const LEASE_SECONDS = 5;
@@ -45,6 +46,13 @@ export const QUEUES: Record<string, { guaranteed: number; limit: number; maxGrac
   passing: { guaranteed: 3, limit: 3 },
   left: { guaranteed: 2, limit: 4 },
   right: { guaranteed: 2, limit: 4 },
+  patient: { guaranteed: 2, limit: 2 },
+  hopeless: { guaranteed: 1, limit: 70 },
+  filler: { guaranteed: 0, limit: 1 },
+  hurried: { guaranteed: 1, limit: 1, maxGraceSeconds: 1 },
+  sticky: { guaranteed: 0, limit: 2 },
+  driven: { guaranteed: 2, limit: 2 },
+  plugged: { guaranteed: 2, limit: 2 },
 };
 
 function inPool(pool: string, name = pool, labels = {}, ...taints: object[]) {
@@ -66,8 +74,13 @@ const NODES = [
   { ...inPool("split"), gpus: 3 },
   { ...inPool("tight"), gpus: 3 },
   { ...inPool("even"), gpus: 4 },
+  { ...inPool("closed"), gpus: 1 },
+  { ...inPool("crowded"), gpus: 1 },
+  { ...inPool("jammed"), gpus: 2 },
+  { ...inPool("driven"), gpus: 3 },
+  { ...inPool("plugged"), gpus: 2 },
 ];
-const CARDS = 28;
+const CARDS = 37;
 
 /** What a pod needs to run on the nodes of one pool, and only there. */
 export const on = (pool: string) => ({ tolerations: [{ key: pool, effect: "NoSchedule" }], nodeSelector: { pool } });
@@ -83,6 +96,7 @@ export interface RigOptions {
 export class Rig {
   readonly api: ApiProxy;
   readonly ray: StandInRay;
+  readonly gpuClock: Clock;
   /** Watches the API server itself, past the proxies and the mirror. */
   readonly seen: Factory;
   readonly links = {} as Record<ServiceName, NatsProxy>;
@@ -100,7 +114,8 @@ export class Rig {
     this.api = new ApiProxy(sandbox);
     this.ray = new StandInRay(sandbox);
     // The stories play the submitters, and unlike the stand-in they carry on through an outage.
-    this.ray.in("shared").submitters = "idle";
+    for (const namespace of ["shared", "driven"]) this.ray.in(namespace).submitters = "idle";
+    this.gpuClock = new Clock(sandbox.workspace);
     this.seen = createFactory({ kube: sandbox.kube, feed: watchFeed(sandbox.kube, quiet), log: quiet });
     for (const kind of OBSERVED) this.seen.for(kind).cache.listen((before, after) => this.observe(before, after));
   }
@@ -128,6 +143,7 @@ export class Rig {
       EVENTS_MAX_MIB: "8",
       GC_INTERVAL_SECONDS: "1",
       GPU_SETTLE_SECONDS: "200ms",
+      ...(name === "gpu" && this.gpuClock.settings),
     };
     const service = await this.sandbox.startService(name, { settings, script: this.options.scripts?.[name] });
     this.processes.push(service);

@@ -6,7 +6,8 @@ import { waitFor } from "@remuda/sandbox";
 import { eventsOwedBy } from "../../support/events.ts";
 import { ledgerProblems } from "../../support/gpu-ledger.ts";
 import type { Call, Hook } from "./api-proxy.ts";
-import { brokenPromise, missingEvents, type Owed } from "./invariants.ts";
+import { missingEvents, type Owed } from "./owed-events.ts";
+import { Promises } from "./promises.ts";
 import type { Rig } from "./rig.ts";
 import { Stage } from "./stage.ts";
 
@@ -32,7 +33,10 @@ export class Run {
   private readonly owed = new Map<string, Owed>();
   private readonly logged: Map<object, number>;
 
+  private readonly promises: Promises;
+
   constructor(readonly rig: Rig) {
+    this.promises = new Promises(rig);
     setMaxListeners(0, this.signal);
     this.logged = new Map(rig.processes.map(({ daemon }) => [daemon, daemon.log().length]));
     this.hook({
@@ -47,7 +51,7 @@ export class Run {
         if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
       const found = [
         ...this.stages.map((stage) => stage.observe(before, after)),
-        after && brokenPromise(rig, before, after),
+        after && this.promises.brokenBy(before, after),
       ];
       for (const violation of found) if (violation) this.violate(violation);
     };
