@@ -8,7 +8,7 @@ import { kubeRay, trainerWithJobSet } from "./operators/peers.ts";
 import { remuda } from "./operators/remuda.ts";
 import { gangRace } from "./scenarios/gang-race.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
-import { largeGang } from "./scenarios/large-gang.ts";
+import { largeGang, sharingGang } from "./scenarios/large-gang.ts";
 import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
 import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
@@ -41,6 +41,7 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   "gpu-queue": [gpuQueue, remuda("training", "gpu")],
   "gang-race": [gangRace, remuda("ray", "gpu")],
   "large-gang": [largeGang, remuda("ray", "gpu")],
+  "sharing-gang": [sharingGang, remuda("ray", "gpu")],
   tenfold: [tenfoldRace, remuda("ray")],
   idle: [idleMemory, everything, ...rayPeers],
   churn: [churn(Number(values.minutes)), everything],

@@ -9,13 +9,13 @@ export { ledgerProblems } from "./gpu-ledger.ts";
 export const CARD_MIB = 24_000;
 
 /** What HAMi's device plugin would publish on a node with these cards. There are no cards. */
-export function hamiNode(name: string, cards: number, type = "NVIDIA A10") {
+export function hamiNode(name: string, cards: number, { type = "NVIDIA A10", slots = 10 } = {}) {
   const register = Array.from({ length: cards }, (_, index) => {
-    return { id: `GPU-${name}-${index}`, index, count: 10, devmem: CARD_MIB, devcore: 100, type, health: true };
+    return { id: `GPU-${name}-${index}`, index, count: slots, devmem: CARD_MIB, devcore: 100, type, health: true };
   });
   return {
     annotations: { "hami.io/node-nvidia-register": JSON.stringify(register) },
-    allocatable: { "nvidia.com/gpu": String(10 * cards) },
+    allocatable: { "nvidia.com/gpu": String(slots * cards) },
   };
 }
 

@@ -1,6 +1,7 @@
 import { inParallel, pause } from "@remuda/core/kube";
-import { GpuDevice, GpuQueue, RayCluster } from "@remuda/core/resources";
-import { waitFor } from "@remuda/sandbox";
+import { GpuDevice, GpuQueue, RayCluster, sumBy } from "@remuda/core/resources";
+import { type SimulatedNode, waitFor } from "@remuda/sandbox";
+import { CARD_MIB, hamiNode } from "../../support/gpu.ts";
 import { rayCluster } from "../../support/ray-manifests.ts";
 import { Arena, namespace, type Operator } from "../arena.ts";
 import { cpuSeconds, seconds } from "../measure.ts";
@@ -8,25 +9,47 @@ import { names } from "../workloads.ts";
 
 const patience = { timeoutMs: 1_800_000, everyMs: 500 };
 
-/** One RayCluster of one-card workers, on just enough nodes of 8 cards. */
-const startGang = (operator: Operator, workers: number) =>
+interface Hardware {
+  node: (name: string) => SimulatedNode;
+  podsPerNode: number;
+  /** What each worker asks for. */
+  limits: Record<string, number>;
+}
+
+const WHOLE_CARDS: Hardware = { node: (name) => ({ name, gpus: 8 }), podsPerNode: 8, limits: { "nvidia.com/gpu": 1 } };
+
+const SHARES: Hardware = {
+  node: (name) => ({ name, ...hamiNode(name, 8, { slots: 100 }) }),
+  podsPerNode: 100,
+  limits: { "nvidia.com/gpu": 8, "nvidia.com/gpumem": CARD_MIB / 100 },
+};
+
+/** One RayCluster, on just enough nodes of 8 cards. */
+const startGang = (operator: Operator, workers: number, { node, podsPerNode, limits } = WHOLE_CARDS) =>
   Arena.with(operator, { nodes: [], scheduler: true }, async (arena) => {
-    const nodes = Math.ceil(workers / 8);
+    const nodes = Math.ceil(workers / podsPerNode);
     const listed = await arena.timesOf(GpuDevice, ({ metadata, status }) => status && metadata.name);
-    await inParallel(names("node", nodes), 16, (name) => arena.sandbox.simulated.add({ name, gpus: 8 }));
+    await inParallel(names("node", nodes), 16, (name) => arena.sandbox.simulated.add(node(name)));
     await arena.client(GpuQueue).create({ metadata: { name: "all" }, spec: { namespaces: [namespace] } });
     await waitFor("the cards", () => listed.size === 8 * nodes, patience);
     await pause(2000);
 
     const ready = await arena.timesOf(RayCluster, ({ status }) => status?.state);
-    const shown = await arena.timesOf(GpuDevice, ({ metadata, status }) => status?.pods && metadata.name);
+    const uses = new Map<string, number>();
+    await arena.follow(GpuDevice, ({ metadata, status }) => uses.set(metadata.name, status?.pods?.length ?? 0));
+    const shown = () => sumBy([...uses.values()], (pods) => pods) === workers * limits["nvidia.com/gpu"]!;
     const gpu = arena.daemons.at(-1)!;
     const before = cpuSeconds(gpu);
     const took = await seconds(async () => {
-      await arena.create(RayCluster, rayCluster().workers("w", workers, { gpus: 1 }).manifest());
+      await arena.create(
+        RayCluster,
+        rayCluster()
+          .workers("w", workers, { container: { resources: { limits } } })
+          .manifest(),
+      );
       await waitFor("the gang to run", () => ready.size > 0, patience);
     });
-    await waitFor("the devices to show it", () => shown.size === workers, patience);
+    await waitFor("the devices to show it", shown, patience);
     return { took, cpu: cpuSeconds(gpu) - before };
   });
 
@@ -40,4 +63,10 @@ export async function largeGang(operator: Operator) {
     "1,500 pods, gpu CPU s": large.cpu,
     "CPU ratio": large.cpu / small.cpu,
   };
+}
+
+/** Near the limit of a claim: 3,500 pods that each have a share of 8 cards, and pass HAMi's node lock one at a time. */
+export async function sharingGang(operator: Operator) {
+  const { took, cpu } = await startGang(operator, 3500, SHARES);
+  return { "3,500 pods, s": took, "gpu CPU s": cpu };
 }
