@@ -24,6 +24,7 @@ const realNode = {
 /** These kill processes or wait out timeouts, so `npm test` leaves them to `npm run test:long`. */
 const slow = [
   "test/integration/{bad-input,gpu/ledger,gpu/scale,watcher/mirror}.test.ts",
+  "test/integration/**/long/*.test.ts",
   "test/{faults,oracle,release}/*.test.ts",
 ];
 
