@@ -10,6 +10,7 @@ import { gangRace } from "./scenarios/gang-race.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
 import { largeGang, sharingGang } from "./scenarios/large-gang.ts";
 import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
+import { longAnswers } from "./scenarios/long-answers.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
 import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
 
@@ -38,6 +39,7 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   latency: [idleLatency, remuda("ray"), ...rayPeers],
   "busy-latency": [busyLatency, remuda("ray"), ...rayPeers],
   "job-end": [jobEnd, remuda("ray")],
+  "long-answers": [longAnswers, remuda("ray")],
   "gpu-queue": [gpuQueue, remuda("training", "gpu")],
   "gang-race": [gangRace, remuda("ray", "gpu")],
   "large-gang": [largeGang, remuda("ray", "gpu")],

@@ -39,6 +39,8 @@ export class StandInNamespace {
   submitters: "follow" | "hang" | "idle" = "follow";
   /** The status of a cluster's Serve applications. With undefined, it lists none. */
   applicationStatus: (cluster: string) => string | undefined = () => "RUNNING";
+  /** Whether Ray takes a Serve config. */
+  takes: (config: z.infer<typeof serveConfig>) => boolean = () => true;
   /** If set, requests without it are turned away. */
   token: string | undefined;
   /** Every job that was started, on any head. One that appears twice ran twice. */
@@ -148,6 +150,7 @@ export class StandInRay {
       }
       case "PUT /api/serve/applications/": {
         const config = serveConfig.parse(await json(request));
+        if (!place.takes(config)) return [400, "it is not a valid config"];
         head.applications = config.applications.map(({ name }) => name);
         place.deployed.push({ cluster: head.cluster, config });
         return [200, ""];

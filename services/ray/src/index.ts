@@ -3,6 +3,7 @@ import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
 import { RayClusterReconciler } from "./cluster/reconciler.ts";
 import { RedisCleanup } from "./cluster/redis-cleanup.ts";
+import { RedisUsers } from "./cluster/redis-users.ts";
 import { Dashboards } from "./dashboard/dashboards.ts";
 import { RayJobReconciler } from "./job/reconciler.ts";
 import { messaging } from "./messaging.ts";
@@ -23,7 +24,11 @@ export const service: ServiceDefinition<typeof settings> = {
 };
 
 export function registerControllers(container: DependencyContainer): void {
-  container.registerSingleton(DesiredClusters).registerSingleton(Heads).registerSingleton(Dashboards);
+  container
+    .registerSingleton(DesiredClusters)
+    .registerSingleton(Heads)
+    .registerSingleton(Dashboards)
+    .registerSingleton(RedisUsers);
   // Handlers run in this order, and the Redis finalizer must be on a cluster before its pods are created.
   container.resolve(RedisCleanup).register();
   container.resolve(RayClusterReconciler).register();

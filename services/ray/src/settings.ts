@@ -34,6 +34,9 @@ export const settings = {
   RAY_SUBMITTER_TIMEOUT: durationSetting
     .prefault("5m")
     .describe("How long a submitter may outlive its job before the RayJob ends without it."),
+  RAY_STUCK_SECONDS: durationSetting
+    .prefault("30")
+    .describe("How long past its grace period a Terminating Ray pod is waited for before it is replaced."),
   RAY_POD_DEFAULTS: json
     .pipe(podDefaults)
     .optional()

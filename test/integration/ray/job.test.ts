@@ -181,6 +181,30 @@ describe.concurrent("a job", () => {
     expect(place.jobs.map(({ info }) => info.status)).toEqual(["STOPPED"]);
   });
 
+  test("past its deadline no longer says RUNNING once its cluster is shut down", async () => {
+    const { ref, namespace, place } = await running(rayJob().mode("HTTPMode").with(SHUTDOWN));
+    place.fault = "error";
+    await steps.edit(RayJob, ref, { activeDeadlineSeconds: 1 });
+    await noCluster(namespace);
+    const { status } = await cluster.until(RayJob, ref, (job) => job.status?.jobStatus !== "RUNNING");
+    expect(status).toMatchObject({ jobDeploymentStatus: "Failed", reason: "DeadlineExceeded", jobStatus: "STOPPED" });
+  });
+
+  test.for(["K8sJobMode", "HTTPMode"] as const)("in %s is refused an id that another has used", async (mode) => {
+    const { namespace } = await steps.ready(rayCluster());
+    const named = (name: string) =>
+      steps.create(rayJob(name).mode(mode).on("cluster").with({ jobId: "same" }), namespace);
+    const [first, twin] = [await named("a"), await named("b")];
+    const refusal = { reason: "SubmissionFailed", succeeded: 0, lifecycle: { reason: "JobIdTaken" } };
+    expect(await reaches(twin, "Failed")).toMatchObject(refusal);
+    await cluster.until(RayJob, first, ({ status }) => status?.jobStatus === "RUNNING");
+    ray.in(namespace).finish("SUCCEEDED");
+    await reaches(first, "Complete");
+    const later = await reaches(await named("c"), "Failed");
+    expect(later).toMatchObject({ ...refusal, message: expect.stringContaining('spec.jobId: "same" is taken') });
+    expect(ray.in(namespace).jobs.map(({ info }) => info.status)).toEqual(["SUCCEEDED"]);
+  });
+
   test("that is suspended loses its cluster, and starts anew when resumed", async () => {
     const { ref, namespace, status } = await running(rayJob().with(SHUTDOWN));
     await steps.edit(RayJob, ref, { suspend: true });

@@ -1,5 +1,6 @@
 import {
   controllerReference,
+  isDeleting,
   type KubeObject,
   Pod,
   RayCluster,
@@ -24,7 +25,10 @@ import {
   uidsOf,
 } from "../../support/ray.ts";
 
-const cluster = useCluster({ services: ["watcher", "ray", "gpu"], settings: { RAY_SERVE_POLL_INTERVAL: "200ms" } });
+const cluster = useCluster({
+  services: ["watcher", "ray", "gpu"],
+  settings: { RAY_SERVE_POLL_INTERVAL: "200ms", RAY_STUCK_SECONDS: "1" },
+});
 const steps = new RaySteps(cluster);
 let ray: StandInRay;
 beforeAll(() => {
@@ -91,6 +95,42 @@ describe.concurrent("a RayService", () => {
     expect(await front(namespace)).toMatchObject({ clusterIP, selector: { "ray.io/cluster": next } });
     expect((await front(namespace, "service-head-svc")).selector?.["ray.io/cluster"]).toBe(next);
     await expect.poll(() => clusters(namespace)).toEqual([next]);
+  });
+
+  test.for([
+    ["an upgrade is pending", { [IMAGE]: "newer", serveConfigV2: "applications: [{name: newer}]" }],
+    ["its spec is invalid", { serveConfigV2: "applications: [" }],
+    ["Ray refuses its new config", { serveConfigV2: "applications: [{name: refused}]" }],
+  ] as const)("gives a new head what was being served while %s", async ([, edit], { expect }) => {
+    const { ref, namespace, active, place } = await serving(rayService());
+    place.applicationStatus = (name) => (name === active ? "RUNNING" : "DEPLOYING");
+    place.takes = ({ applications }) => applications[0]?.name !== "refused";
+    await steps.set(RayService, ref, edit);
+    await seen(ref);
+    await cluster.kube.client(Pod).delete((await steps.head(namespace, active)).metadata);
+    const given = () =>
+      place.deployed.filter((each) => each.cluster === active).map(({ config }) => config.applications);
+    await expect.poll(given).toMatchObject([[{ name: "app" }], [{ name: "app" }]]);
+  });
+
+  test("leaves the keys in Redis that its next cluster uses, and removes them with the last", async ({ expect }) => {
+    const gcsFaultToleranceOptions = { redisAddress: "redis:6379", externalStorageNamespace: "kept" };
+    const builder = rayService().cluster(rayCluster().with({ gcsFaultToleranceOptions }));
+    const { ref, namespace, active } = await serving(builder.with({ rayClusterDeletionDelaySeconds: 0 }));
+    const born = steps.births(namespace);
+    const cleanups = () => born.filter((name) => name.includes("-redis-cleanup"));
+    await steps.set(RayService, ref, { [IMAGE]: "newer" });
+    const next = activeOf(await cluster.until(RayService, ref, (each) => activeOf(each) !== active));
+    await expect.poll(() => clusters(namespace)).toEqual([next]);
+    expect(cleanups()).toEqual([]);
+
+    await cluster.kube.client(RayService).delete(ref);
+    await expect.poll(cleanups).toEqual([expect.stringContaining(next!)]);
+    const heir = await steps.create(rayCluster().with({ gcsFaultToleranceOptions }), namespace);
+    await cluster.until(RayCluster, heir, ({ status }) => status?.lifecycle?.reason === "WaitingForRedisCleanup");
+    expect(await cluster.pods(namespace, "ray.io/cluster=cluster")).toEqual([]);
+    await cluster.sandbox.simulated.exit({ namespace, name: cleanups()[0]! }, 0);
+    await cluster.until(RayCluster, heir, ({ status }) => status?.state === "ready");
   });
 
   test("shows why an upgrade is stuck, and keeps the active cluster when it is reverted", async () => {
@@ -231,6 +271,45 @@ describe.concurrent("in a GpuQueue", () => {
     await steps.workersBecome(namespace, 4);
     expect(uidsOf(await cluster.pods(namespace))).toEqual(expect.arrayContaining(first));
     await cluster.until(RayCluster, ref, (each) => lifecycleIn(each)?.gpus === 4 && !lifecycleIn(each)?.reason);
+  });
+
+  test("a group named constructor is scaled", async () => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(3);
+    const options = { gpus: 1, pod: { nodeSelector: { pool: pool.label } } };
+    const ref = await steps.ready(rayCluster().head(options).workers("constructor", 0, options), pool.namespace);
+    for (const replicas of [2, 1]) {
+      await steps.set(RayCluster, ref, { "workerGroupSpecs/0/replicas": replicas });
+      await steps.workersBecome(pool.namespace, replicas);
+    }
+    const { status } = await cluster.until(RayCluster, ref, (each) => each.status?.readyWorkerReplicas === 1);
+    expect(status?.incarnations).toEqual({ headgroup: "1x1", constructor: "1x2" });
+  });
+
+  test("pods that are stuck Terminating are replaced, and hold up no suspension", async ({ expect }) => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(2);
+    const { namespace } = pool;
+    const pod = { nodeSelector: { pool: pool.label }, terminationGracePeriodSeconds: 1 };
+    const ref = await steps.ready(rayCluster().head({ pod }).workers("gpu", 1, { gpus: 1, pod }), namespace);
+    cluster.sandbox.simulated.lingers = ({ metadata }) => metadata.namespace === namespace;
+    const stuck = await cluster.pods(namespace);
+    for (const { metadata } of stuck) await cluster.kube.client(Pod).delete(metadata);
+    const running = async () =>
+      (await cluster.pods(namespace)).filter((each) => !isDeleting(each) && each.status?.phase === "Running");
+    await expect.poll(running).toHaveLength(2);
+    expect(uidsOf(await cluster.pods(namespace))).toEqual(expect.arrayContaining(uidsOf(stuck)));
+    const { selector = {} } = await front(namespace, "cluster-head-svc");
+    const selected = await cluster.pods(
+      namespace,
+      Object.entries(selector)
+        .map((pair) => pair.join("="))
+        .join(),
+    );
+    expect(namesOf(selected)).toEqual(namesOf([await steps.head(namespace)]));
+
+    await steps.edit(RayCluster, ref, { suspend: true });
+    await cluster.until(RayCluster, ref, ({ status }) => status?.state === "suspended");
   });
 
   test("a service shows its cluster's place", async () => {

@@ -3,7 +3,7 @@ import { envOf, type Group } from "./groups.ts";
 import { variables } from "./pod/edit.ts";
 
 const ENABLED = "ray.io/ft-enabled";
-const STORAGE_NAMESPACE = "ray.io/external-storage-namespace";
+export const STORAGE_NAMESPACE = "ray.io/external-storage-namespace";
 
 type Annotations = Readonly<Record<string, string>> | undefined;
 

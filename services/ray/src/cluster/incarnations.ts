@@ -1,7 +1,14 @@
+import type { RayCluster } from "@remuda/core/resources";
 import { MOST_WORKERS } from "./validate.ts";
 
 // For each replica index of a group, status records how many replicas have had that index: its incarnations. Pod names
 // follow from that count, so a create that is repeated meets AlreadyExists, and a dead pod's name is never used again.
+
+/** A group may have any name, `constructor` included. */
+export function historyOf({ status }: RayCluster, group: string): number[] {
+  const { incarnations = {} } = status ?? {};
+  return Object.hasOwn(incarnations, group) ? decodeIncarnations(incarnations[group]) : [];
+}
 
 /** `1x3,2x1` is `[1, 1, 1, 2]`. Whatever is not of that form counts as no history. */
 export function decodeIncarnations(text: string | undefined): number[] {

@@ -4,7 +4,7 @@ import { SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
 import { PROVISIONED } from "./conditions.ts";
 import type { DesiredCluster, DesiredGroup } from "./desired.ts";
-import { decodeIncarnations, encodeIncarnations } from "./incarnations.ts";
+import { encodeIncarnations, historyOf } from "./incarnations.ts";
 import { type GroupPlan, planGroup } from "./plan-group.ts";
 import { byGroup, isDead, isHead, replicasOf, withIncarnations } from "./replicas.ts";
 import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
@@ -16,7 +16,7 @@ export const NO_NEW_HEAD = "ray.io/disable-provisioned-head-restart";
 export interface ClusterState {
   cluster: RayCluster;
   desired: DesiredCluster;
-  /** Its head and workers, those being deleted included. */
+  /** Its head and workers. Those being deleted are included until they are stuck. */
   pods: readonly Pod[];
 }
 
@@ -31,7 +31,7 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
 
   for (const group of [desired.head, ...desired.workers]) {
     const own = pods.get(group.name) ?? [];
-    const history = decodeIncarnations(cluster.status?.incarnations?.[group.name]);
+    const history = historyOf(cluster, group.name);
     if (!group.worker && mayRun(booking) && outdated.size === 0 && isHeadLeftAlone(cluster, own, history)) {
       plan.set(group, { keep: own, add: [], broken: [], history: withIncarnations(history, replicasOf(own, 1), 1) });
       continue;

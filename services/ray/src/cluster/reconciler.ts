@@ -35,17 +35,19 @@ import { Heads } from "./heads.ts";
 import { type ClusterState, incarnationsAfter, isLastHead, type PodPlans, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { podSetsOf } from "./pod-sets.ts";
+import { Prerequisites } from "./prerequisites.ts";
 import { isRayNode } from "./replicas.ts";
 import { type ClusterFindings, clusterPhase, clusterStatus, isOnlyProgress, isStopping } from "./status.ts";
 import { StatusThrottle } from "./status-throttle.ts";
+import { StuckPods } from "./stuck-pods.ts";
 import { AUTOSCALER_KINDS, SupportingChildren } from "./supporting.ts";
 import { eventReason, writeFailure } from "./write-failures.ts";
 
-/** ServiceAccounts that the cluster does not own are not watched. */
-const ACCOUNT_RECHECK_MS = 1000;
+/** Objects that the cluster does not own are not watched. */
+const PREREQUISITE_RECHECK_MS = 1000;
 
 interface Seen extends Observed<RayCluster, DesiredCluster> {
-  /** Its head and workers, those being deleted included. */
+  /** Its head and workers. Those being deleted are included until they are stuck. */
   pods: readonly Pod[];
 }
 
@@ -67,8 +69,10 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(SupportingChildren) private readonly supporting: SupportingChildren,
+    @inject(Prerequisites) private readonly prerequisites: Prerequisites,
     @inject(Heads) private readonly heads: Heads,
     @inject(Adoption) private readonly adoption: Adoption,
+    @inject(StuckPods) private readonly stuck: StuckPods,
   ) {}
 
   register(): void {
@@ -81,7 +85,10 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     const spec = this.desired.of(cluster);
     if (!(spec instanceof InvalidSpec) && !isStopping(cluster))
       await this.adoption.restamp(this.heads.of(cluster), spec.hash);
-    const pods = this.podsOf(cluster);
+    await this.stuck.unpublishHeads(cluster, now);
+    const pods = this.podsOf(cluster, now);
+    const nextStuckAt = pods.reduce((soonest, pod) => Math.min(soonest, this.stuck.stuckAt(pod)), Infinity);
+    this.clusters.enqueueAt(cluster.metadata, nextStuckAt);
     return { workload: cluster, spec, pods, hasPods: pods.length > 0, now };
   }
 
@@ -110,16 +117,19 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     const plans = planPods(state, booking, this.settings, now);
     await this.confirmBroken(state, plans);
 
-    const noAccount = this.supporting.missingAccount(cluster, desired);
+    const unmet = this.prerequisites.unmet(cluster, desired);
     const staying = [...plans.values()].flatMap(({ keep }) => keep);
-    const isTaken = (name: string): boolean => !!this.pods.cache.get({ namespace: cluster.metadata.namespace, name });
-    const added = noAccount ? [] : newPods(state, plans, booking, isTaken, this.settings);
+    const podNamed = (name: string): Pod | undefined =>
+      this.pods.cache.get({ namespace: cluster.metadata.namespace, name });
+    const added = unmet ? [] : newPods(state, plans, booking, podNamed, this.settings);
     return {
       children: [...this.supporting.of(cluster, desired), ...staying.map((pod) => kept(Pod, pod)), ...added],
-      requeueAt: earliest(noAccount && now.getTime() + ACCOUNT_RECHECK_MS, ...[...plans.values()].map((p) => p.dueAt)),
+      requeueAt: earliest(unmet && now.getTime() + PREREQUISITE_RECHECK_MS, ...[...plans.values()].map((p) => p.dueAt)),
       update: (refused, error) => {
         if (!refused && this.firstStatusCanWait(state)) return undefined;
-        const problem = refused ? writeFailure(cluster, error, this.undeleted(state, staying)) : noAccount;
+        const problem = refused
+          ? writeFailure(cluster, error, this.undeleted(state, staying))
+          : this.prerequisites.unmet(cluster, desired);
         return this.status(cluster, {
           demand: desired.demand,
           ungranted: ungranted(desired, booking),
@@ -168,6 +178,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     const known = new Set(pods.map(({ metadata }) => metadata.uid));
     const isUnseen = (pod: Pod): boolean =>
       !known.has(pod.metadata.uid) &&
+      !isDeleting(pod) &&
       isRayNode(pod) &&
       pod.metadata.ownerReferences?.some((owner) => owner.uid === uid) === true;
     if (items.some(isUnseen)) throw new ApiError(409, "Conflict", `the cache lacks pods of ${keyOf(cluster.metadata)}`);
@@ -179,8 +190,8 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     return pods.find((pod) => !spared.has(pod) && !isDeleting(pod) && current.has(pod));
   }
 
-  private podsOf(cluster: RayCluster): Pod[] {
-    return this.pods.cache.ownedBy(cluster).filter(isRayNode);
+  private podsOf(cluster: RayCluster, now = new Date()): Pod[] {
+    return this.pods.cache.ownedBy(cluster).filter((pod) => isRayNode(pod) && !this.stuck.isStuck(pod, now));
   }
 
   private warn(cluster: RayCluster, problem: Problem): Problem {

@@ -25,9 +25,9 @@ import { type RaySettings, raySettings } from "../settings.ts";
 import { DesiredClusters } from "./desired.ts";
 import { isFaultTolerant } from "./fault-tolerance.ts";
 import { CLEANS_UP, cleanupJob, cleanupJobName } from "./redis-cleanup-job.ts";
+import { REDIS_FINALIZER, RedisUsers } from "./redis-users.ts";
 import { isHead, isRayNode } from "./replicas.ts";
 
-const FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer";
 const TIMEOUT = "ray.io/gcs-ft-deletion-timeout";
 const RETRY_MS = 2000;
 const KEYS_REMAIN = "its keys may remain in Redis";
@@ -42,6 +42,7 @@ export class RedisCleanup {
     @injectController(GpuClaim) private readonly claims: Controller<GpuClaim>,
     @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
+    @inject(RedisUsers) private readonly users: RedisUsers,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {}
 
@@ -52,13 +53,18 @@ export class RedisCleanup {
     const usesRedis = (cluster: RayCluster): boolean =>
       isManagedHere(cluster) && isFaultTolerant(cluster.spec, cluster.metadata.annotations);
     const needsCleanup = this.settings.ENABLE_GCS_FT_REDIS_CLEANUP ? usesRedis : () => false;
-    this.clusters.onRemove(FINALIZER, (cluster) => this.isDone(cluster), needsCleanup);
+    this.clusters.onRemove(REDIS_FINALIZER, (cluster) => this.isDone(cluster), needsCleanup);
   }
 
   private async isDone(cluster: RayCluster): Promise<boolean> {
     const { metadata } = cluster;
     // Orphaned pods run on, and need their keys.
     if (metadata.finalizers?.includes("orphan") || this.wasOrphaned(cluster)) return true;
+    // The last cluster to use the keys removes them. A clean-up that has begun is waited for.
+    const hasBegun =
+      this.jobs.cache.get({ ...metadata, name: cleanupJobName(cluster) })?.metadata.annotations?.[CLEANS_UP] ===
+      metadata.uid;
+    if (!hasBegun && this.users.hasOthers(cluster)) return true;
     const seconds = parseDuration(metadata.annotations?.[TIMEOUT] ?? "") ?? 300;
     const left = Date.parse(metadata.deletionTimestamp ?? "") + seconds * 1000 - Date.now();
     if (left <= 0) {

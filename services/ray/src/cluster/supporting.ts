@@ -1,5 +1,5 @@
 import { type Child, kept } from "@remuda/core/apply";
-import { type Factory, keptChildren, type Problem } from "@remuda/core/controller";
+import { type Factory, keptChildren } from "@remuda/core/controller";
 import {
   Ingress,
   isDeleting,
@@ -15,7 +15,7 @@ import { foreignChildren } from "../ownership.ts";
 import { serviceChildren } from "../service-child.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { tokenSecret } from "./auth.ts";
-import { autoscalerAccess, namedAccount } from "./autoscaler.ts";
+import { autoscalerAccess } from "./autoscaler.ts";
 import type { DesiredCluster } from "./desired.ts";
 import { Heads } from "./heads.ts";
 import { isRayNode } from "./replicas.ts";
@@ -54,13 +54,5 @@ export class SupportingChildren {
   /** Those that exist, for a cluster whose spec cannot say what they should be. */
   asTheyAre(cluster: RayCluster): Child[] {
     return keptChildren(this.factory, cluster, [...AUTOSCALER_KINDS, Service, Ingress]);
-  }
-
-  /** The autoscaler's ServiceAccount is the user's to create if the head's template names one. */
-  missingAccount({ metadata: { namespace }, spec }: RayCluster, { head }: DesiredCluster): Problem | undefined {
-    const name = spec.enableInTreeAutoscaling && namedAccount(head);
-    if (!name || this.factory.core.serviceAccount.cache.get({ namespace, name })) return undefined;
-    const message = `${head.field}.template.spec.serviceAccountName: there is no ServiceAccount ${name}`;
-    return { reason: "AutoscalerServiceAccountNotFound", message };
   }
 }

@@ -1,8 +1,14 @@
+import { clip } from "@remuda/core/resources";
 import { z } from "zod";
+
+/** As much of Ray's text as a status holds. It is copied, because a slice would keep the whole answer in memory. */
+export function excerpt(message: string): string {
+  return Buffer.from(clip(message)).toString();
+}
 
 /** Epoch milliseconds, up to the last year that Kubernetes can store. */
 const time = z.number().min(0).max(253e12).nullish();
-const text = z.string().nullish();
+const text = z.string().transform(excerpt).nullish();
 
 export const jobInfo = z.object({
   status: z.enum(["PENDING", "RUNNING", "SUCCEEDED", "STOPPED", "FAILED"]),

@@ -1,6 +1,14 @@
 import { parseJson } from "@remuda/core/resources";
 import type { z } from "zod";
-import { type JobInfo, jobInfo, type ServeDetails, type Submission, serveDetails, version } from "./answers.ts";
+import {
+  excerpt,
+  type JobInfo,
+  jobInfo,
+  type ServeDetails,
+  type Submission,
+  serveDetails,
+  version,
+} from "./answers.ts";
 import type { Answer, Call } from "./route.ts";
 
 /** Ray answered a request with 400. Sending it again cannot help. */
@@ -11,6 +19,8 @@ export class Rejected extends Error {
 const READ_MS = 5000;
 /** The first Serve config starts Serve itself, and a submission waits for an agent. */
 const WRITE_MS = 30_000;
+/** Of the fields that are read from one answer, in characters of JSON. */
+const MOST_KEPT = 400_000;
 
 /** Ray's HTTP API, for one cluster. Whatever is not a well-formed answer is thrown. */
 export class Dashboard {
@@ -56,14 +66,19 @@ export class Dashboard {
 
 function accepted({ code, text }: Answer): void {
   if (code >= 200 && code < 300) return;
-  // The end of a Python traceback says what is wrong.
-  const detail = text.trim().slice(-600);
+  const detail = endOf(text);
   throw code === 400 ? new Rejected(detail) : new Error(`HTTP ${code}: ${detail}`);
 }
 
+/** The end of a Python traceback says what is wrong. */
+function endOf(text: string): string {
+  return excerpt(text.trim().slice(-600));
+}
+
 function parsed<T>(schema: z.ZodType<T>, answer: Answer): T {
-  if (answer.code !== 200) throw new Error(`HTTP ${answer.code}: ${answer.text.trim().slice(-600)}`);
+  if (answer.code !== 200) throw new Error(`HTTP ${answer.code}: ${endOf(answer.text)}`);
   const body = parseJson(schema, answer.text);
   if (body === undefined) throw new Error("the answer is not what Ray's API describes");
+  if (JSON.stringify(body).length > MOST_KEPT) throw new Error("the answer lists more than a status can hold");
   return body;
 }

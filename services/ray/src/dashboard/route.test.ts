@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
+import { createServer, type RequestListener, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { Credentials, Fenced, Kube, Transport } from "@remuda/core/kube";
 import { expect, onTestFinished, test } from "vitest";
@@ -50,4 +50,29 @@ test.for<[string, RequestListener, string]>([
 ])("an answer that %s is an error", async ([, listener, words]) => {
   const port = await listening(listener);
   await expect(route("pod").send({ pod: head, port }, { ...CALL, timeoutMs: 300 })).rejects.toThrow(words);
+});
+
+test("long answers are read whole and one at a time, and a short one does not wait for them", async () => {
+  const long = "x".repeat(1024 * 1024);
+  const unfinished: ServerResponse[] = [];
+  const dropped = new Set<string | undefined>();
+  let asked = 0;
+  const port = await listening(({ url }, response) => {
+    if (url === "/short") return void response.end("short");
+    response.write(long);
+    // Each caller drops its first answer on seeing that it is long.
+    if (!dropped.has(url)) return void dropped.add(url);
+    unfinished.push(response);
+    asked++;
+  });
+  const shared = route("pod");
+  const get = (path: string) => shared.send({ pod: head, port }, { method: "GET", path, timeoutMs: 30_000 });
+  const answers = Promise.all([get("/a"), get("/b"), get("/c")]);
+  for (const turn of [1, 2, 3]) {
+    await expect.poll(() => unfinished.length).toBe(1);
+    expect((await get("/short")).text).toBe("short");
+    expect(asked).toBe(turn);
+    unfinished.pop()?.end();
+  }
+  expect((await answers).map((answer) => answer.text.length)).toEqual([long.length, long.length, long.length]);
 });

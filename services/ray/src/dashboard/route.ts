@@ -4,6 +4,8 @@ import { messageOf, type Pod, parseJson } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { z } from "zod";
 import { type RaySettings, raySettings } from "../settings.ts";
+import { excerpt } from "./answers.ts";
+import { LongAnswers, readStart } from "./long-answers.ts";
 
 export interface Destination {
   pod: Pod | undefined;
@@ -32,6 +34,7 @@ const LONGEST_ANSWER = 16 * 1024 * 1024;
 @injectable()
 export class Route {
   private readonly agent = new http.Agent({ keepAlive: true, timeout: 10_000 });
+  private readonly longAnswers = new LongAnswers();
 
   constructor(
     @inject(tokens.kube) private readonly kube: Kube,
@@ -39,18 +42,32 @@ export class Route {
     @inject(raySettings) private readonly settings: RaySettings,
   ) {}
 
-  async send({ pod, port, host }: Destination, call: Call): Promise<Answer> {
+  /** A GET with a long answer is sent again when its turn comes. Of a write's answer, only the start is kept. */
+  async send(destination: Destination, call: Call): Promise<Answer> {
+    const response = await this.open(destination, call);
+    const { text, isWhole } = await readStart(response).catch(asRayFailure);
+    if (isWhole || call.method !== "GET") return this.checked(response, text);
+    return this.longAnswers.inTurn(async () => {
+      const again = await this.open(destination, call);
+      return this.checked(again, await readAll(again, LONGEST_ANSWER).catch(asRayFailure));
+    }, call.signal);
+  }
+
+  private async open({ pod, port, host }: Destination, call: Call): Promise<http.IncomingMessage> {
     const route = this.settings.RAY_DASHBOARD_ROUTE;
-    if (route === "service" && host) return read(await this.direct(host, port, call));
+    if (route === "service" && host) return this.direct(host, port, call);
     if (!pod?.status?.podIP) throw new Error("there is no running head pod");
-    if (route !== "apiserver") return read(await this.direct(pod.status.podIP, port, call));
+    if (route !== "apiserver") return this.direct(pod.status.podIP, port, call);
 
     const { namespace, name } = pod.metadata;
     const path = `/api/v1/namespaces/${namespace}/pods/${name}:${port}/proxy${call.path}`;
-    const answer = await read(await this.kube.transport.send({ ...call, path }));
-    const failure = answer.code >= 400 && parseJson(apiServerError, answer.text);
-    if (failure) throw new Error(failure.message);
-    return answer;
+    return this.kube.transport.send({ ...call, path });
+  }
+
+  private checked({ statusCode: code = 0 }: http.IncomingMessage, text: string): Answer {
+    const failure = this.settings.RAY_DASHBOARD_ROUTE === "apiserver" && code >= 400 && parseJson(apiServerError, text);
+    if (failure) throw new Error(excerpt(failure.message));
+    return { code, text };
   }
 
   private direct(host: string, port: number, { body, timeoutMs, ...call }: Call): Promise<http.IncomingMessage> {
@@ -59,13 +76,9 @@ export class Route {
   }
 }
 
-async function read(response: http.IncomingMessage): Promise<Answer> {
-  return { code: response.statusCode ?? 0, text: await readAll(response, LONGEST_ANSWER).catch(asRayFailure) };
-}
-
 /** A broken answer from Ray says nothing about the API server, so it must not count as transient. */
 function asRayFailure(error: Error): never {
-  throw new Error(`the answer could not be read: ${messageOf(error.cause)}`, { cause: error });
+  throw new Error(`the answer could not be read: ${messageOf(error.cause ?? error)}`, { cause: error });
 }
 
 /** Tells the API server's own 404, for a pod that has gone, from Ray's 404 for an unknown job. */

@@ -32,6 +32,10 @@ export interface Attempt {
   /** From a poll that began after the submitter's end, if it has ended. */
   report?: Report | undefined;
   dashboardURL?: string | undefined;
+  /** Whether the user chose the job's id, and nothing has been submitted under it yet. */
+  checksId?: boolean | undefined;
+  /** The name of another RayJob that uses that id on the same cluster. */
+  idHolder?: string | undefined;
   /** Whether any cluster or submitter of the job still exists, or a pod of the attempt that is being removed. */
   hasLeftovers: boolean;
 }
@@ -51,6 +55,13 @@ export function modeOf({ spec }: RayJob, { cluster, own }: Pick<Attempt, "cluste
 
 export function hasEnded({ jobDeploymentStatus }: Partial<RayJobStatus> = {}): boolean {
   return jobDeploymentStatus === "Complete" || jobDeploymentStatus === "Failed";
+}
+
+const STOPPING_MS = 60_000;
+
+/** Until when, in epoch milliseconds, a Ray that does not answer is asked to stop the job of a RayJob that failed. */
+export function stoppingUntil({ endTime }: RayJobStatus): number {
+  return (Date.parse(endTime ?? "") || 0) + STOPPING_MS;
 }
 
 export function withoutAttempt({ succeeded, failed, lifecycle }: RayJobStatus): RayJobStatus {

@@ -4,7 +4,16 @@ import { podProblem } from "@remuda/core/workload";
 import { isDead } from "../cluster/replicas.ts";
 import type { JobInfo } from "../dashboard/answers.ts";
 import { clusterProblem } from "../owned-cluster.ts";
-import { type Attempt, complete, type Failure, fail, jobLost, modeOf, type Transition } from "./attempt.ts";
+import {
+  type Attempt,
+  complete,
+  type Failure,
+  fail,
+  jobLost,
+  modeOf,
+  stoppingUntil,
+  type Transition,
+} from "./attempt.ts";
 import { isFinal } from "./tracking.ts";
 
 export interface Timeouts {
@@ -27,7 +36,7 @@ export function withReport(status: RayJobStatus, { report }: Attempt, now: Date)
   return report.is === "known" ? { ...answered, ...fromRay(report.info, now) } : answered;
 }
 
-export function fromRay(info: JobInfo, now: Date): Partial<RayJobStatus> {
+function fromRay(info: JobInfo, now: Date): Partial<RayJobStatus> {
   const { status, message, start_time: start, end_time: end } = info;
   const time = (ms: number | null | undefined): string | undefined => (ms ? timestamp(new Date(ms)) : undefined);
   // The submitter's grace period starts at this time, so it is capped at now in case the head's clock is ahead.
@@ -83,6 +92,7 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeout
   switch (report?.is) {
     case undefined:
     case "session":
+    case "taken":
     // Once Ray has the job, its submitter only prints the log, and the job can do without that.
     case "known":
       return running();
@@ -103,6 +113,18 @@ export function follow(job: RayJob, status: RayJobStatus, seen: Attempt, timeout
         message: `the submitter failed: ${seen.submitterProblem?.message ?? submitterEnd.message}`,
       });
   }
+}
+
+/** What becomes of `jobStatus` once the RayJob has ended. It never stays PENDING or RUNNING. */
+export function afterEnd(status: RayJobStatus, { cluster, report }: Attempt, now: Date): RayJobStatus {
+  if (report?.is === "known" && isFinal(report.info.status))
+    return { ...status, ...fromRay(report.info, now), message: status.message };
+  if (!status.jobStatus || isFinal(status.jobStatus)) return status;
+  // STOPPED, as when Ray is asked in time. FAILED would set off the deletion rules that are for a program's own failure.
+  if (!cluster || report?.is === "lost")
+    return { ...status, jobStatus: "STOPPED", rayJobInfo: { ...status.rayJobInfo, endTime: timestamp(now) } };
+  const cannotAsk = !status.dashboardURL || (report?.is === "unreachable" && stoppingUntil(status) <= now.getTime());
+  return cannotAsk ? { ...status, jobStatus: undefined } : status;
 }
 
 export function isHeadLost({ head, cluster }: Attempt): boolean {

@@ -27,20 +27,20 @@ import {
 } from "@remuda/core/workload";
 import { Heads } from "../cluster/heads.ts";
 import { isHead } from "../cluster/replicas.ts";
+import { StuckPods } from "../cluster/stuck-pods.ts";
 import { Dashboards } from "../dashboard/dashboards.ts";
 import { type Poll, Poller } from "../dashboard/poller.ts";
 import { CLUSTER, ORIGIN_KIND, ORIGIN_NAME, SUBMITTER } from "../names.ts";
 import { clusterOfPod, ownerOf } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
-import { type Attempt, modeOf } from "./attempt.ts";
+import { type Attempt, modeOf, stoppingUntil } from "./attempt.ts";
+import { JobIds } from "./job-ids.ts";
 import { type Work } from "./submission.ts";
-import { askSession, isFinal, type Report, stopJob, track } from "./tracking.ts";
+import { askBeforeSubmitting, askSession, isFinal, type Report, stopJob, track } from "./tracking.ts";
 import { type JobInput, selectedCluster } from "./validate.ts";
 
 const BY_CLUSTER = "cluster";
 
-/** For how long after a RayJob has failed Ray is asked to stop what still runs. */
-const STOPPING_MS = 60_000;
 /** How often the pods of a deleted cluster are looked for. */
 const PODS_LEFT_MS = 500;
 
@@ -58,6 +58,8 @@ export class JobObserver {
     @inject(tokens.kube) private readonly kube: Kube,
     @inject(Heads) private readonly heads: Heads,
     @inject(Dashboards) private readonly dashboards: Dashboards,
+    @inject(StuckPods) private readonly stuck: StuckPods,
+    @inject(JobIds) private readonly ids: JobIds,
     @inject(raySettings) settings: RaySettings,
   ) {
     this.poller = new Poller(this.jobs, {
@@ -104,6 +106,7 @@ export class JobObserver {
     } else if (mode === "K8sJobMode" && state === "Running") {
       Object.assign(seen, await this.submitterOf(job));
     }
+    if (this.mustCheckId(job, mode)) Object.assign(seen, { checksId: true, idHolder: this.ids.holderOf(job) });
     const poll = this.pollFor(job, seen, input instanceof InvalidSpec ? undefined : input.work);
     return { ...seen, report: this.poller.keep(job.metadata, [poll])[0] };
   }
@@ -115,13 +118,19 @@ export class JobObserver {
     if (cluster && jobId && dashboardURL && !isFinal(jobStatus)) await this.dashboards.of(cluster).stop(jobId);
   }
 
+  /** An id that the user chose may be another job's. Once the attempt has a submitter, a job of that id is its own. */
+  private mustCheckId(job: RayJob, mode: string): boolean {
+    const isDue = job.status?.jobDeploymentStatus === "Initializing" && submitsFromOutside(mode);
+    return isDue && Boolean(job.spec.jobId) && this.submitters.cache.ownedBy(job).length === 0;
+  }
+
   /** Pods outlast their cluster, as deleting it in the foreground would take the Secret that Redis clean-up needs. */
   private hasPodsLeft(job: RayJob): boolean {
     const state = job.status?.jobDeploymentStatus;
     const ref = clusterRefOf(job);
     if ((state !== "Retrying" && state !== "Suspending") || !ref || this.clusters.cache.get(ref)) return false;
     const pods = this.pods.cache.list({ namespace: ref.namespace, matchLabels: { [CLUSTER]: ref.name } });
-    const remain = pods.some((pod) => controllerOf(pod)?.name === ref.name);
+    const remain = pods.some((pod) => controllerOf(pod)?.name === ref.name && !this.stuck.isStuck(pod, new Date()));
     if (remain) this.jobs.enqueueAfter(job.metadata, PODS_LEFT_MS);
     return remain;
   }
@@ -171,8 +180,9 @@ export class JobObserver {
     });
 
     const mode = modeOf(job, seen);
-    const submitsFromOutside = mode === "K8sJobMode" || mode === "HTTPMode";
-    if (state === "Initializing" && cluster.status?.state === "ready" && submitsFromOutside) {
+    if (state === "Initializing" && cluster.status?.state === "ready" && submitsFromOutside(mode)) {
+      if (seen.checksId)
+        return polling(["id"], (signal) => () => askBeforeSubmitting(this.dashboards.of(cluster, signal), id));
       return polling([], (signal) => () => askSession(this.dashboards.of(cluster, signal), signal));
     }
     if (state === "Running") {
@@ -181,11 +191,16 @@ export class JobObserver {
       const inputs = [session, submission && job.metadata.generation, seen.submitterEnd !== undefined];
       return polling(inputs, (signal) => track(this.dashboards.of(cluster, signal), tracked));
     }
-    const stoppingFor = Date.parse(job.status?.endTime ?? "") + STOPPING_MS - Date.now();
-    if (state !== "Failed" || !job.status?.dashboardURL || !(stoppingFor > 0)) return undefined;
-    this.jobs.enqueueAfter(job.metadata, stoppingFor);
+    if (state !== "Failed" || !job.status?.dashboardURL) return undefined;
+    const stoppingFor = stoppingUntil(job.status) - Date.now();
+    if (stoppingFor > 0) this.jobs.enqueueAfter(job.metadata, stoppingFor);
+    else if (!jobStatus) return undefined;
     return polling([], (signal) => () => stopJob(this.dashboards.of(cluster, signal), id));
   }
+}
+
+function submitsFromOutside(mode: string): boolean {
+  return mode === "K8sJobMode" || mode === "HTTPMode";
 }
 
 function clusterRefOf({ metadata: { namespace }, status }: RayJob): Ref | undefined {

@@ -12,6 +12,8 @@ export type Report =
   | { is: "unknown" }
   /** Ray had the job, or may have had it, and does not now. */
   | { is: "lost" }
+  /** Before anything was submitted, Ray had a job of this id. */
+  | { is: "taken" }
   | { is: "rejected"; message: string }
   | { is: "unreachable"; message: string }
   /** The session, which is to be recorded before anything is submitted. Absent if Ray could not be asked. */
@@ -33,6 +35,12 @@ export async function askSession(dashboard: Dashboard, signal: AbortSignal): Pro
     }
   }
   return { is: "session" };
+}
+
+/** For an id that the user chose. Nothing is submitted until Ray has said that it is free. */
+export async function askBeforeSubmitting(dashboard: Dashboard, id: string): Promise<Report> {
+  const name = (await dashboard.session()) ?? NO_SESSION;
+  return (await dashboard.job(id)) ? { is: "taken" } : { is: "session", name };
 }
 
 export interface Tracked {

@@ -255,3 +255,29 @@ test.for([
   const attempt = { cluster, own: true, hasLeftovers: true, wasShrunk, report: says(end) };
   expect(nextStatus(job, attempt, { statusMs: 1, submitterMs: 1 }, NOW).status).toMatchObject(expected);
 });
+
+const SILENT: Report = { is: "unreachable", message: "timed out" };
+
+test.for<[string, number, Partial<Attempt>, string | undefined]>([
+  ["Ray has stopped its job", 1, { report: says("STOPPED") }, "STOPPED"],
+  ["its cluster is gone", 1, { cluster: undefined }, "STOPPED"],
+  ["Ray has forgotten its job", 1, { report: { is: "lost" } }, "STOPPED"],
+  ["Ray may yet answer", 1, { report: SILENT }, "RUNNING"],
+  ["Ray has not been asked", 600, {}, "RUNNING"],
+  ["Ray has not answered for a minute", 60, { report: SILENT }, undefined],
+])("the jobStatus of a failed RayJob when %s", ([, seconds, seen, expected]) => {
+  const failed = { jobDeploymentStatus: "Failed", jobStatus: "RUNNING", dashboardURL: "head:8265" };
+  const job = rayJob().stored({ ...failed, endTime: secondsAgo(seconds) });
+  const attempt = { cluster, own: true, hasLeftovers: true, ...seen };
+  expect(nextStatus(job, attempt, { statusMs: 1, submitterMs: 1 }, NOW).status.jobStatus).toBe(expected);
+});
+
+test.for([
+  [10, { jobDeploymentStatus: "Initializing" }],
+  [300, { jobDeploymentStatus: "Failed", reason: "JobStatusCheckTimeoutExceeded" }],
+] as const)("a job with an id of its user's does not start unasked, after %s s of silence", ([seconds, expected]) => {
+  const status = { jobDeploymentStatus: "Initializing", jobStatusCheckFailureStartTime: secondsAgo(seconds) };
+  const job = rayJob().with({ jobId: "mine" }).stored(status);
+  const attempt = { cluster, own: true, hasLeftovers: true, checksId: true, report: SILENT };
+  expect(nextStatus(job, attempt, { statusMs: 300_000, submitterMs: 1 }, NOW).status).toMatchObject(expected);
+});

@@ -8,6 +8,7 @@ import { clusterProblem, countOf, isQueued, queuePlaceOf } from "../owned-cluste
 import {
   type Attempt,
   begin,
+  type Failure,
   fail,
   finalLifecycle,
   hasEnded,
@@ -20,7 +21,7 @@ import {
   withoutAttempt,
 } from "./attempt.ts";
 import { isMadeFromOlderSpec } from "./cluster.ts";
-import { conclude, follow, fromRay, isHeadLost, type Timeouts, withReport } from "./follow.ts";
+import { afterEnd, conclude, follow, isHeadLost, type Timeouts, withReport } from "./follow.ts";
 import { isFinal } from "./tracking.ts";
 import { selectedCluster } from "./validate.ts";
 
@@ -50,16 +51,14 @@ function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: 
   switch (status.jobDeploymentStatus) {
     case "Initializing":
     case "Waiting":
-      return prepare(job, status, seen, now);
+      return prepare(job, status, seen, timeouts, now);
     case "Running": {
       const next = run(job, withReport(status, seen, now), seen, timeouts, now);
       return failedAfterShrink(job, next, seen) ? startOver(status, SHRUNK) : next;
     }
     case "Complete":
-    case "Failed": {
-      const end = seen.report?.is === "known" && isFinal(seen.report.info.status) ? fromRay(seen.report.info, now) : {};
-      return { status: { ...status, ...end, message: status.message }, lifecycle: finalLifecycle(status) };
-    }
+    case "Failed":
+      return { status: afterEnd(status, seen, now), lifecycle: finalLifecycle(status) };
     case "Suspending":
       return seen.hasLeftovers ? suspend(status) : suspended(status);
     case "Retrying":
@@ -117,7 +116,7 @@ function deadlineOf({ spec }: RayJob, status: RayJobStatus): (Problem & { at: nu
   return deadlines.sort((a, b) => a.at - b.at)[0];
 }
 
-function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
+function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   if (wantsSuspension(job)) return suspend(status);
   const deadline = deadlineOf(job, status);
   if (deadline && deadline.at <= now.getTime()) {
@@ -125,11 +124,13 @@ function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): T
     return fail(job, status, { reason: deadline.reason, message }, now);
   }
   const next =
-    status.jobDeploymentStatus === "Waiting" ? awaitUser(job, status, seen, now) : awaitCluster(job, status, seen, now);
-  return { ...next, requeueAt: deadline?.at };
+    status.jobDeploymentStatus === "Waiting"
+      ? awaitUser(job, status, seen, now)
+      : awaitCluster(job, status, seen, timeouts, now);
+  return { ...next, requeueAt: earliest(next.requeueAt, deadline?.at) };
 }
 
-function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Date): Transition {
+function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   const { cluster, invalid, report } = seen;
   const mode = modeOf(job, seen);
   const selected = selectedCluster(job.spec);
@@ -166,8 +167,29 @@ function awaitCluster(job: RayJob, status: RayJobStatus, seen: Attempt, now: Dat
     return awaitUser(job, { ...status, jobDeploymentStatus: "Waiting", dashboardURL: seen.dashboardURL }, seen, now);
   }
   if (mode === "SidecarMode") return started(status, seen);
+  if (seen.idHolder || report?.is === "taken") return fail(job, status, idTaken(status, seen), now);
+  if (report?.is === "unreachable" && seen.checksId)
+    return awaitAnswer(job, withReport(status, seen, now), report.message, timeouts, now);
   if (report?.is !== "session") return waiting(clusterProblem(cluster));
-  return started({ ...status, raySession: report.name }, seen);
+  return started({ ...status, raySession: report.name, jobStatusCheckFailureStartTime: undefined }, seen);
+}
+
+function idTaken({ jobId, rayClusterName }: RayJobStatus, { idHolder }: Attempt): Failure {
+  const holder = idHolder ? `RayJob ${idHolder}` : "an earlier job";
+  const message = `spec.jobId: "${jobId}" is taken by ${holder} on RayCluster ${rayClusterName}; choose another, or leave it out`;
+  return { reason: "SubmissionFailed", cause: "JobIdTaken", message };
+}
+
+/** Ray has not said whether the job's id is free. */
+function awaitAnswer(job: RayJob, status: RayJobStatus, detail: string, { statusMs }: Timeouts, now: Date): Transition {
+  const message = `Ray's dashboard does not answer: ${detail}`;
+  const requeueAt = Date.parse(status.jobStatusCheckFailureStartTime ?? "") + statusMs;
+  if (requeueAt <= now.getTime()) return fail(job, status, { reason: "JobStatusCheckTimeoutExceeded", message }, now);
+  return {
+    status: { ...status, message },
+    lifecycle: { phase: "Pending", reason: "JobStatusUnknown", message },
+    requeueAt,
+  };
 }
 
 /** A head is Pending while any of its containers waits, even if the submitter is not that one. */

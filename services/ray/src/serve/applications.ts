@@ -2,7 +2,7 @@ import type { Problem } from "@remuda/core/controller";
 import { clip, messageOf, type ServeApplication } from "@remuda/core/resources";
 import { headline, type ServeDetails } from "../dashboard/answers.ts";
 import type { Dashboard } from "../dashboard/dashboard.ts";
-import type { ServeConfig } from "./validate.ts";
+import type { ServeConfig } from "./config.ts";
 
 /** The result of polling Serve on one cluster. */
 export interface ServeReport {
@@ -13,11 +13,15 @@ export interface ServeReport {
   problem?: Problem | undefined;
 }
 
-/** Keeps a cluster's Serve at `config`, if one is given, and reports its applications as they are after that. */
+/**
+ * Keeps a cluster's Serve at `config`, if one is given, and reports its applications as they are after that.
+ * If Ray refuses it and has no applications, it is given the `earlier` one that it had accepted.
+ */
 export function followServe(
   dashboard: Dashboard,
   config: ServeConfig | undefined,
   stored: string | undefined,
+  earlier?: ServeConfig,
 ): () => Promise<ServeReport> {
   let accepted = stored;
   const { applications: listed } = config?.value ?? {};
@@ -35,6 +39,8 @@ export function followServe(
         } catch (error) {
           const message = `spec.serveConfigV2: Ray did not take it: ${messageOf(error)}`;
           problem = { reason: "FailedToUpdateServeApplications", message };
+          if (earlier && earlier.hash !== config.hash && Object.keys(found).length === 0)
+            await dashboard.deploy(earlier.value).catch(() => undefined);
         }
         if (!problem) found = await dashboard.applications();
       }

@@ -17,15 +17,15 @@ import { CLUSTER, SERVE } from "../names.ts";
 import { clusterOfPod, ownerOf } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { followServe, type ServeReport, unanswered } from "./applications.ts";
+import { acceptedConfig, type ServeConfig } from "./config.ts";
 import { type ServeCluster, storedServeStatus } from "./status.ts";
-import type { ServeConfig } from "./validate.ts";
 
 const BY_SERVICE = "service";
 const SLICE_OF = "kubernetes.io/service-name";
 /** A head is often the only endpoint, so one slow answer must not take it out. */
 const MISSES_TO_DROP = 2;
 
-/** A cluster to follow, and the config that it should have. Without one, it keeps what it has. */
+/** A cluster to follow, and the config that it should have. Without one, it is given none. */
 export interface Followed {
   name: string | undefined;
   cluster: RayCluster | undefined;
@@ -73,7 +73,9 @@ export class ServeObserver {
     const reports = this.applications.keep(service.metadata, servePolls);
     const serving = this.proxies.keep(service.metadata, proxyPolls);
     await Promise.all(heads.map((head, index) => this.label(head, excluded ? false : serving[index])));
-    return all.map(({ name, cluster }, index) => (name ? { name, cluster, report: reports[index] } : undefined));
+    return all.map(({ name, cluster, config }, index) =>
+      name ? { name, cluster, config, report: reports[index] } : undefined,
+    );
   }
 
   /** The Service that takes requests, whatever it has been named. */
@@ -101,10 +103,11 @@ export class ServeObserver {
 
   private servePoll(service: RayService, { cluster, config }: Followed, head?: Pod): Poll<ServeReport> | undefined {
     if (!cluster || !head || !isPodReady(head)) return undefined;
-    const accepted = storedServeStatus(service, cluster.metadata.name)?.serveConfigHash;
+    const stored = storedServeStatus(service, cluster.metadata.name);
     return {
       id: `${head.metadata.uid}/${config?.hash}`,
-      start: (signal) => followServe(this.dashboards.of(cluster, signal), config, accepted),
+      start: (signal) =>
+        followServe(this.dashboards.of(cluster, signal), config, stored?.serveConfigHash, acceptedConfig(stored)),
     };
   }
 

@@ -24,7 +24,8 @@ import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
 import { isServing } from "./applications.ts";
-import { ServeObserver } from "./observer.ts";
+import { acceptedConfig } from "./config.ts";
+import { type Followed, ServeObserver } from "./observer.ts";
 import { serveService } from "./services.ts";
 import {
   hasTimedOut,
@@ -32,6 +33,7 @@ import {
   type ServeCluster,
   SUSPENDING,
   serviceStatus,
+  storedServeStatus,
   suspendedStatus,
   timedOutStatus,
   timeoutOf,
@@ -110,9 +112,14 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
   /** With an invalid spec, what runs is left running and is still reported. */
   async hold({ workload: service, now }: Seen, { message }: Problem): Promise<Outcome<RayService>> {
     const roles = storedRoles(service);
+    const asItIs = async (name: string | undefined): Promise<Followed> => ({
+      name,
+      cluster: await this.existing(service, name),
+      config: acceptedConfig(storedServeStatus(service, name)),
+    });
     const [active, pending] = await this.observer.follow(service, [
-      { name: roles.active, cluster: await this.existing(service, roles.active) },
-      { name: roles.pending, cluster: await this.existing(service, roles.pending) },
+      await asItIs(roles.active),
+      await asItIs(roles.pending),
     ]);
     const problem = { reason: "ValidationFailed", message };
     const endpoints = this.observer.endpoints(service);
@@ -132,8 +139,9 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     const next = roles.pending === stored.pending ? pending : undefined;
 
     // 2. Deploy the Serve config. It may need the new cluster, so during an upgrade the active one keeps the old.
+    const accepted = acceptedConfig(storedServeStatus(service, roles.active), input.config);
     const followed = await this.observer.follow(service, [
-      { name: roles.active, cluster: active, config: roles.pending ? undefined : input.config },
+      { name: roles.active, cluster: active, config: roles.pending ? accepted : (input.config ?? accepted) },
       { name: roles.pending, cluster: next, config: input.config },
     ]);
     const named = (name: string | undefined): ServeCluster | undefined => followed.find((each) => each?.name === name);

@@ -18,6 +18,7 @@ import type { StatusUpdate } from "@remuda/core/workload";
 import { copyOfStatus } from "../cluster/status.ts";
 import { clusterProblem, isQueued, queuePlaceOf } from "../owned-cluster.ts";
 import { applicationProblem, type ServeReport } from "./applications.ts";
+import type { ServeConfig } from "./config.ts";
 
 const READY = "Ready";
 const UPGRADING = "UpgradeInProgress";
@@ -29,6 +30,8 @@ const TIMED_OUT = "InitializingTimeout";
 export interface ServeCluster {
   name: string;
   cluster: RayCluster | undefined;
+  /** The Serve config that it should have. */
+  config?: ServeConfig | undefined;
   report: ServeReport | undefined;
 }
 
@@ -40,7 +43,8 @@ export interface ServeFindings {
   problem?: Problem | undefined;
 }
 
-export function storedServeStatus({ status }: RayService, name: string): ServeStatus | undefined {
+export function storedServeStatus({ status }: RayService, name: string | undefined): ServeStatus | undefined {
+  if (!name) return undefined;
   return [status?.activeServiceStatus, status?.pendingServiceStatus].find((side) => side?.rayClusterName === name);
 }
 
@@ -112,14 +116,16 @@ function problemAt(service: RayService, side: ServeCluster | undefined): Problem
 
 function serveStatus(service: RayService, side: ServeCluster | undefined): ServeStatus | undefined {
   if (!side) return undefined;
-  const { name, cluster, report } = side;
+  const { name, cluster, config, report } = side;
   const stored = cluster && storedServeStatus(service, name);
   const applications = report?.applications ?? stored?.applicationStatuses ?? {};
+  const serveConfigHash = report?.accepted ?? stored?.serveConfigHash;
   return {
     rayClusterName: name,
     rayClusterStatus: cluster && copyOfStatus(cluster),
     applicationStatuses: Object.keys(applications).length > 0 ? applications : undefined,
-    serveConfigHash: report?.accepted ?? stored?.serveConfigHash,
+    serveConfigHash,
+    serveConfigV2: config && config.hash === serveConfigHash ? config.text : stored?.serveConfigV2,
   };
 }
 

@@ -1,16 +1,11 @@
-import { hashJson, parseDuration, type RayService, refuseIf } from "@remuda/core/resources";
+import { parseDuration, type RayService, refuseIf } from "@remuda/core/resources";
 import { checkEnvelope, checkName } from "../checks.ts";
 import { servePorts } from "../cluster/services.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
-import { readEmbeddedYaml } from "../embedded-yaml.ts";
 import { readServiceTemplate, type ServiceTemplate } from "../service-child.ts";
+import { readServeConfig, type ServeConfig } from "./config.ts";
 
 const INITIALIZING_TIMEOUT = "ray.io/initializing-timeout";
-
-export interface ServeConfig {
-  value: Record<string, unknown>;
-  hash: string;
-}
 
 /** The fields of a valid RayService that have to be parsed. */
 export interface ServiceInput {
@@ -41,6 +36,5 @@ export function readService(service: RayService): ServiceInput {
   const initializingSeconds = parseDuration(timeout ?? "");
   const problem = `"${timeout}" is not a duration above 0, such as 300 or 5m`;
   refuseIf(timeout !== undefined && !initializingSeconds, `metadata.annotations[${INITIALIZING_TIMEOUT}]`, problem);
-  const value = readEmbeddedYaml(spec.serveConfigV2, "spec.serveConfigV2");
-  return { config: value && { value, hash: hashJson(value) }, serveService, initializingSeconds };
+  return { config: readServeConfig(spec.serveConfigV2), serveService, initializingSeconds };
 }

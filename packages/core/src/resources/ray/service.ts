@@ -51,6 +51,7 @@ const serveStatus = z.object({
   rayClusterStatus: rayClusterStatus.optional(),
   applicationStatuses: z.record(z.string(), application).optional(),
   serveConfigHash: z.string().optional().describe("A digest of the Serve config that this cluster last accepted."),
+  serveConfigV2: z.string().optional().describe("That config, which a new head of this cluster is given."),
   targetCapacity: int32.optional(),
   trafficRoutedPercent: int32.optional(),
   lastTrafficMigratedTime: dateTime.optional(),

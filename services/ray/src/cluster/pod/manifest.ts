@@ -1,5 +1,5 @@
 import { type Child, createOnly } from "@remuda/core/apply";
-import { type Manifest, nameSuffix, Pod, type PodTemplate } from "@remuda/core/resources";
+import { isControlledBy, type Manifest, nameSuffix, Pod, type PodTemplate } from "@remuda/core/resources";
 import type { Booking } from "@remuda/core/workload";
 import { HOST_INDEX, podNameStem, REPLICA_INDEX, REPLICA_NAME } from "../../names.ts";
 import type { RaySettings } from "../../settings.ts";
@@ -9,12 +9,12 @@ import type { MissingPod } from "../plan-group.ts";
 import { INCARNATION } from "../replicas.ts";
 import { HASH_VERSION, HASHED_BY } from "../spec-hash.ts";
 
-/** The pods that a plan adds. `isTaken` says whether the namespace has a pod of that name. */
+/** The pods that a plan adds. `podNamed` finds any pod of the namespace. */
 export function newPods(
   seen: ClusterState,
   plan: PodPlans,
   booking: Booking,
-  isTaken: (name: string) => boolean,
+  podNamed: (name: string) => Pod | undefined,
   settings: RaySettings,
 ): Child[] {
   const { name: cluster, uid } = seen.cluster.metadata;
@@ -26,11 +26,13 @@ export function newPods(
     for (const name of group.worker?.scaleStrategy?.workersToDelete ?? []) chosen.add(name);
 
     const nameOf = ({ index, incarnation, host }: MissingPod): string => {
-      if (!group.worker && settings.ENABLE_DETERMINISTIC_HEAD_POD_NAME) return stem;
+      const holder = podNamed(stem);
+      const isHeldByStuckHead = holder !== undefined && isControlledBy(holder, seen.cluster);
+      if (!group.worker && settings.ENABLE_DETERMINISTIC_HEAD_POD_NAME && !isHeldByStuckHead) return stem;
       // Among a few thousand pods, two suffixes of five characters do coincide.
       for (let salt = 0; ; salt++) {
         const name = `${stem}-${nameSuffix(uid, group.name, index, incarnation, host, salt)}`;
-        if (!chosen.has(name) && !isTaken(name)) return name;
+        if (!chosen.has(name) && !podNamed(name)) return name;
       }
     };
     return add.map((missing) => {
