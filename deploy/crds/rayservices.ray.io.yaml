@@ -718,6 +718,9 @@ spec:
                     serveConfigHash:
                       description: A digest of the Serve config that this cluster last accepted.
                       type: string
+                    serveConfigV2:
+                      description: That config, which a new head of this cluster is given.
+                      type: string
                     targetCapacity:
                       type: integer
                       format: int32
@@ -897,6 +900,9 @@ spec:
                                   format: date-time
                     serveConfigHash:
                       description: A digest of the Serve config that this cluster last accepted.
+                      type: string
+                    serveConfigV2:
+                      description: That config, which a new head of this cluster is given.
                       type: string
                     targetCapacity:
                       type: integer
@@ -1684,6 +1690,9 @@ spec:
                     serveConfigHash:
                       description: A digest of the Serve config that this cluster last accepted.
                       type: string
+                    serveConfigV2:
+                      description: That config, which a new head of this cluster is given.
+                      type: string
                     targetCapacity:
                       type: integer
                       format: int32
@@ -1863,6 +1872,9 @@ spec:
                                   format: date-time
                     serveConfigHash:
                       description: A digest of the Serve config that this cluster last accepted.
+                      type: string
+                    serveConfigV2:
+                      description: That config, which a new head of this cluster is given.
                       type: string
                     targetCapacity:
                       type: integer

@@ -111,6 +111,8 @@ describe.concurrent("a RayService", () => {
     const given = () =>
       place.deployed.filter((each) => each.cluster === active).map(({ config }) => config.applications);
     await expect.poll(given).toMatchObject([[{ name: "app" }], [{ name: "app" }]]);
+    // A config that Ray refuses would be sent for as long as the other tests run.
+    await cluster.kube.client(RayService).delete(ref);
   });
 
   test("leaves the keys in Redis that its next cluster uses, and removes them with the last", async ({ expect }) => {

@@ -1,5 +1,5 @@
 import { isDeleting, Pod, parseJson, podTemplate, RayCluster } from "@remuda/core/resources";
-import type { PodSet } from "@remuda/core/workload";
+import { type PodSet } from "@remuda/core/workload";
 import type { RaySettings } from "../settings.ts";
 import type { DesiredGroup } from "./desired.ts";
 import type { ClusterState } from "./plan.ts";
@@ -10,20 +10,22 @@ import { byGroup, isDead, replicasOf } from "./replicas.ts";
 export const SUBMITTER_TEMPLATE = "remuda.dev/submitter-template";
 export const SUBMITTER_POD_SET = "remuda.dev/submitter";
 
-/** The cluster as one gang. */
-export function podSetsOf(state: ClusterState, settings: RaySettings): PodSet[] {
+/** The cluster as one gang. A `stuck` pod keeps what was booked for it, so its replacement needs a place of its own. */
+export function podSetsOf(state: ClusterState, settings: RaySettings, stuck: readonly Pod[] = []): PodSet[] {
   const { cluster, desired } = state;
   const existing = byGroup(cluster.spec.enableInTreeAutoscaling ? state.pods : []);
+  const holding = byGroup(stuck);
   const groups = [desired.head, ...desired.workers].map((group): PodSet => {
     const { name, final: template, hosts, replicas, worker } = group;
-    const podSet = { name, template, field: `${group.field}.template`, count: replicas * hosts };
+    const held = replicas > 0 ? replicasOf(holding.get(name) ?? [], hosts).length : 0;
+    const podSet = { name, template, field: `${group.field}.template`, count: (replicas + held) * hosts };
     if (!worker) return podSet;
 
     // Workers that the autoscaler has not named stay, even beyond `replicas`.
     const staying = autoscalerTrims(cluster, group, settings) ? stayingReplicas(group, existing.get(name) ?? []) : 0;
     const least = leastReplicas(cluster, group);
-    const minCount = least === undefined ? undefined : least * hosts;
-    return { ...podSet, step: hosts, count: Math.max(replicas, staying) * hosts, minCount };
+    const minCount = least === undefined ? undefined : (least + held) * hosts;
+    return { ...podSet, step: hosts, count: (Math.max(replicas, staying) + held) * hosts, minCount };
   });
   return [...groups, ...submitterOf(cluster)];
 }

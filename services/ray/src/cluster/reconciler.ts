@@ -49,6 +49,8 @@ const PREREQUISITE_RECHECK_MS = 1000;
 interface Seen extends Observed<RayCluster, DesiredCluster> {
   /** Its head and workers. Those being deleted are included until they are stuck. */
   pods: readonly Pod[];
+  /** The stuck ones that still hold a place in its GpuClaim. */
+  stuck: readonly Pod[];
 }
 
 /** Runs a RayCluster's head and workers as one gang, with their Services. */
@@ -89,12 +91,14 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     const pods = this.podsOf(cluster, now);
     const nextStuckAt = pods.reduce((soonest, pod) => Math.min(soonest, this.stuck.stuckAt(pod)), Infinity);
     this.clusters.enqueueAt(cluster.metadata, nextStuckAt);
-    return { workload: cluster, spec, pods, hasPods: pods.length > 0, now };
+    const stuck = this.stuck.booked(cluster, now);
+    return { workload: cluster, spec, pods, stuck, hasPods: pods.length + stuck.length > 0, now };
   }
 
   /** Suspends the cluster. The condition is stored before any pod is deleted, so a suspension always finishes. */
-  decide({ workload: cluster, spec, hasPods }: Seen): Outcome<RayCluster> | undefined {
+  decide({ workload: cluster, spec, pods }: Seen): Outcome<RayCluster> | undefined {
     if (!isStopping(cluster)) return undefined;
+    const hasPods = pods.length > 0;
     const found = spec instanceof Error ? { problem: this.warn(cluster, problemOf(spec)) } : { demand: spec.demand };
     if (hasPods && !isTrue(cluster.status?.conditions, SUSPENDING)) return { update: this.status(cluster, found) };
     return {
@@ -107,8 +111,8 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     };
   }
 
-  podSets({ workload: cluster, pods }: Seen, desired: DesiredCluster): PodSet[] {
-    return podSetsOf({ cluster, desired, pods }, this.settings);
+  podSets({ workload: cluster, pods, stuck }: Seen, desired: DesiredCluster): PodSet[] {
+    return podSetsOf({ cluster, desired, pods }, this.settings, stuck);
   }
 
   async run(seen: Seen, desired: DesiredCluster, booking: Booking): Promise<Outcome<RayCluster>> {

@@ -28,8 +28,9 @@ export class RedisUsers {
     const usesPrefix = (head: Pod): boolean =>
       head.metadata.annotations?.[STORAGE_NAMESPACE] === prefix && !isDeleting(head) && controllerOf(head)?.uid !== uid;
     const isLeaving = (head: Pod): boolean => {
-      const owner = this.clusters.cache.get({ namespace, name: controllerOf(head)?.name ?? "" });
-      return owner !== undefined && isDeleting(owner);
+      const reference = controllerOf(head);
+      const owner = reference && this.clusters.cache.get({ namespace, name: reference.name });
+      return reference !== undefined && (owner?.metadata.uid !== reference.uid || isDeleting(owner));
     };
     const heads = prefix ? this.pods.cache.list({ namespace, matchLabels: { [NODE_TYPE]: "head" } }) : [];
     return heads.some((head) => usesPrefix(head) && !isLeaving(head));

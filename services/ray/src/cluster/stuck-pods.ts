@@ -1,6 +1,7 @@
 import type { Controller } from "@remuda/core/controller";
-import { Pod, type RayCluster } from "@remuda/core/resources";
+import { GpuClaim, Pod, type RayCluster, unpacked } from "@remuda/core/resources";
 import { inject, injectable, injectController } from "@remuda/core/service";
+import { claimRefOf, isPodFinished } from "@remuda/core/workload";
 import { IDENTIFIER } from "../names.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { isHead } from "./replicas.ts";
@@ -13,6 +14,7 @@ import { isHead } from "./replicas.ts";
 export class StuckPods {
   constructor(
     @injectController(Pod) private readonly pods: Controller<Pod>,
+    @injectController(GpuClaim) private readonly claims: Controller<GpuClaim>,
     @inject(raySettings) private readonly settings: RaySettings,
   ) {}
 
@@ -25,10 +27,23 @@ export class StuckPods {
     return this.stuckAt(pod) <= now.getTime();
   }
 
+  /** Those that hold a place in the cluster's admitted GpuClaim. */
+  booked(cluster: RayCluster, now: Date): Pod[] {
+    const claim = this.claims.cache.get(claimRefOf(cluster));
+    const stuck = claim?.status?.lifecycle?.phase === "Admitted" ? this.of(cluster, now) : [];
+    if (!claim || stuck.length === 0) return [];
+    const members = new Set(unpacked(claim).status?.members?.map(({ pod, evicted }) => !evicted && pod?.uid));
+    return stuck.filter((pod) => members.has(pod.metadata.uid) && !isPodFinished(pod));
+  }
+
+  private of(cluster: RayCluster, now: Date): Pod[] {
+    return this.pods.cache.ownedBy(cluster).filter((pod) => this.isStuck(pod, now));
+  }
+
   /** Takes a stuck head out of the head Service, which publishes pods that are not ready and would name two heads. */
   async unpublishHeads(cluster: RayCluster, now: Date): Promise<void> {
-    for (const pod of this.pods.cache.ownedBy(cluster)) {
-      if (!this.isStuck(pod, now) || !isHead(pod) || !pod.metadata.labels?.[IDENTIFIER]) continue;
+    for (const pod of this.of(cluster, now)) {
+      if (!isHead(pod) || !pod.metadata.labels?.[IDENTIFIER]) continue;
       await this.pods.client.patchIfUnchanged(pod.metadata, { metadata: { labels: { [IDENTIFIER]: null } } });
     }
   }
