@@ -522,8 +522,19 @@ spec:
                                 storageClassName:
                                   type: string
                           resourceClaims:
-                            description: It asks for devices through DRA.
-                            type: boolean
+                            description: The devices that it asks for through DRA.
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                              properties:
+                                name:
+                                  type: string
+                                resourceClaimName:
+                                  type: string
+                                resourceClaimTemplateName:
+                                  type: string
                           priorityClassName:
                             type: string
                       template:
@@ -537,6 +548,24 @@ spec:
                 partial:
                   description: The workload also has pods that began without a booking.
                   type: boolean
+                workload:
+                  description: Whose pods these are, if the webhook gated them.
+                  type: object
+                  required:
+                    - kind
+                    - name
+                  properties:
+                    kind:
+                      type: string
+                      description: Job, Deployment, StatefulSet, PodGroup or Pod.
+                    name:
+                      type: string
+                    revision:
+                      description: Of a Deployment's pod, the hash of its template.
+                      type: string
+                incomplete:
+                  description: "Set while it cannot be admitted, as some pods have yet to be made: why."
+                  type: string
                 evictionsSeen:
                   description: The last status.eviction.count that the owner has acted on.
                   type: integer
@@ -1083,8 +1112,19 @@ spec:
                                 storageClassName:
                                   type: string
                           resourceClaims:
-                            description: It asks for devices through DRA.
-                            type: boolean
+                            description: The devices that it asks for through DRA.
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - name
+                              properties:
+                                name:
+                                  type: string
+                                resourceClaimName:
+                                  type: string
+                                resourceClaimTemplateName:
+                                  type: string
                           priorityClassName:
                             type: string
                       labels:
@@ -1546,8 +1586,19 @@ spec:
                             storageClassName:
                               type: string
                       resourceClaims:
-                        description: It asks for devices through DRA.
-                        type: boolean
+                        description: The devices that it asks for through DRA.
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - name
+                          properties:
+                            name:
+                              type: string
+                            resourceClaimName:
+                              type: string
+                            resourceClaimTemplateName:
+                              type: string
                       priorityClassName:
                         type: string
                 started:

@@ -154,6 +154,7 @@ spec:
                     - HAMi
                     - Volcano
                     - DRA
+                    - Counted
                 used:
                   description: The share of the card that is taken, from 0 to 1.
                   type: number

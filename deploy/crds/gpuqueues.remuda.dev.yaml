@@ -83,6 +83,14 @@ spec:
                   enum:
                     - Remuda
                     - Scheduler
+                scaleUp:
+                  description: How a waiting gang asks a node autoscaler for nodes. Auto, the default, goes by the APIs that are served.
+                  type: string
+                  enum:
+                    - Auto
+                    - ProvisioningRequest
+                    - PlaceholderPods
+                    - Never
                 startTimeoutSeconds:
                   description: "How long pods may take to reach their nodes before a rollback: 120, or 900 under Scheduler."
                   type: integer

@@ -28,7 +28,8 @@ export const chartValues = z.strictObject({
   namespaces: z.array(text.regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)).meta({ uniqueItems: true }),
   defaults: service,
   services: z.strictObject(Object.fromEntries(SERVICES.map((name) => [name, service.optional()]))),
-  gpuWebhook: z.boolean(),
+  gpuWebhook: z.boolean().nullish(),
+  accelerators: z.array(z.string()),
   nats: z.strictObject({
     included: z.boolean(),
     image: text,

@@ -89,8 +89,9 @@ function portions(ledger: Ledger) {
 
 function* overbooked(ledger: Ledger, { lowered = [] }: LedgerOptions) {
   // The stock plugin's cards have no identity, so an orphan there counts against its node.
+  const named = ledger.devices.filter(({ status }) => status?.uuid).map(({ status }) => status?.nodeName);
   for (const { metadata, status } of ledger.nodes.filter(
-    (node) => !node.metadata.annotations?.["hami.io/node-nvidia-register"],
+    (node) => !node.metadata.annotations?.["hami.io/node-nvidia-register"] && !named.includes(node.metadata.name),
   )) {
     const booked = sum(ledger.members, ({ node, cards }) => (node === metadata.name ? cards?.length : 0));
     const orphaned = sum(orphans(ledger), (pod) => (pod.spec.nodeName === metadata.name ? cardsOf(pod).length : 0));

@@ -161,11 +161,16 @@ export async function prepareWebhook({ sandbox }: TestCluster) {
   return { GPU_WEBHOOK: name, GPU_WEBHOOK_PORT: String(port), GPU_WEBHOOK_URL: `https://127.0.0.1:${port}` };
 }
 
-/** Resolves once the API server sends GPU pods to the webhook. */
-export function webhookReady({ kube }: TestCluster) {
+/** Resolves once the API server sends a namespace's GPU pods to the webhook, and that gates them. */
+export function webhookReady({ kube }: TestCluster, namespace = "default") {
   const containers = [{ name: "main", image: "none", resources: { limits: { "nvidia.com/gpu": 1 } } }];
   const body = { apiVersion: "v1", kind: "Pod", metadata: { name: "probe" }, spec: { containers } };
-  const request = { method: "POST", path: "/api/v1/namespaces/default/pods", query: { dryRun: "All" }, body } as const;
+  const request = {
+    method: "POST",
+    path: `/api/v1/namespaces/${namespace}/pods`,
+    query: { dryRun: "All" },
+    body,
+  } as const;
   return waitFor("the webhook", async () => ((await kube.transport.json(request)) as Pod).spec.schedulingGates, {
     timeoutMs: 30_000,
   });

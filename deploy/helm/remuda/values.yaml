@@ -31,8 +31,12 @@ services:
   gpu: {}
   gc: {}
 
-# Gates GPU pods that no workload has booked, for HAMi nodes. docs/gpus.md says when it is needed.
-gpuWebhook: false
+# Whether plain Jobs, Deployments and pods wait in their namespace's GpuQueue; see docs/plain-workloads.md.
+# Unless given, it is on for a new install, and an upgrade leaves it as it was.
+gpuWebhook: null
+
+# More resources to queue and charge as one card each, such as example.com/npu.
+accelerators: []
 
 nats:
   # False uses the servers under `external` instead.

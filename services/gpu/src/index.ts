@@ -1,12 +1,14 @@
 import type { ServiceDefinition } from "@remuda/core/service";
+import { Autoscalers } from "./controllers/autoscalers.ts";
 import { ClaimReconciler } from "./controllers/claims.ts";
 import { Delivery } from "./controllers/delivery.ts";
 import { DeviceReconciler } from "./controllers/devices.ts";
+import { NodeShields } from "./controllers/node-shields.ts";
+import { PlainWorkloads } from "./controllers/plain-workloads.ts";
 import { Reporting } from "./controllers/reporting.ts";
 import { Scheduler } from "./controllers/scheduler.ts";
 import { Snapshots } from "./controllers/snapshots.ts";
 import { Tombstones } from "./controllers/tombstones.ts";
-import { BarePods } from "./controllers/webhook/bare-pods.ts";
 import { Webhook } from "./controllers/webhook/webhook.ts";
 import { ClaimCache } from "./ledger/claim-cache.ts";
 import { Ledger } from "./ledger/ledger.ts";
@@ -23,13 +25,16 @@ export const service: ServiceDefinition<typeof settings> = {
     container.registerInstance(settingsToken, values);
     container.registerSingleton(ClaimCache).registerSingleton(NodeCache).registerSingleton(Ledger);
     container.registerSingleton(Snapshots).registerSingleton(Scheduler).registerSingleton(Delivery);
+    container.registerSingleton(Autoscalers);
     container.resolve(DeviceReconciler).register();
+    container.resolve(Autoscalers).register();
+    container.resolve(NodeShields).register();
     container.resolve(Scheduler).register();
     container.resolve(ClaimReconciler).register();
     container.resolve(Tombstones).register();
     container.resolve(Delivery).register();
     container.resolve(Reporting).register();
-    container.resolve(BarePods).register();
+    container.resolve(PlainWorkloads).register();
     if (values.GPU_WEBHOOK) container.resolve(Webhook).register(values.GPU_WEBHOOK);
   },
 };

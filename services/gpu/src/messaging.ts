@@ -1,9 +1,11 @@
 import type { Messaging } from "@remuda/core/events";
 import { gpuWhy } from "@remuda/core/events";
 import {
+  DeviceClass,
   GpuClaim,
   GpuDevice,
   GpuQueue,
+  Job,
   Namespace,
   Node,
   PersistentVolume,
@@ -12,6 +14,7 @@ import {
   PodDisruptionBudget,
   PriorityClass,
   ResourceClaim,
+  ResourceClaimTemplate,
   ResourceSlice,
   StorageClass,
 } from "@remuda/core/resources";
@@ -27,11 +30,14 @@ export const messaging: Messaging = {
     PriorityClass,
     ResourceSlice,
     ResourceClaim,
+    ResourceClaimTemplate,
+    DeviceClass,
     Namespace,
     PersistentVolume,
     PersistentVolumeClaim,
     StorageClass,
     PodDisruptionBudget,
+    Job,
   ],
   answers: [gpuWhy],
 };

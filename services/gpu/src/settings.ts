@@ -10,6 +10,13 @@ export const settings = {
     .describe(
       "How long a card's users must stay the same before its GPUDevice shows them, and how often a queue's figures are written.",
     ),
+  GPU_PLACEHOLDER_IMAGE: z
+    .string()
+    .min(1)
+    .default("registry.k8s.io/pause:3.10")
+    .describe(
+      "The image of the pods that stand in for a waiting gang, for a node autoscaler to see. It must do nothing.",
+    ),
   GPU_WEBHOOK: z
     .string()
     .regex(/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a Service")

@@ -1,3 +1,4 @@
+import type { ResourceClaim, ResourceSlice } from "@remuda/core/resources";
 import {
   GANG,
   GANG_MEMBER,
@@ -13,6 +14,8 @@ import {
 import { gated, shapeOf } from "@remuda/core/workload";
 import { GangPods } from "./claims/gang-pods.ts";
 import { syncClaim } from "./claims/sync-claim.ts";
+import { addressesOf } from "./devices/dra/index.ts";
+import type { DraObjects } from "./devices/dra/requests.ts";
 import { readInventory } from "./devices/inventory.ts";
 import { buildNode } from "./ledger/build-node.ts";
 import { heldBy, inPhase, phaseOf } from "./ledger/claim-status.ts";
@@ -20,6 +23,7 @@ import { nodeOfPod, UNGATED_AT } from "./ledger/pods.ts";
 import { demandOf } from "./placement/demand.ts";
 import { entryOf } from "./scheduler/commit.ts";
 import { schedule } from "./scheduler/cycle.ts";
+import { DeviceCatalog } from "./scheduler/device-needs.ts";
 import type { Snapshot } from "./scheduler/snapshot.ts";
 import { SchedulerState } from "./scheduler/state.ts";
 import { statusAfterEviction } from "./scheduler/victims/eviction.ts";
@@ -44,6 +48,8 @@ export interface NodeOptions {
   pods?: number;
   labels?: Record<string, string>;
   spec?: Node["spec"];
+  allocatable?: Record<string, string>;
+  annotations?: Record<string, string>;
 }
 
 export const TIMEOUT_MS = 120_000;
@@ -68,6 +74,10 @@ export class World {
   readonly queues = new Map<string, GpuQueue>();
   readonly budgets: PodDisruptionBudget[] = [];
   storage: Storage = { claim: () => undefined, volume: () => undefined, classes: [] };
+  dra: DraObjects = { template: () => undefined, claim: () => undefined, deviceClass: () => undefined };
+  slices: ResourceSlice[] = [];
+  resourceClaims: ResourceClaim[] = [];
+  hasAutoscaler = false;
   /** When the last cycle asked for the next. */
   wakeAt = Infinity;
   private version = 0;
@@ -89,13 +99,20 @@ export class World {
     };
   }
 
-  node(name: string, gpus: number, { hami, model = "A100", cpu = 64, pods = 110, labels, spec }: NodeOptions = {}) {
+  node(
+    name: string,
+    gpus: number,
+    { hami, model = "A100", cpu = 64, pods = 110, labels, spec, ...more }: NodeOptions = {},
+  ) {
     const base = this.object(name);
     const cards = Array.from({ length: gpus }, (_, i) => `${name}-${i},10,16000,100,${model},${i % 2},true:`);
     const stock = { "nvidia.com/gpu.product": model, "nvidia.com/gpu.memory": "16000" };
-    const annotations = hami ? { "hami.io/node-nvidia-register": cards.join("") } : undefined;
+    const annotations = hami ? { "hami.io/node-nvidia-register": cards.join("") } : more.annotations;
     const allocatable = { cpu: String(cpu), pods: String(pods), "nvidia.com/gpu": String(hami ? 10 * gpus : gpus) };
-    const status = { allocatable, conditions: [{ type: "Ready", status: "True" }] };
+    const status = {
+      allocatable: { ...allocatable, ...more.allocatable },
+      conditions: [{ type: "Ready", status: "True" }],
+    };
     this.nodes.push({
       ...base,
       metadata: { ...base.metadata, labels: { ...stock, ...labels }, annotations },
@@ -193,7 +210,14 @@ export class World {
         node,
         // The service's inventory may be of earlier versions of the same pods.
         pods: pods.map((pod) => ({ ...pod })),
-        inventory: readInventory({ node, devices: [], members: own, pods, slices: [], claimsAt: () => [] }),
+        inventory: readInventory({
+          node,
+          devices: [],
+          members: own,
+          pods,
+          slices: this.slices.filter(({ spec }) => spec.nodeName === name),
+          claimsAt: (address) => this.resourceClaims.filter((claim) => addressesOf(claim).includes(address)),
+        }),
         members: own,
         isDuplicate: () => false,
         unplacedMemberOf: ({ metadata }) => members.find(({ member }) => member.pod?.uid === metadata.uid)?.member.id,
@@ -203,8 +227,10 @@ export class World {
 
   snapshot(): Snapshot {
     const { classes, storage, epoch, version, now } = this;
+    const nodes = this.nodeInfos();
     return {
-      nodes: this.nodeInfos(),
+      nodes,
+      devices: new DeviceCatalog(nodes, this.dra),
       claims: [...this.claims.values()],
       queues: [...this.queues.values()],
       namespaceLabels: (name) => ({ "kubernetes.io/metadata.name": name }),
@@ -219,7 +245,11 @@ export class World {
 
   /** One cycle, and its writes. */
   cycle(snapshot = this.snapshot()) {
-    const outcome = schedule(snapshot, this.memory, { backfillMs: 600_000, mostAdmissions: 128 });
+    const outcome = schedule(snapshot, this.memory, {
+      backfillMs: 600_000,
+      mostAdmissions: 128,
+      mayScaleUp: () => this.hasAutoscaler,
+    });
     const now = new Date(this.now);
     for (const admission of outcome.admissions) {
       const { claim, status } = entryOf(admission, `m${this.serial++}`, now);
@@ -239,6 +269,7 @@ export class World {
     const waitReason = (name: string) => outcome.explanations.get(this.claims.get(name)!.metadata.uid);
     return {
       admitted: outcome.admissions.map(({ workload }) => workload.claim.metadata.name),
+      scaleUps: outcome.scaleUps.map(({ claim }) => claim.metadata.name),
       evicted: victims(false),
       shrunk: victims(true),
       reason: (name: string) => waitReason(name)?.reason,

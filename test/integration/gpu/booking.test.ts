@@ -1,9 +1,9 @@
 import { ask, gpuWhy } from "@remuda/core/events";
-import { GANG_MEMBER, GpuClaim, GpuDevice, GpuQueue, isDeleting, Node, Pod, Secret } from "@remuda/core/resources";
+import { GANG_MEMBER, GpuClaim, GpuDevice, GpuQueue, isDeleting, Node, Pod } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
-import { hamiNode, ledgerProblems, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { hamiNode, ledgerProblems, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, runGangs } from "../../support/gpu-gang.ts";
 
 const cluster = useCluster({ services: ["watcher", "gpu"], nodes: [], crds: crdsWithGang });
@@ -121,7 +121,7 @@ describe.concurrent("inventory", () => {
     await pool.run("mended");
   });
 
-  test("cards under DRA and Volcano are listed with their users, and never booked", async ({ expect }) => {
+  test("cards under DRA and Volcano are listed with the users that Remuda did not book", async ({ expect }) => {
     const pool = await Pool.open(cluster);
     const dra = await pool.addNode(0);
     await cluster.sandbox.apply(
@@ -167,7 +167,7 @@ spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.co
     });
     await cluster.until(GpuDevice, { name: `gpu-v${dra}` }, (device) => device.status?.vramUsed === 3000);
     await pool.submit("ours");
-    expect((await pool.waiting("ours", "NeverFits")).message).toContain("cannot be booked");
+    expect((await pool.waiting("ours", "NeverFits")).message).toContain("no node offers its GPUs as w asks for them");
   });
 });
 
@@ -469,51 +469,6 @@ describe.concurrent("faults that other schedulers have had", () => {
       ),
     );
     expect(phases.sort()).toEqual(["Queued 0", "Running 2"]);
-  });
-});
-
-describe("the gating webhook", () => {
-  let settings: Record<string, string>;
-  beforeAll(async () => {
-    settings = await prepareWebhook(cluster);
-    await cluster.restart("gpu", settings);
-    await webhookReady(cluster);
-    return () => cluster.sandbox.kubectl(["delete", "mutatingwebhookconfiguration", "remuda-gpu-webhook"]);
-  });
-
-  test("books other people's GPU pods against their namespace's queue, and never evicts them", async ({ expect }) => {
-    const pool = await Pool.open(cluster, { limit: 0.5 });
-    const node = await pool.addNode(1, { hami: true });
-    await pool.bare("first", { gpus: half });
-    expect(allocated(await cluster.until(Pod, pool.ref("first"), isRunning))).toBe(`GPU-${node}-0,NVIDIA,12000,0:;`);
-    await pool.submit("urgent", { gpus: half, priority: "high" });
-    await pool.waiting("urgent", "QuotaInUse");
-    await cluster.sandbox.simulated.exit(pool.ref("first"), 0);
-    await pool.running("urgent");
-  });
-
-  test("refuses what cannot be booked, naming the field", async ({ expect }) => {
-    const pool = await Pool.open(cluster);
-    await expect(pool.bare("unit", { gpus: { "nvidia.com/gpumem": "16Gi" } })).rejects.toThrow(
-      /spec.containers\[0\].resources.limits.* MiB/,
-    );
-    await expect(pool.bare("pinned", { spec: { nodeName: "n" } })).rejects.toThrow("spec.nodeName: cannot be set");
-  });
-
-  test("while it is down GPU pods are refused and no others, and it returns with the same certificate", async ({
-    expect,
-  }) => {
-    const pool = await Pool.open(cluster);
-    await pool.addNode(1);
-    const secret = () => cluster.get(Secret, { namespace: "remuda-system", name: "remuda-gpu-webhook" });
-    const before = await secret();
-    await cluster.stop("gpu");
-    await expect(pool.bare("gpu")).rejects.toThrow('failed calling webhook "gpu.remuda.dev"');
-    await pool.bare("cpu", { gpus: { "nvidia.com/gpu": 0 } });
-    await (await cluster.spawn("gpu", settings)).ready();
-    await pool.bare("gpu");
-    await cluster.until(Pod, pool.ref("gpu"), isRunning);
-    expect(await secret()).toEqual(before);
   });
 });
 

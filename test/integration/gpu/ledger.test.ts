@@ -13,6 +13,7 @@ import { shapeOf } from "@remuda/core/workload";
 import { createNamespace, waitFor } from "@remuda/sandbox";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test, vi } from "vitest";
+import { Autoscalers } from "../../../services/gpu/src/controllers/autoscalers.ts";
 import { Evictions } from "../../../services/gpu/src/controllers/evictions.ts";
 import { QueueStatuses } from "../../../services/gpu/src/controllers/queues.ts";
 import { Scheduler } from "../../../services/gpu/src/controllers/scheduler.ts";
@@ -191,7 +192,12 @@ async function deafLeader(namespace: string) {
     (factory) => {
       const claims = new ClaimCache(factory.gpu.gpuClaim);
       const nodeCache = new NodeCache(factory, claims);
-      const settings = { GPU_BACKFILL_SECONDS: 600, GPU_SETTLE_SECONDS: 1, GPU_WEBHOOK_PORT: 1 };
+      const settings = {
+        GPU_BACKFILL_SECONDS: 600,
+        GPU_SETTLE_SECONDS: 1,
+        GPU_WEBHOOK_PORT: 1,
+        GPU_PLACEHOLDER_IMAGE: "none",
+      };
       const ledger = new Ledger(factory, claims);
       new Tombstones(factory, claims, nodeCache).register();
       scheduler = new Scheduler(
@@ -204,6 +210,7 @@ async function deafLeader(namespace: string) {
         ledger,
         new Evictions(factory.core.pod, factory.recorder, quiet, claims),
         new QueueStatuses(factory.gpu.gpuQueue, quiet, settings),
+        new Autoscalers(factory, quiet, { NAMESPACES: [] }, settings, nodeCache),
       );
       scheduler.register();
     },

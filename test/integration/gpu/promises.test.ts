@@ -191,11 +191,11 @@ describe.concurrent("what would run without a queue runs with one, first time", 
     },
   );
 
-  test("on time-sliced cards, which kube-scheduler gives out", async ({ expect }) => {
+  test("on time-sliced cards", async ({ expect }) => {
     const pool = await Pool.open(cluster);
     await pool.addNode(1, { labels: { "nvidia.com/gpu.replicas": "4" }, allocatable: { "nvidia.com/gpu": "4" } });
     await pool.run("gang", { count: 3 });
-    expect((await pool.claim("gang")).status?.lifecycle?.message).toContain("only time-sliced cards");
+    expect((await pool.claim("gang")).status?.lifecycle?.gpus).toBe(0.75);
   });
 
   test("and a cordoned node shows as that", async ({ expect }) => {

@@ -27,6 +27,7 @@ cluster:
       - resource.k8s.io
     resources:
       - resourceslices
+      - deviceclasses
     verbs:
       - list
       - watch
@@ -124,6 +125,7 @@ namespaced:
   - apiGroups:
       - resource.k8s.io
     resources:
+      - resourceclaimtemplates
       - resourceclaims
     verbs:
       - list

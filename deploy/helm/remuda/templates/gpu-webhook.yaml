@@ -1,4 +1,4 @@
-{{- if and .Values.gpuWebhook (include "remuda.services" . | fromYaml).gpu }}
+{{- if and (include "remuda.gpuWebhook" .) (include "remuda.services" . | fromYaml).gpu }}
 {{- $who := list . "gpu" }}
 # The gpu service fills in the first two. They are made here so that they go with the release.
 apiVersion: admissionregistration.k8s.io/v1

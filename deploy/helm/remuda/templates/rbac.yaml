@@ -35,7 +35,7 @@ subjects:
 {{- $own := list
   (merge (dict "verbs" (list "create")) $leases)
   (merge (dict "verbs" (list "get" "update") "resourceNames" (list (printf "remuda-%s" $name))) $leases) }}
-{{- range ternary $role.webhook list $.Values.gpuWebhook }}
+{{- range ternary $role.webhook list (not (empty (include "remuda.gpuWebhook" $))) }}
 {{- if has "secrets" .resources }}{{ $own = append $own . }}{{ else }}{{ $cluster = append $cluster . }}{{ end }}
 {{- end }}
 ---

@@ -4,7 +4,8 @@
 {{- $files := include "remuda.nats.files" $who }}
 {{- $settings := dict }}
 {{- with $.Values.namespaces }}{{ $_ := set $settings "NAMESPACES" (join "," .) }}{{ end }}
-{{- if and (eq $name "gpu") $.Values.gpuWebhook }}{{ $_ := set $settings "GPU_WEBHOOK" "remuda-gpu-webhook" }}{{ end }}
+{{- with $.Values.accelerators }}{{ $_ := set $settings "ACCELERATORS" (join "," .) }}{{ end }}
+{{- if and (eq $name "gpu") (include "remuda.gpuWebhook" $) }}{{ $_ := set $settings "GPU_WEBHOOK" "remuda-gpu-webhook" }}{{ end }}
 {{- if eq $name "watcher" }}
 {{- $_ := set $settings "STREAM_REPLICAS" (ternary $.Values.nats.replicas $.Values.nats.external.streamReplicas $.Values.nats.included) }}
 {{- end }}

@@ -1,3 +1,4 @@
+import { addAccelerators } from "../workload/accelerators.ts";
 import "./tokens.ts";
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
@@ -63,6 +64,7 @@ export async function hostService<Shape extends z.ZodRawShape>(
     });
     readiness.add(() => factory.unsynced.map((plural) => `the mirror of ${plural}`));
 
+    addAccelerators(settings.ACCELERATORS);
     const container = root
       .createChildContainer()
       .registerInstance(tokens.settings, settings)

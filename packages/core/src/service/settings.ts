@@ -33,6 +33,9 @@ export function listSetting<Items extends z.ZodType<unknown[], string[]>>(
 }
 
 const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be the name of a namespace");
+const extendedResource = z
+  .string()
+  .regex(/^(?!nvidia\.com\/gpu$)[a-z0-9.-]+\/[\w.-]+$/, "must be another vendor's resource, such as example.com/npu");
 const SERVER = /^((nats|tls):\/\/)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?$/i;
 
 export const commonSettings = {
@@ -59,6 +62,9 @@ export const commonSettings = {
   NATS_KEY_FILE: optional("That certificate's key."),
   NAMESPACES: listSetting(z.array(namespace)).describe(
     "The only namespaces to serve, comma-separated. Give every service the same list.",
+  ),
+  ACCELERATORS: listSetting(z.array(extendedResource)).describe(
+    "More resources to queue and charge as one card each, comma-separated. Give every service the same list.",
   ),
   POD_NAMESPACE: namespace.default("remuda-system").describe("Where the service's Lease lives."),
   LEASE_SECONDS: integerSetting(1, 3600).default(10).describe("How long a dead leader blocks its standby."),

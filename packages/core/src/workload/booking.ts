@@ -15,7 +15,7 @@ import {
 import { roundGpus } from "./card-requests.ts";
 import { claimGroupsOf } from "./claim-groups.ts";
 import { gated } from "./gate.ts";
-import { gpusIn, gpusOf } from "./gpu-request.ts";
+import { gpusOf, gpusOfShape } from "./gpu-request.ts";
 import type { PodSet } from "./pod-set.ts";
 
 export interface Booking {
@@ -70,7 +70,7 @@ export function grantOf(status: ClaimStatus | undefined, group: string): number 
 
 /** The cards that a claim needs before it can start. */
 export function gpusToStart(groups: readonly ClaimGroup[], cardMiB?: number): number {
-  return roundGpus(sumBy(groups, (group) => minimumOf(group) * gpusIn(group.shape.gpus, cardMiB)));
+  return roundGpus(sumBy(groups, (group) => minimumOf(group) * gpusOfShape(group.shape, cardMiB)));
 }
 
 /** What a booking is worked out from. */

@@ -42,7 +42,7 @@ export function constraintsOf(spec: Spec, labels: Labels = {}): PodShape {
     spread: ifAny(spec.topologySpreadConstraints?.map(resolve)),
     volumeClaims: ifAny(volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [])),
     ephemeralVolumes: ifAny(volumes.flatMap(({ ephemeral }) => ephemeral?.volumeClaimTemplate.spec ?? [])),
-    resourceClaims: spec.resourceClaims?.length ? true : undefined,
+    resourceClaims: ifAny(spec.resourceClaims),
   };
 }
 

@@ -15,7 +15,7 @@ import type { Booking } from "./booking.ts";
 import { claimRefOf, held, managed, partlyManaged, unmanaged } from "./booking.ts";
 import { CappedGrace } from "./capped-grace.ts";
 import { admittedGroups, claimGroupsOf } from "./claim-groups.ts";
-import { asksFor, NVIDIA, VOLCANO } from "./gpu-request.ts";
+import { asksForAccelerators } from "./gpu-request.ts";
 import { OtherQueues } from "./other-queues.ts";
 import { isPodFinished } from "./pod-problem.ts";
 import type { PodSet } from "./pod-set.ts";
@@ -141,6 +141,8 @@ export class Gangs {
   }
 }
 
+/** Whether a pod may use accelerators. Any resource claim might be for some. */
 export function asksForGpus(template: PodLike): boolean {
-  return asksFor(template, NVIDIA) || asksFor(template, VOLCANO);
+  const { resourceClaims } = template.spec;
+  return asksForAccelerators(template) || (Array.isArray(resourceClaims) && resourceClaims.length > 0);
 }

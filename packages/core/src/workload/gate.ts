@@ -12,7 +12,7 @@ import {
   type PodTemplate,
 } from "../resources/index.ts";
 import { cardRequestsOf, isWhole } from "./card-requests.ts";
-import { HAMI_PRIORITY, NVIDIA } from "./gpu-request.ts";
+import { asksFor, HAMI_PRIORITY, NVIDIA, VOLCANO } from "./gpu-request.ts";
 import { withoutNodeName } from "./pinning.ts";
 
 export function shapeDigest(shape: PodShape): string {
@@ -21,14 +21,17 @@ export function shapeDigest(shape: PodShape): string {
 
 /** Annotations that say what a pod was given. A template copied from a running pod must not bring them along. */
 export function isAllocationMark(key: string): boolean {
-  return [GANG_MEMBER, GPUS_HELD, GPU_REQUEST].includes(key) || /^hami\.io\/(vgpu-|bind-)/.test(key);
+  const isPlugins = /^(hami\.io\/(vgpu-|bind-)|volcano\.sh\/(vgpu-(node|time|ids-new)$|bind-|devices-to-allocate$))/;
+  return [GANG_MEMBER, GPUS_HELD, GPU_REQUEST].includes(key) || isPlugins.test(key);
 }
 
 /** A copy of a template whose pods wait for the GPU service, and ask their node only for what it advertises. */
 export function gated(template: PodTemplate, gang: string, group: string, shape: PodShape): PodTemplate {
   const { metadata, spec } = withoutNodeName(template);
   const counts = new Map(shape.gpus?.map(({ container, count }) => [container, count]));
-  const trim = (container: Container): Container => countOnly(withPriority(container), counts.get(container.name));
+  const countedAs = asksFor(template, VOLCANO) ? VOLCANO.count : NVIDIA.count;
+  const trim = (container: Container): Container =>
+    countOnly(withPriority(container), countedAs, counts.get(container.name));
   const gates = (spec.schedulingGates ?? []).filter(({ name }) => name !== GPU_GATE);
   return {
     ...template,
@@ -45,6 +48,8 @@ export function gated(template: PodTemplate, gang: string, group: string, shape:
     spec: {
       ...spec,
       schedulingGates: [...gates, { name: GPU_GATE }],
+      // Volcano's scheduler would choose cards of its own, if it is there at all.
+      ...(countedAs === VOLCANO.count && spec.schedulerName === "volcano" && { schedulerName: "default-scheduler" }),
       containers: spec.containers.map(trim),
       ...(spec.initContainers && { initContainers: spec.initContainers.map(trim) }),
     },
@@ -58,14 +63,14 @@ function withPriority(container: Container): Container {
   return { ...container, env: [{ name: "CUDA_TASK_PRIORITY", value: String(priority) }, ...(container.env ?? [])] };
 }
 
-const REPLACED = new Set([...Object.values(NVIDIA), HAMI_PRIORITY]);
+const REPLACED = new Set([...Object.values(NVIDIA), HAMI_PRIORITY, VOLCANO.count, VOLCANO.percent]);
 
-function countOnly(container: Container, count: number | undefined): Container {
+function countOnly(container: Container, countedAs: string, count: number | undefined): Container {
   if (!container.resources) return container;
   const resources = { ...container.resources };
   for (const list of ["limits", "requests"] as const) {
     const kept = Object.entries(resources[list] ?? {}).filter(([name]) => !REPLACED.has(name));
-    if (count) kept.push([NVIDIA.count, String(count)]);
+    if (count) kept.push([countedAs, String(count)]);
     if (resources[list] || count) resources[list] = Object.fromEntries(kept);
   }
   return { ...container, resources };

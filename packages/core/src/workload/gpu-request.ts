@@ -7,12 +7,14 @@ import {
   InvalidSpec,
   MOST_CARDS,
   orInvalid,
+  type PodShape,
   parseJson,
   parseMilli,
   sumBy,
 } from "../resources/index.ts";
+import { countedGpusIn, usualGpusPerUnit } from "./accelerators.ts";
 import { cardRequestsOf, roundGpus, shareOf } from "./card-requests.ts";
-import type { ContainerLike, PodLike } from "./requests.ts";
+import { type ContainerLike, type PodLike, type Requests, requestsOf } from "./requests.ts";
 
 export const NVIDIA = {
   count: "nvidia.com/gpu",
@@ -88,6 +90,29 @@ export function asksFor({ spec }: PodLike, names: typeof NVIDIA): boolean {
   );
 }
 
+/** Whether a pod asks for NVIDIA cards, or shares of them, that the ledger books one by one. */
+export function asksForCards(pod: PodLike): boolean {
+  return asksFor(pod, NVIDIA) || asksFor(pod, VOLCANO);
+}
+
+/** What a pod asks for of the accelerators that are booked by count. What cannot be read asks for nothing. */
+export function countedRequestsOf({ spec }: PodLike): Requests {
+  const isCounted = ([name, amount]: [string, string | number]): boolean =>
+    usualGpusPerUnit(name) > 0 && (parseMilli(amount) ?? 0n) > 0n;
+  const countedOnly = ({ resources, ...container }: ContainerLike): ContainerLike => {
+    const amounts = Object.entries({ ...resources?.limits, ...resources?.requests });
+    return { ...container, resources: { limits: Object.fromEntries(amounts.filter(isCounted)) } };
+  };
+  return requestsOf({
+    spec: { containers: spec.containers.map(countedOnly), initContainers: spec.initContainers?.map(countedOnly) },
+  });
+}
+
+/** Whether a pod's own resources name any accelerator. One that it claims through DRA does not show there. */
+export function asksForAccelerators(pod: PodLike): boolean {
+  return asksForCards(pod) || Object.keys(countedRequestsOf(pod)).length > 0;
+}
+
 const movedRequests = z.array(containerGpus);
 
 /** The same, also after the gate has moved them into an annotation. What cannot be read asks for nothing. */
@@ -103,7 +128,13 @@ export function gpuRequestsOf(pod: PodLike): ContainerGpus[] {
  */
 export function gpusOf(pod: PodLike, cardMiB?: number): number {
   const held = Number(pod.metadata?.annotations?.[GPUS_HELD]);
-  return held > 0 && held <= MOST_CARDS ? held : gpusIn(gpuRequestsOf(pod), cardMiB);
+  if (held > 0 && held <= MOST_CARDS) return held;
+  return gpusOfShape({ gpus: gpuRequestsOf(pod), requests: countedRequestsOf(pod) }, cardMiB);
+}
+
+/** The same for a shape. Only the gpu service knows what its `resourceClaims` come to. */
+export function gpusOfShape({ gpus, requests }: PodShape, cardMiB?: number): number {
+  return roundGpus(gpusIn(gpus, cardMiB) + countedGpusIn(requests));
 }
 
 export function gpusIn(requests: readonly ContainerGpus[] | undefined, cardMiB?: number): number {

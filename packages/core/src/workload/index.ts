@@ -1,3 +1,4 @@
+export * from "./accelerators.ts";
 export * from "./booking.ts";
 export * from "./card-requests.ts";
 export * from "./constraints.ts";
@@ -8,8 +9,8 @@ export * from "./gate.ts";
 export * from "./gpu-request.ts";
 export * from "./jobs.ts";
 export * from "./node-health.ts";
-export { namesOtherScheduler } from "./other-queues.ts";
-export { nodeIs, withFields } from "./pinning.ts";
+export { namesOtherScheduler, OtherQueues } from "./other-queues.ts";
+export { nodeIs, withFields, withoutNodeName } from "./pinning.ts";
 export * from "./pod-problem.ts";
 export * from "./pod-set.ts";
 export * from "./reconciler.ts";

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { Kube } from "../kube/api.ts";
 import { ignore, isNotFound } from "../kube/errors.ts";
-import type { KubeObject, ObjectMeta } from "../resources/object.ts";
+import type { ObjectMeta } from "../resources/object.ts";
 import type { PodTemplate } from "../resources/pod-template.ts";
 import { asksFor, VOLCANO } from "./gpu-request.ts";
 
@@ -21,7 +21,8 @@ const VOLCANO_SYSTEM: QueueSystem = {
 };
 
 const SYSTEMS: readonly QueueSystem[] = [
-  { marks: ["kueue.x-k8s.io/queue-name"], schedulerNames: [], group: "kueue.x-k8s.io" },
+  // Kueue puts the second on the pods of a workload that it has admitted.
+  { marks: ["kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/podset"], schedulerNames: [], group: "kueue.x-k8s.io" },
   { marks: ["kai.scheduler/queue"], schedulerNames: ["kai-scheduler", "runai-scheduler"], group: "scheduling.run.ai" },
   {
     marks: ["scheduling.x-k8s.io/pod-group"],
@@ -58,7 +59,7 @@ export class OtherQueues {
   constructor(private readonly kube: Kube) {}
 
   /** Whether the workload or its pods name a system that is installed. */
-  async takes(owner: KubeObject, templates: readonly PodTemplate[]): Promise<boolean> {
+  async takes(owner: { metadata?: Marked }, templates: readonly PodTemplate[]): Promise<boolean> {
     for (const system of SYSTEMS) {
       const schedules = templates.some((template) => isScheduledBy(system, template));
       const isNamed =

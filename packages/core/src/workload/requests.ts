@@ -20,6 +20,7 @@ export interface PodLike {
     containers: readonly ContainerLike[];
     initContainers?: readonly ContainerLike[] | undefined;
     overhead?: Amounts | undefined;
+    resourceClaims?: unknown;
     resources?: Resources | undefined;
   };
 }

@@ -11,10 +11,10 @@ import {
 } from "../resources/index.ts";
 import { cardRequestsOf, isWhole } from "./card-requests.ts";
 import { constrainedSpec, constraintsOf, ifAny } from "./constraints.ts";
-import { gpuRequestsOf, HAMI_PRIORITY, NVIDIA, readGpuRequests } from "./gpu-request.ts";
+import { asksFor, gpuRequestsOf, HAMI_PRIORITY, NVIDIA, readGpuRequests, VOLCANO } from "./gpu-request.ts";
 import { requestsOf } from "./requests.ts";
 
-const GPU_RESOURCES = new Set([...Object.values(NVIDIA), HAMI_PRIORITY]);
+const GPU_RESOURCES = new Set([...Object.values(NVIDIA), HAMI_PRIORITY, VOLCANO.percent]);
 
 /** Every pod is given these tolerations. They decide nothing here, since no node that is not Ready is booked. */
 const DEFAULT_TOLERATIONS = new Set(["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]);
@@ -28,6 +28,12 @@ export function shapeOf(template: PodTemplate, field: string): PodShape {
     throw new InvalidSpec(at("spec.nodeName"), `cannot be set where GPUs are booked; ${instead}`);
   }
   const gpus = readGpuRequests(template, field);
+  const early = spec.initContainers?.findIndex((each) => asksFor({ spec: { containers: [each] } }, VOLCANO)) ?? -1;
+  if (early >= 0)
+    throw new InvalidSpec(
+      at(`spec.initContainers[${early}].resources`),
+      "Volcano's vGPU plugin serves no init container",
+    );
   if (!cardRequestsOf(gpus).every(isWhole))
     refuseEscapes(template, new Set(gpus.map(({ container }) => container)), at);
 

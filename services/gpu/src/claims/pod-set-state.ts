@@ -9,7 +9,7 @@ import {
 } from "@remuda/core/resources";
 import { grantOf } from "@remuda/core/workload";
 import { membersOf } from "../ledger/claim-status.ts";
-import { digestOf, groupOf } from "../ledger/pods.ts";
+import { digestOf, groupOf, isPlainPod } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
 import type { ObservedPod } from "./as-booked.ts";
 import { hasCardsOf, isAsBooked } from "./as-booked.ts";
@@ -48,8 +48,9 @@ export function podSetState(group: ClaimGroup, status: ClaimStatus, context: Gan
   const members = membersOf(status, group.name);
   const granted = grantOf(status, group.name);
   const started = status.started?.includes(group.name) || (granted > 0 && gangPods.countAccepted(members) >= granted);
-  const unassigned = gangPods.unassigned().filter((pod) => groupOf(pod) === group.name);
   const { digest } = demandOf(group.shape);
+  const belongs = (pod: Pod): boolean => (isPlainPod(pod) ? digestOf(pod) === digest : groupOf(pod) === group.name);
+  const unassigned = gangPods.unassigned().filter(belongs);
   const observed = status.observed?.[digest];
   return { ...context, group, members, shapes: status.shapes, digest, observed, granted, started, unassigned };
 }

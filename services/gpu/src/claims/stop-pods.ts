@@ -1,7 +1,7 @@
 import type { ClaimStatus } from "@remuda/core/resources";
 import { controllerOf, GpuClaim, isDeleting, Pod } from "@remuda/core/resources";
 import { phaseOf } from "../ledger/claim-status.ts";
-import { isBarePod } from "../ledger/pods.ts";
+import { isPlainPod } from "../ledger/pods.ts";
 import { evictionOf, graceFor, OWNER_MS, stuckAt } from "../ledger/stopping.ts";
 import { GangPods } from "./gang-pods.ts";
 
@@ -37,7 +37,7 @@ export function stopEvicted(claim: GpuClaim, status: ClaimStatus, gangPods: Gang
   for (const member of status.members ?? []) {
     const [eviction, pod] = [evictionOf(status, member), gangPods.occupantOf(member)];
     if (!eviction || !pod) continue;
-    const hasOwner = controllerOf(pod) && controllerOf(claim) && !isBarePod(pod) && !isDeleting(pod);
+    const hasOwner = controllerOf(pod) && controllerOf(claim) && !isPlainPod(pod) && !isDeleting(pod);
     const ownersTime = hasOwner ? (acknowledged ? ACKNOWLEDGED_MS : OWNER_MS) : 0;
     const graceSeconds = graceFor(pod, eviction.graceSeconds);
     // An eviction that lies in the future is from before the clock was set back.

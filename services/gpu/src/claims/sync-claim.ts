@@ -31,7 +31,7 @@ export interface ClaimUpdate {
 export interface ClaimContext extends GangContext {
   /** Whether a member's node is there and Ready. */
   isReachable: (node: string) => boolean;
-  /** Whether nobody will acknowledge an eviction, as for a bare pod. */
+  /** Whether nobody will acknowledge an eviction. */
   ownerless: boolean;
 }
 

@@ -25,6 +25,7 @@ import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
 import { Delivery } from "./delivery.ts";
 import { Pacing } from "./pacing.ts";
+import { spareBackoffLimit } from "./pod-deletion.ts";
 import { Scheduler } from "./scheduler.ts";
 
 const START_SECONDS = 120;
@@ -100,6 +101,7 @@ export class ClaimReconciler {
     // 3. Act on it.
     const { client } = this.factory.core.pod;
     const neverRan = update.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
+    await spareBackoffLimit([...neverRan, ...(update.podsToStop ?? []).map(({ pod }) => pod)], client);
     await inParallel(neverRan, 16, (pod) => client.deleteIfUnchanged(pod.metadata));
     await inParallel(update.podsToStop ?? [], 16, ({ pod, graceSeconds }) =>
       client.delete(pod.metadata, { gracePeriodSeconds: graceSeconds }),
@@ -163,7 +165,7 @@ export class ClaimReconciler {
         return node !== undefined && demandOf(shape).mayUse(node);
       },
       isReachable: (name) => nodeHealth(core.node.cache.get({ name })).is === "ready",
-      ownerless: (controllerOf(claim)?.kind ?? "Pod") === "Pod",
+      ownerless: !controllerOf(claim) && !claim.spec.workload,
       timeoutMs: 1000 * (queue?.spec.startTimeoutSeconds ?? (placed ? START_SECONDS : UNPLACED_START_SECONDS)),
       now,
     };
@@ -177,10 +179,8 @@ export class ClaimReconciler {
     return info !== undefined && booked !== undefined && demandOf(booked).mayUse(info) && cards.every(isUsable);
   }
 
-  /** A bare pod's claim ends with the pod. One left behind by `--cascade=orphan` ends with its last pod. */
+  /** A claim left behind by `--cascade=orphan` ends with its last pod. */
   private isAbandoned(claim: GpuClaim, pods: readonly Pod[]): boolean {
-    const owner = controllerOf(claim);
-    if (owner) return owner.kind === "Pod" && pods.length > 0 && pods.every(isPodFinished);
-    return claim.metadata.labels?.[APPLY_SET] !== undefined && pods.every(isPodFinished);
+    return !controllerOf(claim) && claim.metadata.labels?.[APPLY_SET] !== undefined && pods.every(isPodFinished);
   }
 }

@@ -1,11 +1,22 @@
 import { type Controller, changed, type Factory, WorkQueue } from "@remuda/core/controller";
 import { ignore, inParallel, isNotFound, isTransient, type Log } from "@remuda/core/kube";
-import { type ClaimMember, type GpuClaim, isDeleting, keyOf, Node, Pod } from "@remuda/core/resources";
+import {
+  type ClaimMember,
+  controllerOf,
+  type GpuClaim,
+  isDeleting,
+  keyOf,
+  type Labels,
+  Node,
+  Pod,
+} from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
+import { shieldsFor } from "../autoscaling/shields.ts";
 import { ungating } from "../claims/ungate.ts";
 import type { Handshake, NodeLock } from "../devices/backend.ts";
 import { handshakeOf } from "../devices/backends.ts";
+import { isHamiNode } from "../devices/hami/index.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
@@ -18,6 +29,11 @@ interface AssignedPod {
   claim: GpuClaim;
   member: ClaimMember;
   pod: Pod;
+}
+
+/** An autoscaler may move a pod that runs alone, as it would without a queue. Moving a gang's pod would cost the gang. */
+function shielding(claim: GpuClaim, pod: Pod): Labels {
+  return controllerOf(claim)?.kind === "Pod" ? {} : shieldsFor(pod);
 }
 
 /** Lifts the gates of assigned pods: at once, or one at a time on a node whose device plugin needs a `Handshake`. */
@@ -58,11 +74,15 @@ export class Delivery {
   async deliver(claim: GpuClaim): Promise<void> {
     const assigned = (claim.status?.members ?? []).flatMap((member) => this.assignedPod(claim, member) ?? []);
     const candidates = assigned.some(({ member }) => !member.node) ? this.nodes.cache.list() : [];
-    const hamiNodes = candidates.filter(handshakeOf).map(({ metadata }) => metadata.name);
+    const hamiNodes = candidates.filter(isHamiNode).map(({ metadata }) => metadata.name);
     await inParallel(assigned, 16, async ({ member, pod }) => {
       const node = this.nodes.cache.get({ name: member.node ?? "" });
       if (member.cards && node && handshakeOf(node)) this.handshakes.add(node.metadata.name);
-      else if (node || !member.node) await this.patch(pod, ungating(pod, member, { now: new Date(), hamiNodes }));
+      else if (node || !member.node)
+        await this.patch(
+          pod,
+          ungating(pod, member, { now: new Date(), annotations: shielding(claim, pod), hamiNodes }),
+        );
     });
   }
 
@@ -107,6 +127,8 @@ export class Delivery {
       pod !== undefined && handshake.isAssignedTo(pod, node) && !isAccepted(pod) && !isPodFinished(pod);
     if (isUnderWay(this.pods.cache.get(lock.pod))) return true;
     const live = await this.pods.client.get(lock.pod);
+    if (live && handshake.withdrawal && handshake.isAssignedTo(live, node) && isPodFinished(live) && !isAccepted(live))
+      await this.patch(live, { metadata: { annotations: handshake.withdrawal } });
     if (!live || !isGated(live) || isDeleting(live)) return isUnderWay(live);
     // Whoever took the lock may be about to lift the gate. A change to the pod makes sure that such a write fails.
     const annotations = { "remuda.dev/lock-withdrawn": live.metadata.resourceVersion };
@@ -120,7 +142,7 @@ export class Delivery {
     const cards = (member.cards ?? []).flatMap((name) => known.find((card) => card.name === name) ?? []);
     if (!shape || cards.length !== member.cards?.length) return;
     const now = new Date();
-    const annotations = handshake.annotationsFor(pod, shape, node, cards, now);
+    const annotations = { ...shielding(claim, pod), ...handshake.annotationsFor(pod, shape, node, cards, now) };
     await this.patch(pod, ungating(pod, member, { now, annotations }));
   }
 

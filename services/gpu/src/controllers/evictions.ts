@@ -9,6 +9,8 @@ import { ClaimCache } from "../ledger/claim-cache.ts";
 import { graceFor, withCappedGrace } from "../ledger/stopping.ts";
 import { causeOf, type Eviction, statusAfterEviction } from "../scheduler/victims/eviction.ts";
 
+import { spareBackoffLimit } from "./pod-deletion.ts";
+
 const WIDTH = 16;
 
 /** Carries out the scheduler's evictions, and tells the victims. */
@@ -29,6 +31,7 @@ export class Evictions {
     // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
     await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, message));
     if (orphans) {
+      await spareBackoffLimit(orphans, this.pods.client);
       await inParallel(orphans, WIDTH, (pod) => this.stop(pod, graceSeconds, message));
       return;
     }

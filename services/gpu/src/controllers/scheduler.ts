@@ -21,6 +21,7 @@ import { SchedulerState } from "../scheduler/state.ts";
 import { wantsMore } from "../scheduler/workload-info.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
+import { Autoscalers } from "./autoscalers.ts";
 import { Evictions } from "./evictions.ts";
 import { QueueStatuses } from "./queues.ts";
 import { Snapshots } from "./snapshots.ts";
@@ -50,6 +51,7 @@ export class Scheduler {
     @inject(Ledger) private readonly ledger: Ledger,
     @inject(Evictions) private readonly evictions: Evictions,
     @inject(QueueStatuses) private readonly queueStatuses: QueueStatuses,
+    @inject(Autoscalers) private readonly autoscalers: Autoscalers,
   ) {}
 
   register(): void {
@@ -63,6 +65,7 @@ export class Scheduler {
       }
     });
     this.snapshots.onChange(() => this.timer.fireAt(this.anyPending ? 0 : Date.now() + IDLE_REST_MS));
+    this.autoscalers.onChange(() => this.timer.fire());
     this.factory.whileActive("scheduling", (signal) => this.run(signal));
   }
 
@@ -86,6 +89,7 @@ export class Scheduler {
           backfillMs: 1000 * this.settings.GPU_BACKFILL_SECONDS,
           mostAdmissions: MOST_ADMISSIONS,
           notBefore: (uid) => this.setbacks.get(uid)?.until,
+          mayScaleUp: this.autoscalers.mayScaleUp,
         });
         this.anyPending = outcome.pending.length > 0;
         const took = performance.now() - began;
@@ -128,6 +132,7 @@ export class Scheduler {
       for (const { metadata } of claims) this.factory.gpu.gpuClaim.enqueue(metadata);
     }
     this.explain(outcome, snapshot.now);
+    this.autoscalers.update(outcome.scaleUps);
     return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues);
   }
 

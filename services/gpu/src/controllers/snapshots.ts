@@ -1,11 +1,14 @@
 import type { Factory } from "@remuda/core/controller";
 import { changed } from "@remuda/core/controller";
-import { GpuClaim, PodDisruptionBudget, sameJson } from "@remuda/core/resources";
+import { controllerOf, GpuClaim, PodDisruptionBudget, sameJson } from "@remuda/core/resources";
 import { tokens } from "@remuda/core/service";
 import { inject, injectable } from "tsyringe";
+import type { DraObjects } from "../devices/dra/requests.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
+import type { NodeInfo } from "../ledger/node-info.ts";
+import { DeviceCatalog, hasOtherDevices } from "../scheduler/device-needs.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import type { Storage } from "../scheduler/volumes.ts";
 
@@ -14,6 +17,8 @@ import type { Storage } from "../scheduler/volumes.ts";
 export class Snapshots {
   private version = 0;
   private storage: Storage | undefined;
+  private devices: { catalog: DeviceCatalog; epoch: number | undefined } | undefined;
+  readonly dra: DraObjects;
   private readonly listeners: (() => void)[] = [];
 
   constructor(
@@ -34,6 +39,22 @@ export class Snapshots {
         this.notify();
       });
     }
+    this.dra = {
+      template: (ref) => gpu.resourceClaimTemplate.cache.get(ref)?.spec.spec,
+      claim: (ref) => gpu.resourceClaim.cache.get(ref)?.spec,
+      deviceClass: (name) => gpu.deviceClass.cache.get({ name }),
+    };
+    const forgetDevices = (): void => {
+      this.devices = undefined;
+      this.notify();
+    };
+    gpu.resourceClaimTemplate.cache.listen(forgetDevices);
+    gpu.deviceClass.cache.listen(forgetDevices);
+    gpu.resourceClaim.cache.listen((before, after) => {
+      // A claim's spec never changes, and one that was made for a pod is known by its template.
+      const claim = after ?? before;
+      if (claim && !(before && after) && controllerOf(claim)?.kind !== "Pod") forgetDevices();
+    });
     gpu.gpuQueue.cache.listen((before, after) => {
       if (!sameJson(before?.spec, after?.spec)) this.notify();
     });
@@ -61,8 +82,10 @@ export class Snapshots {
       volume: (name) => core.persistentVolume.cache.get({ name }),
       classes: storage.storageClass.cache.list(),
     };
+    const nodes = this.nodeCache.nodes();
     return {
-      nodes: this.nodeCache.nodes(),
+      nodes,
+      devices: this.catalogFor(nodes),
       claims: this.claims.cache.list(),
       queues: gpu.gpuQueue.cache.listValid(),
       classes: scheduling.priorityClass.cache.list(),
@@ -73,6 +96,14 @@ export class Snapshots {
       version: this.version,
       now: Date.now(),
     };
+  }
+
+  /** A new catalog has every claim read again, so one is made for changed nodes only where they bear on it. */
+  private catalogFor(nodes: readonly NodeInfo[]): DeviceCatalog {
+    const epoch = nodes.some(hasOtherDevices) ? this.nodeCache.epoch : undefined;
+    if (!this.devices || this.devices.epoch !== epoch)
+      this.devices = { catalog: new DeviceCatalog(epoch === undefined ? [] : nodes, this.dra), epoch };
+    return this.devices.catalog;
   }
 
   private readonly notify = (): void => {

@@ -1,9 +1,27 @@
-import { keyOf, type Pod } from "@remuda/core/resources";
+import { keyOf, type Pod, type PodShape } from "@remuda/core/resources";
+import { cardRequestsOf, memoryOn } from "@remuda/core/workload";
 import type { InventoryCard } from "./backend.ts";
-import type { Portion } from "./report.ts";
+import type { Portion, Reported } from "./report.ts";
 
 export interface Allocated extends Portion {
   uuid: string;
+}
+
+/** What one container gets of a pod's cards, of which there is one for each card request of its shape. */
+export function allocatedTo(
+  name: string,
+  { gpus = [] }: PodShape,
+  cards: readonly Pick<Reported, "uuid" | "memoryMiB">[],
+): Allocated[] {
+  const requests = cardRequestsOf(gpus);
+  const { memoryMiB = 0, memoryPercent = 0, cores = 0 } = gpus.find(({ container }) => container === name) ?? {};
+  const own = cards.filter((_, i) => requests[i]?.containers.includes(name));
+  // The limiter takes 0 MiB for no limit at all.
+  return own.map((card) => ({
+    uuid: card.uuid ?? "",
+    memoryMiB: Math.max(memoryOn({ memoryMiB, memoryPercent, cores }, card.memoryMiB), 1),
+    cores,
+  }));
 }
 
 /** HAMi's and Volcano's format: `uuid,NVIDIA,MiB,cores:` for each card, and `;` after each container. */

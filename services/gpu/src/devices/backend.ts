@@ -50,6 +50,8 @@ export interface DeviceBackend {
   readCards(facts: NodeFacts): Report | undefined;
   /** Adds to each card the use by GPU pods that hold no booking. It returns a pod whose cards cannot be identified. */
   addUnbooked(cards: readonly InventoryCard[], pods: readonly Pod[], facts: NodeFacts): Pod | undefined;
+  /** The members with the cards that their pods really have, where something else than the ledger picks those. */
+  asAllocated?(cards: readonly Reported[], facts: NodeFacts): ListedMember[];
   /** Present if the plugin can deliver a chosen card or a share of one. Otherwise the kubelet picks whole cards. */
   handshake?: Handshake;
 }
@@ -79,6 +81,8 @@ export interface Handshake {
     cards: readonly Pick<Reported, "uuid" | "memoryMiB">[],
     now: Date,
   ): Record<string, string>;
+  /** The annotations that keep a pod that the kubelet turned away from being served the next pod's cards, if it could be. */
+  withdrawal?: Record<string, null>;
   /** Whether a pod has been given those annotations for this node. */
   isAssignedTo(pod: Pod, node: string): boolean;
 }

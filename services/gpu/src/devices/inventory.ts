@@ -1,16 +1,16 @@
 import type { Problem } from "@remuda/core/controller";
 import type { Hold } from "@remuda/core/resources";
 import { isDeleting, keyOf, Pod } from "@remuda/core/resources";
-import { asksForGpus, isPodFinished, nodeHealth } from "@remuda/core/workload";
+import { asksForCards, isPodFinished, nodeHealth } from "@remuda/core/workload";
 import type { DeviceBackend, InventoryCard, ListedMember, NodeFacts } from "./backend.ts";
 import { backendOf } from "./backends.ts";
+import { addCountedUses } from "./counted/uses.ts";
 import { holdsByCard } from "./holds.ts";
 import type { Report, Source } from "./report.ts";
 import { Malformed } from "./report.ts";
-import { allocatableGpus } from "./stock/index.ts";
 
 /** A node's cards and who uses them. */
-export interface Inventory extends Pick<Report, "pluginDown" | "timeSliced"> {
+export interface Inventory extends Pick<Report, "pluginDown" | "timeSliced" | "gpusPerUnit"> {
   source: Source;
   ready: boolean;
   /** Undefined if the node's report cannot be read now. Its GPUDevices then stay, and nothing new is booked. */
@@ -36,7 +36,7 @@ export function readInventory(facts: NodeFacts): Inventory {
     report?.cards.find((card) => card.name === name)?.memoryMiB ??
     devices.find(({ metadata }) => metadata.name === name)?.status?.vram ??
     0;
-  const holds = holdsByCard(facts.members, sizeOf);
+  const holds = holdsByCard((report && backend.asAllocated?.(report.cards, facts)) ?? facts.members, sizeOf);
   const members = podsByMember(facts.members, pods);
   const terminating = new Set(pods.filter(isDeleting).map(({ metadata }) => keyOf(metadata)));
   const base = { ready: nodeHealth(node).is === "ready", holds, members, terminating };
@@ -51,16 +51,17 @@ export function readInventory(facts: NodeFacts): Inventory {
 
   const cards = report.cards.map((card) => ({ ...card, holds: holds.get(card.name) ?? [], unbooked: [] }));
   const booked = new Set(members.values());
-  const unbooked = pods.filter((pod) => !booked.has(pod) && asksForGpus(pod));
-  unbooked.sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
+  pods.sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
+  addCountedUses(cards, pods, report.gpusPerUnit);
+  const unbooked = pods.filter((pod) => !booked.has(pod) && asksForCards(pod));
   const unknown = backend.addUnbooked(cards, unbooked, facts);
   const problem = unknown && {
     reason: "UnknownCards",
     message: `pod ${keyOf(unknown.metadata)} uses GPUs and does not say which, so no more are booked on this node`,
   };
-  const bookable = !report.unbookable && !problem && allocatableGpus(node) > 0;
-  const { pluginDown, timeSliced } = report;
-  return { ...base, source: backend.source, cards, bookable, problem, pluginDown, timeSliced };
+  const { offersNoCard, pluginDown, timeSliced, gpusPerUnit } = report;
+  const bookable = !offersNoCard && !problem;
+  return { ...base, source: backend.source, cards, bookable, problem, pluginDown, timeSliced, gpusPerUnit };
 }
 
 function readReport(backend: DeviceBackend, facts: NodeFacts): { report?: Report | undefined; problem?: Problem } {

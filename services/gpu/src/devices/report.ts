@@ -1,4 +1,4 @@
-import type { DeviceStatus } from "@remuda/core/resources";
+import { type DeviceStatus, type DraDevice, nameSuffix } from "@remuda/core/resources";
 import { z } from "zod";
 
 export type Source = NonNullable<DeviceStatus["source"]>;
@@ -18,10 +18,14 @@ export interface Reported {
   healthy: boolean;
   /** Open to no new pods, although it works. */
   closed?: boolean;
-  /** Set if the plugin offers it under another name than `nvidia.com/gpu`: how, in words. It is closed too. */
-  offeredAs?: string;
+  /** Set if pods are booked on its node by count, and not on this card: what they ask for. It is closed too. */
+  countedAs?: string[];
+  /** Who made it, if not NVIDIA. */
+  vendor?: string;
   /** Under DRA, `<pool>/<device>`. */
   address?: string;
+  /** Under DRA, what selectors choose it by. */
+  device?: DraDevice | undefined;
 }
 
 /** What one pod takes of one card. */
@@ -32,10 +36,12 @@ export interface Portion {
 
 export interface Report {
   cards: Reported[];
-  /** Why Remuda books nothing here, if it is so by design. */
-  unbookable?: string | undefined;
-  /** Each unit of `nvidia.com/gpu` is a time slice, which only kube-scheduler gives out. */
+  /** Whether the node advertises none of them as a card, so that no pod could be given one. */
+  offersNoCard?: boolean | undefined;
+  /** Whether each unit of `nvidia.com/gpu` is a time slice. */
   timeSliced?: boolean | undefined;
+  /** The cards that one unit of each counted resource is here. */
+  gpusPerUnit?: Record<string, number> | undefined;
   /** The node offers no card at all. `absent` if it has forgotten its plugin, and `silent` until then. */
   pluginDown?: "silent" | "absent" | undefined;
 }
@@ -62,7 +68,12 @@ const card = z.object({
   closed: z.boolean().default(false),
 });
 
-const MOST_CARDS = 256;
+export const MOST_CARDS = 256;
+
+/** For a card of which only its place in a count is known. */
+export function ordinalName(node: string, index: number): string {
+  return `${node.length > 240 ? `${node.slice(0, 230)}x-${nameSuffix(node)}` : node}-gpu-${index}`;
+}
 
 /** Checks the cards that `where` lists by UUID. */
 export function readCards(where: string, records: readonly unknown[]): Reported[] {

@@ -51,8 +51,6 @@ function stateOf(before: DeviceStatus | undefined, facts: HealthFacts, now: Date
     return is("Unhealthy", "Unhealthy", `the device plugin on ${node} reports a card that does not work`);
   if (!healthy) return is("Unhealthy", "Missing", `node ${node} no longer reports this card`);
   if (facts.node.spec?.unschedulable) return is("Healthy", "Cordoned", `node ${node} is cordoned`);
-  if (card?.offeredAs)
-    return is("Healthy", "NotBooked", `it is offered in ${card.offeredAs}, which Remuda does not book`);
   return { state: "Healthy", healthy, problem: undefined };
 }
 

@@ -5,7 +5,7 @@ import { decodeAllocation, encodeAllocation } from "../devices/allocation.ts";
 import type { NodeFacts } from "../devices/backend.ts";
 import { HAMI_ALLOCATED, HAMI_REGISTER } from "../devices/hami/register.ts";
 import { readInventory } from "../devices/inventory.ts";
-import { VOLCANO_REGISTER } from "../devices/volcano/index.ts";
+import { VOLCANO_REGISTER } from "../devices/volcano/handshake.ts";
 import { PLUGIN_RESTART_MS } from "./device-health.ts";
 import { deviceStatus } from "./device-status.ts";
 
@@ -172,15 +172,16 @@ describe("the stock plugin", () => {
       offering({ "nvidia.com/gpu": "2", "nvidia.com/gpu.shared": "4" }, undefined, { "nvidia.com/gpu.replicas": "4" }),
       2,
     ],
-  ] as const)("cards are healthy, and only whole ones are booked, if %s", ([, of, whole]) => {
-    expect(summary(statusesOf(of))).toEqual([0, 1, 2].map((i) => (i < whole ? "Healthy" : "Healthy NotBooked")));
+  ] as const)("cards are healthy, and booked by count unless they are whole, if %s", ([, of, whole]) => {
+    expect(summary(statusesOf(of))).toEqual(["Healthy", "Healthy", "Healthy"]);
+    expect(look(of).cards?.map(({ countedAs }) => countedAs === undefined)).toEqual([0, 1, 2].map((i) => i < whole));
     expect(look(of).bookable).toBe(whole > 0);
   });
 
   test("a broken card beside split ones is still unhealthy", () => {
     const mig = { "nvidia.com/mig-1g.10gb": "7" };
     const of = offering({ "nvidia.com/gpu": "1", ...mig }, { "nvidia.com/gpu": "2", ...mig });
-    expect(summary(statusesOf(of))).toEqual(["Healthy", "Unhealthy Unhealthy", "Healthy NotBooked"]);
+    expect(summary(statusesOf(of))).toEqual(["Healthy", "Unhealthy Unhealthy", "Healthy"]);
   });
 
   test.for([

@@ -41,7 +41,7 @@ function factsOf(card: InventoryCard): DeviceStatus {
   return {
     uuid: card.uuid,
     index: card.index,
-    vendor,
+    vendor: card.vendor ?? vendor,
     devName: devName || undefined,
     maxCount: card.slots || undefined,
     vram: card.memoryMiB || undefined,
@@ -107,7 +107,9 @@ function usageOf({ inventory, card, holds }: DeviceFacts, vram: number): DeviceS
     const pod = inventory.members.get(hold.member);
     if (pod) add(keyOf(pod.metadata), hold);
   }
-  for (const use of unbooked) add(use.name, use, true);
+  // On a card that is booked by count, the pods of members have no hold.
+  const members = new Set([...inventory.members.values()].map(({ metadata }) => keyOf(metadata)));
+  for (const use of unbooked) add(use.name, use, members.has(use.name) ? undefined : true);
 
   const total = (part: keyof Portion): number => sumBy([...holds, ...unbooked], (each) => each[part]);
   const used = Math.min(1, Math.max(vram && total("memoryMiB") / vram, total("cores") / 100));

@@ -151,6 +151,7 @@ export class NodeCache {
     const ownFacts = (device: GpuDevice): unknown => [nodeOf(device), device.status?.state, device.status?.vram];
     gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true), ownFacts));
     gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, true)));
+    gpu.resourceSlice.cache.listen(each(reshape, ({ spec }) => spec));
     core.pod.cache.listen(
       each(
         (pod) => this.touch(nodeOfPod(pod), asksForGpus(pod)),

@@ -1,4 +1,4 @@
-import type { Labels, PodShape } from "@remuda/core/resources";
+import type { DraDevice, Labels, PodShape } from "@remuda/core/resources";
 import { Pod, sumBy } from "@remuda/core/resources";
 import type { Requests } from "@remuda/core/workload";
 import type { Portion } from "../devices/report.ts";
@@ -13,6 +13,8 @@ export interface Card {
   memoryMiB: number;
   cores: number;
   slots: number;
+  /** Under DRA, what selectors choose it by. */
+  device?: DraDevice | undefined;
   usable: boolean;
   usedMiB: number;
   usedCores: number;
@@ -28,8 +30,12 @@ export interface NodeInfo {
   taints: readonly Taint[];
   ready: boolean;
   cordoned: boolean;
-  /** Whether it offers time slices as `nvidia.com/gpu`, which are not booked. */
+  /** Whether it offers time slices as `nvidia.com/gpu`. */
   timeSliced?: boolean | undefined;
+  /** How pods ask for its cards, if not as `nvidia.com/gpu`. */
+  requestedAs?: "Volcano" | "DRA" | undefined;
+  /** The cards that one unit of each counted resource is here. */
+  gpusPerUnit?: Requests | undefined;
   /** Whether its device plugin delivers a chosen card or a share, and not just a count. */
   shares: boolean;
   capacity: Requests;

@@ -1,5 +1,6 @@
-import { GANG, GANG_GROUP, GANG_MEMBER, GANG_SHAPE, GPU_GATE, isDeleting, type Pod } from "@remuda/core/resources";
-import { isPodFinished } from "@remuda/core/workload";
+import type { Pod, PodShape } from "@remuda/core/resources";
+import { GANG, GANG_GROUP, GANG_MEMBER, GANG_SHAPE, GPU_GATE, isDeleting, oncePerObject } from "@remuda/core/resources";
+import { gpuRequestsOf, isPodFinished, shapeDigest, shapeOfPod } from "@remuda/core/workload";
 
 /** When the gate was lifted. It is set by the write that lifts it. */
 export const UNGATED_AT = "remuda.dev/ungated-at";
@@ -29,10 +30,17 @@ export function groupOf({ metadata }: Pod): string | undefined {
   return metadata.annotations?.[GANG_GROUP];
 }
 
-/** The digest of the shape that it was made with. */
-export function digestOf({ metadata }: Pod): string | undefined {
-  return metadata.annotations?.[GANG_SHAPE];
+/** The digest of the shape that it was made with. A plain pod has no template here, so it has its own shape. */
+export function digestOf(pod: Pod): string | undefined {
+  return isPlainPod(pod) ? ownDigestOf(pod) : pod.metadata.annotations?.[GANG_SHAPE];
 }
+
+/** The shape of a gated pod as it is stored. */
+export function ownShapeOf(pod: Pod): PodShape {
+  return shapeOfPod(pod, { gpus: gpuRequestsOf(pod), priorityClassName: pod.spec.priorityClassName });
+}
+
+const ownDigestOf = oncePerObject((pod: Pod) => shapeDigest(ownShapeOf(pod)));
 
 /** Whether the GPU service lifted its gate, whatever has become of its claim. */
 export function wasBooked({ metadata }: Pod): boolean {
@@ -61,9 +69,24 @@ export function replicaOf({ metadata }: Pod): string {
   return metadata.labels?.["ray.io/worker-group-replica-name"] ?? metadata.uid;
 }
 
-/** The group of a pod that the webhook has made a gang of one. */
-export const BARE_POD_GROUP = "remuda.dev/pod";
+/** Stands for the group of a pod that the webhook gated. Its group in the claim is the one with its shape. */
+export const PLAIN_GROUP = "remuda.dev/plain";
+/** The same, for a pod that is never preempted: one outside the queues, or one that release 0.1.0 gated. */
+export const EXEMPT_GROUP = "remuda.dev/pod";
 
-export function isBarePod(pod: Pod): boolean {
-  return groupOf(pod) === BARE_POD_GROUP;
+/** Whether the webhook gated it, and not a controller of ours. */
+export function isPlainPod(pod: Pod): boolean {
+  return groupOf(pod) === PLAIN_GROUP || isExemptPod(pod);
+}
+
+export function isExemptPod(pod: Pod): boolean {
+  return groupOf(pod) === EXEMPT_GROUP;
+}
+
+/** A label on a pod that stands in for one of a waiting gang, for a node autoscaler to see: its claim's UID. */
+export const PLACEHOLDER = "remuda.dev/placeholder";
+
+/** One that only claims to be is deleted, like any placeholder that is not wanted. */
+export function isPlaceholder(pod: Pod): boolean {
+  return Boolean(pod.metadata.labels?.[PLACEHOLDER]);
 }

@@ -2,7 +2,7 @@ import { type Client, inParallel } from "@remuda/core/kube";
 import { type GpuClaim, isDeleting, type Pod } from "@remuda/core/resources";
 import type { ClaimCache } from "./claim-cache.ts";
 import { phaseOf } from "./claim-status.ts";
-import { gangOfPod, isBarePod, isGated } from "./pods.ts";
+import { gangOfPod, isGated, isPlainPod } from "./pods.ts";
 
 /**
  * Deletes those of these pods that are gated and have no claim. They would never run, unless a process
@@ -13,6 +13,6 @@ export async function deleteStrayPods(pods: readonly Pod[], claims: ClaimCache, 
   const mayHavePods = (claim: GpuClaim): boolean =>
     !claims.isTombstone(claim) && (claim.spec.partial === true || phaseOf(claim.status) !== "Queued");
   const hasBooking = (pod: Pod): boolean => claims.ofGang(gangOfPod(pod)).some(mayHavePods);
-  const strays = pods.filter((pod) => isGated(pod) && !isDeleting(pod) && !hasBooking(pod) && !isBarePod(pod));
+  const strays = pods.filter((pod) => isGated(pod) && !isDeleting(pod) && !hasBooking(pod) && !isPlainPod(pod));
   await inParallel(strays, 16, ({ metadata }) => client.deleteIfUnchanged(metadata));
 }

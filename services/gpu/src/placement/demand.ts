@@ -1,8 +1,8 @@
 import { hashJson, oncePerObject } from "@remuda/core/resources";
-import { type CardRequest, cardRequestsOf, isWhole, shapeDigest } from "@remuda/core/workload";
+import { type CardRequest, cardRequestsOf, isWhole, shapeDigest, VOLCANO } from "@remuda/core/workload";
 import { LRUCache } from "lru-cache";
 import type { Assignment, Card, NodeInfo } from "../ledger/node-info.ts";
-import type { ResolvedShape } from "./filters/filter.ts";
+import type { CardApi, ResolvedShape } from "./filters/filter.ts";
 import { NODE_FILTERS } from "./filters/index.ts";
 
 /** A pod shape, made ready to be tried against many nodes. */
@@ -16,7 +16,12 @@ export class Demand {
   /** Whether only a plugin that takes a chosen card can deliver it. */
   readonly needsChoice: boolean;
 
+  readonly requestedAs: CardApi | undefined;
+  /** The least that it is charged beside its cards. */
+  readonly countedGpus: number;
+
   private readonly models = new Map<string, boolean>();
+  private readonly unselected: ReadonlySet<string> | undefined;
 
   constructor(readonly shape: ResolvedShape) {
     const { cards, nodeSelector, nodeAffinity, tolerations, volumeAffinity } = shape;
@@ -24,9 +29,14 @@ export class Demand {
     this.cardRequests = cardRequestsOf(shape.gpus ?? []);
     this.requests = Object.entries({ ...shape.requests, pods: 1 });
     this.whole = this.cardRequests.every(isWhole);
-    this.needsChoice = !this.whole || Boolean(cards?.uuids ?? cards?.notUuids);
+    this.requestedAs = shape.requestedAs ?? (this.cardRequests.length > 0 ? cardApiOf(shape) : undefined);
+    this.needsChoice = !this.whole || Boolean(cards?.uuids ?? cards?.notUuids) || this.requestedAs === "Volcano";
+    this.countedGpus = shape.countedGpus ?? 0;
+    this.unselected = shape.unselected && new Set(shape.unselected);
 
-    this.nodeClass = hashJson([cards, nodeSelector, nodeAffinity, tolerations, volumeAffinity, this.needsChoice]);
+    const counted = this.countedGpus > 0 ? Object.keys(shape.requests ?? {}) : undefined;
+    const devices = [cards, this.needsChoice, this.requestedAs, shape.unselected, counted];
+    this.nodeClass = hashJson([nodeSelector, nodeAffinity, tolerations, volumeAffinity, devices]);
   }
 
   /** Whether the pod may run there at all, however much is free. */
@@ -37,6 +47,7 @@ export class Demand {
 
   accepts(card: Card): boolean {
     const { cards } = this.shape;
+    if (this.unselected?.has(card.name)) return false;
     if (!card.usable || !cards) return card.usable;
     if (cards.uuids?.includes(card.uuid ?? "") === false || cards.notUuids?.includes(card.uuid ?? "")) return false;
     let accepted = this.models.get(card.model);
@@ -47,6 +58,10 @@ export class Demand {
     }
     return accepted;
   }
+}
+
+function cardApiOf({ requests = {} }: ResolvedShape): CardApi {
+  return Object.values(VOLCANO).some((name) => name in requests) ? "Volcano" : "DevicePlugin";
 }
 
 /** The stock plugin's labels have hyphens where HAMi's names have spaces. */

@@ -12,12 +12,24 @@ import { needsChosenCards, placerOf } from "./placer.ts";
 import type { PodSetInfo } from "./pod-sets.ts";
 import { requestFor } from "./pod-sets.ts";
 import type { Quota } from "./quota.ts";
-import { withinGuarantee } from "./quota.ts";
+import { charge, withinGuarantee } from "./quota.ts";
 import type { Explanation } from "./reasons.ts";
-import { aboveLimit, HELD, missingClass, needsPlacement, PREEMPTING } from "./reasons.ts";
+import {
+  aboveLimit,
+  duringRollout,
+  HELD,
+  missingClass,
+  needsPlacement,
+  PODS_MISSING,
+  PREEMPTING,
+  scalingUp,
+} from "./reasons.ts";
+import { rolloutOf } from "./rollouts.ts";
+import { PlaceholderRoom, ScaleUps } from "./scale-up.ts";
 import type { QueueUsage, Snapshot } from "./snapshot.ts";
 import { clusterOf, queueUsage } from "./snapshot.ts";
 import { SchedulerState } from "./state.ts";
+import { type Unplaced, unplacedAmong } from "./unplaced.ts";
 import type { Eviction } from "./victims/eviction.ts";
 import { Preemption } from "./victims/preemption.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
@@ -25,6 +37,8 @@ import type { WorkloadInfo } from "./workload-info.ts";
 export interface CycleResult extends QueueUsage {
   admissions: Admission[];
   evictions: Eviction[];
+  /** The gangs for which a node autoscaler should add nodes. */
+  scaleUps: WorkloadInfo[];
   /** By claim UID, why each pending workload did not get all that it asks for. */
   explanations: Map<string, Explanation>;
   /** When a cycle may decide otherwise although nothing has changed. */
@@ -37,6 +51,8 @@ export interface CycleOptions {
   mostAdmissions: number;
   /** When a claim may next be tried, if its last admission could not be written. */
   notBefore?(uid: string): number | undefined;
+  /** Whether a node autoscaler can be asked for this workload now. */
+  mayScaleUp?: (workload: WorkloadInfo) => boolean;
 }
 
 /** One scheduling cycle: decides who is admitted and who is evicted. It writes nothing, and leaves the snapshot as it was. */
@@ -48,7 +64,9 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   // 2. Set aside those that are backing off, and those that no amount of waiting would admit.
   const pending = usage.pending.filter((workload) => cycle.isEligible(workload));
 
-  // 3. Consider the admitted gangs that have lost part of their minimum, and those for which others were evicted.
+  // 3. Consider the gangs whose new nodes have come, the admitted ones that lack nodes, and those for which others were evicted.
+  for (const workload of cycle.scaledUp) if (pending.includes(workload)) cycle.consider(workload);
+  for (const unplaced of unplacedAmong(usage.workloads, snapshot.nodes)) cycle.reclaimForUnplaced(unplaced);
   for (const workload of pending) if (workload.state === "admitted") cycle.consider(workload);
   for (const workload of pending) if (cycle.hasEvictedOthers(workload)) cycle.consider(workload);
 
@@ -75,6 +93,10 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
 
 /** The decisions of one cycle so far. */
 class Cycle {
+  /** The gangs that fit in the room that their placeholder pods have taken. */
+  readonly scaledUp: WorkloadInfo[];
+  private readonly placeholders: PlaceholderRoom;
+  private readonly scaleUps: ScaleUps;
   private readonly admitter: Admitter;
   private readonly backfill: Backfill;
   private readonly preemption: Preemption;
@@ -86,11 +108,15 @@ class Cycle {
 
   constructor(
     private readonly snapshot: Snapshot,
-    usage: QueueUsage,
+    private readonly usage: QueueUsage,
     private readonly state: SchedulerState,
     private readonly options: CycleOptions,
   ) {
-    this.admitter = new Admitter(clusterOf(snapshot, usage), state.packing.scoreFor(snapshot.nodes));
+    const cluster = clusterOf(snapshot, usage);
+    this.placeholders = new PlaceholderRoom(usage);
+    this.admitter = new Admitter(cluster, state.packing.scoreFor(snapshot.nodes));
+    this.scaledUp = this.placeholders.reserve(this.admitter);
+    this.scaleUps = new ScaleUps(this.admitter, options.mayScaleUp ?? (() => false));
     this.backfill = new Backfill(this.admitter, state.overtaken, snapshot.now - options.backfillMs);
     this.preemption = new Preemption(this.admitter, snapshot, usage, state.simulations);
   }
@@ -115,7 +141,8 @@ class Cycle {
       return false;
     }
     const problem = state === "waiting" ? this.lastingProblem(workload) : undefined;
-    if (problem) this.explain(workload, problem);
+    const needsNodes = problem?.reason === "NeverFits" && workload.quota.places;
+    if (problem) this.explain(workload, needsNodes ? this.orScaleUp(workload, problem) : problem);
     return !problem;
   }
 
@@ -130,8 +157,24 @@ class Cycle {
     if (!noFit) return;
     if (this.preemption.makeRoomFor(workload, needs, this.placer(workload).places))
       return this.explain(workload, PREEMPTING);
-    this.explain(workload, this.admitter.explain(workload, needs, noFit));
+    const cause = this.admitter.explain(workload, needs, noFit);
+    const problem = cause.reason === "NoRoom" ? this.orScaleUp(workload, cause) : cause;
+    const rollout = rolloutOf(workload, this.usage.workloads);
+    this.explain(workload, rollout ? duringRollout(problem, rollout) : problem);
     this.backfill.blocked(workload);
+  }
+
+  /** Takes cards back from borrowers for pods that kube-scheduler is to place, and keeps others off those cards meanwhile. */
+  reclaimForUnplaced({ workload, podSets }: Unplaced): void {
+    const { quota } = workload;
+    const gpus = this.admitter.gpusFor(workload, podSets);
+    if (!withinGuarantee(quota, 0) || this.preemption.isVictim(workload)) return;
+    // These pods are charged already, and preemption is for pods that are not.
+    const { reserved, promised } = quota;
+    charge(quota, -gpus);
+    this.preemption.makeRoomFor(workload, podSets, true);
+    charge(quota, gpus);
+    Object.assign(quota, { reserved, promised });
   }
 
   /** Adds members to the chosen groups of a gang that has its minimum. */
@@ -146,11 +189,13 @@ class Cycle {
   finish(): Omit<CycleResult, keyof QueueUsage> {
     const { now, version } = this.snapshot;
     this.admitter.close();
+    this.placeholders.restore();
     this.state.overtaken = this.backfill.overtaken;
     const isUnfinished = this.state.simulations.endCycle(version) || this.isFull();
     return {
       admissions: [...this.admitter.admissions.values()],
       evictions: this.preemption.evictions(),
+      scaleUps: this.scaleUps.workloads,
       explanations: this.explanations,
       wakeAt: isUnfinished ? now : Math.min(this.wakeAt, this.preemption.wakeAt),
     };
@@ -200,6 +245,10 @@ class Cycle {
     return this.preemption.isPreemptorStarting(workload) && !this.placer(workload).places;
   }
 
+  private orScaleUp(workload: WorkloadInfo, cause: Problem): Problem {
+    return this.scaleUps.request(workload) ? scalingUp(cause) : cause;
+  }
+
   private admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[]): NoFit | undefined {
     const { places, why } = this.placer(workload);
     const result = this.admitter.admit(workload, podSets, places);
@@ -215,6 +264,8 @@ class Cycle {
     const gpus = this.admitter.gpusFor(workload);
     if (workload.missingClass) return missingClass(workload.missingClass);
     if (gpus > quota.limit) return aboveLimit(quota, gpus);
+    const { incomplete } = workload.claim.spec;
+    if (incomplete) return { reason: PODS_MISSING, message: incomplete };
     const volume = podSets.find(({ problem, group }) => problem && minimumOf(group) > 0)?.problem;
     if (volume) return volume;
     if (this.placer(workload).places) return this.state.neverFits(workload, this.snapshot);

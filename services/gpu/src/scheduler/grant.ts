@@ -1,5 +1,5 @@
 import { sumBy } from "@remuda/core/resources";
-import { gpusIn, roundGpus, shareOf } from "@remuda/core/workload";
+import { countedGpusIn, gpusIn, roundGpus, shareOf } from "@remuda/core/workload";
 import { type Assignment, forget } from "../ledger/node-info.ts";
 import type { Demand } from "../placement/demand.ts";
 import type { Score } from "../placement/fit.ts";
@@ -16,8 +16,15 @@ export interface Grant {
 
 export type NoFit = { by: "quota" } | { by: "room"; unplaced: PodSetRequest };
 
-function cardShares(demand: Demand, assignment: Assignment): number[] {
-  return demand.cardRequests.map((request, i) => shareOf(request, assignment.portions[i]?.card.memoryMiB));
+/** The least that one pod counts as. A share in MiB is a whole card, unless the size of one is given. */
+export function gpusOfDemand({ shape, countedGpus }: Demand, cardMiB?: number): number {
+  return roundGpus(gpusIn(shape.gpus, cardMiB) + countedGpus);
+}
+
+function gpusOn({ cardRequests, countedGpus, shape }: Demand, { node, portions }: Assignment): number {
+  const shares = cardRequests.map((request, i) => shareOf(request, portions[i]?.card.memoryMiB));
+  const counted = countedGpus > 0 ? countedGpusIn(shape.requests, node.gpusPerUnit) : 0;
+  return roundGpus(sumBy(shares, (share) => share) + counted);
 }
 
 export function totalOf(grants: readonly { gpus: number }[]): number {
@@ -33,16 +40,18 @@ export function tryGrant(
 ): Grant[] | NoFit {
   if (!room) {
     const grants = podSets.flatMap((podSet) => {
-      const grant = { podSet, assignment: undefined, gpus: gpusIn(podSet.demand.shape.gpus) };
+      const grant = { podSet, assignment: undefined, gpus: gpusOfDemand(podSet.demand) };
       return Array.from({ length: podSet.count }, () => grant);
     });
     return withinLimit(quota, totalOf(grants)) ? grants : { by: "quota" };
   }
   const { placed, unplaced } = placeGang(room, podSets, score);
   if (!placed) return { by: "room", unplaced };
-  const grants = placed.map(({ podSet, assignment }) => {
-    return { podSet, assignment, gpus: totalOf(cardShares(podSet.demand, assignment).map((gpus) => ({ gpus }))) };
-  });
+  const grants = placed.map(({ podSet, assignment }) => ({
+    podSet,
+    assignment,
+    gpus: gpusOn(podSet.demand, assignment),
+  }));
   if (withinLimit(quota, totalOf(grants))) return grants;
   giveBack(placed);
   return { by: "quota" };

@@ -1,4 +1,3 @@
-import { oncePerObject } from "@remuda/core/resources";
 import type { NodeInfo } from "../ledger/node-info.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
@@ -23,14 +22,8 @@ export function placerOf(workload: WorkloadInfo, nodes: readonly NodeInfo[], nev
   if (why) return { places: false, why };
   if (state !== "waiting")
     return { places: quota.name !== undefined || claim.status?.members?.[0]?.node !== undefined };
-  if (!neverFits()) return REMUDA;
-
   // A claim whose queue is gone, and that fits no present node, is like any other pod.
-  if (quota.name === undefined) return { places: false };
-  const isSliced = slicedAmong(nodes).some((node) =>
-    podSets.some(({ demand }) => demand.cardRequests.length > 0 && demand.mayUse(node)),
-  );
-  return isSliced ? { places: false, why: "only time-sliced cards can serve it" } : REMUDA;
+  return quota.name === undefined && neverFits() ? { places: false } : REMUDA;
 }
 
 /** Whether only HAMi's nodes could take some of its pods. A pod gets a card there only if Remuda has chosen one. */
@@ -41,8 +34,6 @@ function needsHami({ podSets }: WorkloadInfo, nodes: readonly NodeInfo[]): boole
     return cards > 0 && !nodes.some((node) => !node.shares && suits(node)) && nodes.some(suits);
   });
 }
-
-const slicedAmong = oncePerObject((nodes: readonly NodeInfo[]) => nodes.filter(({ timeSliced }) => timeSliced));
 
 export function needsChosenCards({ podSets }: WorkloadInfo): boolean {
   return podSets.some(({ shape, demand }) => shape.cards !== undefined || demand.needsChoice);

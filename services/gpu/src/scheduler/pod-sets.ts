@@ -5,6 +5,7 @@ import type { PodTraits } from "../ledger/node-info.ts";
 import { traitsOfGroup } from "../ledger/traits.ts";
 import { Demand, demandOf } from "../placement/demand.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
+import type { DeviceCatalog } from "./device-needs.ts";
 import type { Storage } from "./volumes.ts";
 import { exclusiveVolumesOf, volumeNeeds } from "./volumes.ts";
 
@@ -27,7 +28,7 @@ export interface PodSetInfo {
 const LATE_LABEL =
   /^(job-name|controller-uid|batch\.kubernetes\.io\/|jobset\.sigs\.k8s\.io\/|ray\.io\/worker-group-replica)/;
 
-export function podSetInfos(claim: GpuClaim, storage: Storage): PodSetInfo[] {
+export function podSetInfos(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): PodSetInfo[] {
   const { metadata, spec, status } = claim;
   const users = (name: string): number =>
     sumBy(spec.groups, ({ shape, count }) => (shape.volumeClaims?.includes(name) ? count : 0));
@@ -39,14 +40,15 @@ export function podSetInfos(claim: GpuClaim, storage: Storage): PodSetInfo[] {
     const traits = { ...traitsOfGroup(claim, group.name, digest, shape), exclusiveVolumes };
     const volumes = group.count > 0 ? volumeNeeds(shape, metadata.namespace ?? "", users, storage) : [];
     const volumeAffinity = volumes.flatMap(({ terms }) => (terms ? [terms] : []));
+    const needs = devices.needsOf(shape, metadata.namespace ?? "", group.count);
     return {
       group,
       digest,
       shape,
       traits,
-      demand: demandOf(volumeAffinity.length > 0 ? { ...shape, volumeAffinity } : shape),
-      problem: volumes.find(({ problem }) => problem)?.problem,
-      unknown: volumes.find(({ unknown }) => unknown)?.unknown ?? unknownIn(shape, traits.labels),
+      demand: demandOf(volumeAffinity.length > 0 ? { ...needs.shape, volumeAffinity } : needs.shape),
+      problem: volumes.find(({ problem }) => problem)?.problem ?? needs.problem,
+      unknown: volumes.find(({ unknown }) => unknown)?.unknown ?? needs.unknown ?? unknownIn(shape, traits.labels),
     };
   });
 }
@@ -55,9 +57,7 @@ export function requestFor({ group, demand, traits }: PodSetInfo, count: number)
   return { group: group.name, demand, traits, count };
 }
 
-function unknownIn({ resourceClaims, spread = [], podAffinity = [] }: PodShape, labels: Labels): string | undefined {
-  if (resourceClaims) return "it has resourceClaims";
-
+function unknownIn({ spread = [], podAffinity = [] }: PodShape, labels: Labels): string | undefined {
   // kube-scheduler would see one domain for a pinned pod, and so too few.
   const needsDomains = ({ minDomains = 1, nodeAffinityPolicy }: SpreadConstraint): boolean =>
     minDomains > 1 && nodeAffinityPolicy !== "Ignore";

@@ -35,6 +35,19 @@ export function missingClass(name: string): Problem {
   return { reason: "PriorityClassNotFound", message: `PriorityClass ${name} does not exist` };
 }
 
+export const PODS_MISSING = "PodsMissing";
+
+/** `cause` says why the present nodes will not do. */
+export function scalingUp(cause: Problem): Problem {
+  return { reason: "ScalingUp", message: `the node autoscaler has been asked for nodes, since ${cause.message}` };
+}
+
+/** For the new pod of a Deployment whose old pods hold GPUs. */
+export function duringRollout({ reason, message }: Problem, deployment: string): Problem {
+  const cause = `the rolling update of Deployment ${deployment} may be keeping its old pods until this one runs`;
+  return { reason, message: `${message}; ${cause}: set its maxSurge to 0 and maxUnavailable to 1, or free more GPUs` };
+}
+
 export function aboveLimit({ name, limit }: Quota, gpus: number): Problem {
   return {
     reason: "AboveLimit",

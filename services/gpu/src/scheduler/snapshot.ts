@@ -1,26 +1,17 @@
-import {
-  GpuClaim,
-  GpuQueue,
-  oncePerObject,
-  PodDisruptionBudget,
-  PriorityClass,
-  queueFor,
-} from "@remuda/core/resources";
+import { GpuClaim, GpuQueue, oncePerObject, PodDisruptionBudget, queueFor } from "@remuda/core/resources";
 import type { NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
+import { isPlaceholder } from "../ledger/pods.ts";
 import type { Cluster } from "../placement/peers/rule.ts";
 import { inQueueOrder } from "./order/index.ts";
 import type { Quota } from "./quota.ts";
 import { charge, quotaOf } from "./quota.ts";
-import type { Storage } from "./volumes.ts";
-import type { WorkloadInfo } from "./workload-info.ts";
+import type { Referents, WorkloadInfo } from "./workload-info.ts";
 import { workloadInfo } from "./workload-info.ts";
 
 /** All that a scheduling cycle decides from. */
-export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels"> {
+export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels">, Referents {
   claims: readonly GpuClaim[];
   queues: readonly GpuQueue[];
-  classes: readonly PriorityClass[];
-  storage: Storage;
   budgetsIn: (namespace: string) => readonly PodDisruptionBudget[];
   /** Changes whenever an empty cluster would look different. */
   epoch: number;
@@ -36,10 +27,13 @@ export interface QueueUsage {
   pending: WorkloadInfo[];
   /** The pods that no claim lists, each with the queue that is charged for it. */
   unbooked: { quota: Quota; assignment: UnbookedAssignment }[];
+  /** The pods that stand in for a claim's, which are charged to nobody. */
+  placeholders: UnbookedAssignment[];
 }
 
 /** Who holds what, and who is next. An admitted claim stays with the queue that admitted it while that queue exists. */
-export function queueUsage({ nodes, claims, queues, classes, storage }: Snapshot): QueueUsage {
+export function queueUsage(snapshot: Snapshot): QueueUsage {
+  const { nodes, claims, queues } = snapshot;
   const none = quotaOf(undefined);
   const quotas = new Map<string | undefined, Quota>([[undefined, none]]);
   for (const { metadata, spec } of queues) quotas.set(metadata.name, quotaOf(metadata.name, spec));
@@ -52,18 +46,20 @@ export function queueUsage({ nodes, claims, queues, classes, storage }: Snapshot
   const workloads = claims.map((claim) => {
     const { members, lifecycle } = claim.status ?? {};
     const quota = quotaFor(claim.metadata.namespace, members?.length ? lifecycle?.queue : undefined);
-    const workload = workloadInfo(claim, quota, classes, storage);
+    const workload = workloadInfo(claim, quota, snapshot);
     charge(quota, workload.held);
     return workload;
   });
 
-  const unbooked = nodes
-    .flatMap((node) => node.unbooked)
+  const unlisted = nodes.flatMap((node) => node.unbooked);
+  const placeholders = unlisted.filter(({ pod }) => isPlaceholder(pod));
+  const unbooked = unlisted
+    .filter(({ pod }) => !isPlaceholder(pod))
     .map((assignment) => ({ quota: quotaFor(assignment.pod.metadata.namespace), assignment }));
   for (const { quota, assignment } of unbooked) charge(quota, assignment.gpus);
 
   const pending = workloads.filter(({ wantsMore }) => wantsMore).sort(inQueueOrder);
-  return { quotas, workloads, pending, unbooked };
+  return { quotas, workloads, pending, unbooked, placeholders };
 }
 
 const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>

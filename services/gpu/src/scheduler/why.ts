@@ -2,7 +2,7 @@ import type { Problem } from "@remuda/core/controller";
 import type { GpuWhy } from "@remuda/core/events";
 import type { GpuClaim } from "@remuda/core/resources";
 import { sumBy } from "@remuda/core/resources";
-import { gpusIn, grantOf, ifAny } from "@remuda/core/workload";
+import { gpusOfShape, grantOf, ifAny } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { idleMilli, type NodeInfo } from "../ledger/node-info.ts";
 import { type Demand } from "../placement/demand.ts";
@@ -28,7 +28,7 @@ export function why(claim: GpuClaim, snapshot: Snapshot, problem: Problem | unde
       name,
       count,
       granted: grantOf(claim.status, name),
-      gpusPerPod: gpusIn(shape.gpus),
+      gpusPerPod: gpusOfShape(shape),
       bestNode: bestNode(snapshot.nodes, demand),
       cordoned: ifAny(cordonedFor(snapshot.nodes, demand).slice(0, 10)),
     })),

@@ -1,8 +1,10 @@
 import type { ClaimGroup, ClaimStatus } from "@remuda/core/resources";
 import { controllerOf, GpuClaim, hashJson, oncePerObject, PriorityClass, sumBy } from "@remuda/core/resources";
-import { gpusIn, grantOf, minimumOf, roundGpus } from "@remuda/core/workload";
+import { grantOf, minimumOf, roundGpus } from "@remuda/core/workload";
 import { heldBy, membersOf, phaseOf } from "../ledger/claim-status.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
+import type { DeviceCatalog } from "./device-needs.ts";
+import { gpusOfDemand } from "./grant.ts";
 import type { PodSetInfo } from "./pod-sets.ts";
 import { podSetInfos, requestFor } from "./pod-sets.ts";
 import type { Quota } from "./quota.ts";
@@ -27,8 +29,8 @@ export interface ClaimInfo {
   nodeClass: string;
   /** Whether it waits, or has fewer members than its spec asks for. */
   wantsMore: boolean;
-  /** A pod that is not ours, booked through the webhook. It is never evicted and evicts nobody. */
-  isBarePod: boolean;
+  /** The claim of a pod of `EXEMPT_GROUP`. It is never evicted and evicts nobody. */
+  isExempt: boolean;
   /** Whether its own constraints make its place depend on its namespace or its labels. */
   selectsPods: boolean;
 }
@@ -45,13 +47,15 @@ export interface WorkloadInfo extends ClaimInfo {
 /** A gang that has been rolled back this often would most likely evict others for nothing. */
 const MOST_FAILED_STARTS = 3;
 
-const claimInfos = oncePerObject((storage: Storage) => oncePerObject((claim: GpuClaim) => claimInfo(claim, storage)));
+const claimInfos = oncePerObject((storage: Storage) =>
+  oncePerObject((devices: DeviceCatalog) => oncePerObject((claim: GpuClaim) => claimInfo(claim, storage, devices))),
+);
 
-function claimInfo(claim: GpuClaim, storage: Storage): ClaimInfo {
+function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): ClaimInfo {
   const { metadata, status } = claim;
   const phase = phaseOf(status);
   const state = phase === "Queued" ? "waiting" : phase === "Admitted" ? "admitted" : "leaving";
-  const podSets = podSetInfos(claim, storage);
+  const podSets = podSetInfos(claim, storage, devices);
   const needs = podSets
     .map((podSet) => requestFor(podSet, lacking(podSet.group, status)))
     .filter(({ count }) => count > 0);
@@ -65,9 +69,9 @@ function claimInfo(claim: GpuClaim, storage: Storage): ClaimInfo {
     podSets,
     needs,
     signature: needs.map(({ group, demand, count }) => `${count} ${demand.digest} ${group}`).join(),
-    nodeClass: needs.map(({ demand }) => (demand.cardRequests.length > 0 ? demand.nodeClass : "")).join(""),
+    nodeClass: needs.map(({ demand }) => (gpusOfDemand(demand) > 0 ? demand.nodeClass : "")).join(""),
     wantsMore: wantsMore(claim),
-    isBarePod: controllerOf(claim)?.kind === "Pod",
+    isExempt: controllerOf(claim)?.kind === "Pod" && !claim.spec.workload,
     selectsPods: podSets.some(
       ({ shape, traits }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread ?? traits.exclusiveVolumes,
     ),
@@ -87,14 +91,16 @@ function lacking(group: ClaimGroup, status: ClaimStatus | undefined): number {
   return status?.started?.includes(group.name) ? 0 : Math.min(minimumOf(group), grantOf(status, group.name)) - has;
 }
 
+/** The objects that a claim's shapes refer to. */
+export interface Referents {
+  classes: readonly PriorityClass[];
+  storage: Storage;
+  devices: DeviceCatalog;
+}
+
 /** A gang has the highest priority that any of its pods has. */
-export function workloadInfo(
-  claim: GpuClaim,
-  quota: Quota,
-  classes: readonly PriorityClass[],
-  storage: Storage,
-): WorkloadInfo {
-  const info = claimInfos(storage)(claim);
+export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, devices }: Referents): WorkloadInfo {
+  const info = claimInfos(storage)(devices)(claim);
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
   for (const { shape } of claim.spec.groups) {
@@ -118,11 +124,11 @@ export function workloadInfo(
     signature: info.signature,
     nodeClass: info.nodeClass,
     wantsMore: info.wantsMore,
-    isBarePod: info.isBarePod,
+    isExempt: info.isExempt,
     selectsPods: info.selectsPods,
     quota,
     priority: highest?.value ?? 0,
-    preempts: highest?.preemptionPolicy !== "Never" && !info.isBarePod && !keepsFailing,
+    preempts: highest?.preemptionPolicy !== "Never" && !info.isExempt && !keepsFailing,
     missingClass,
   };
 }
@@ -134,5 +140,5 @@ export const labelsKey = oncePerObject((podSets: readonly PodSetInfo[]): string 
 
 /** The least that pods can count as: a share in MiB is smallest on the largest card. */
 export function leastGpus(podSets: readonly PodSetRequest[], largestMiB: number): number {
-  return roundGpus(sumBy(podSets, ({ demand, count }) => count * gpusIn(demand.shape.gpus, largestMiB)));
+  return roundGpus(sumBy(podSets, ({ demand, count }) => count * gpusOfDemand(demand, largestMiB)));
 }

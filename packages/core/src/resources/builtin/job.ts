@@ -7,7 +7,12 @@ const count = z.number().optional();
 
 const schema = z.object({
   ...envelope,
-  spec: z.object({ suspend: z.boolean().optional(), parallelism: count, completions: count }),
+  spec: z.object({
+    suspend: z.boolean().optional(),
+    parallelism: count,
+    completions: count,
+    activeDeadlineSeconds: count,
+  }),
   status: z
     .object({
       active: count,
@@ -15,6 +20,7 @@ const schema = z.object({
       terminating: count,
       succeeded: count,
       failed: count,
+      failedIndexes: z.string().optional(),
       startTime: z.string().optional(),
       completionTime: z.string().optional(),
       conditions: builtinConditions.optional(),

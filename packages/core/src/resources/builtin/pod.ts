@@ -51,6 +51,7 @@ const schema = z.object({
     schedulingGates: z.array(z.object({ name: z.string() })).optional(),
     ...schedulingFields,
     priority: z.number().optional(),
+    priorityClassName: z.string().optional(),
     terminationGracePeriodSeconds: z.number().optional(),
     overhead: stringMap.optional(),
     resources: resources.optional(),

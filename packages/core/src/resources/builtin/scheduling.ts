@@ -57,6 +57,13 @@ export const containerPorts = z.array(
   z.object({ containerPort: z.number().optional(), hostPort: z.number().optional(), hostIP: text, protocol: text }),
 );
 
+/** One of the two is set. */
+export const podResourceClaim = z.object({
+  name: z.string(),
+  resourceClaimName: text,
+  resourceClaimTemplateName: text,
+});
+
 export const schedulingFields = {
   nodeSelector: stringMap.optional(),
   affinity: z
@@ -70,5 +77,5 @@ export const schedulingFields = {
   tolerations: tolerations.optional(),
   hostNetwork: z.boolean().optional(),
   volumes: z.array(volume).optional(),
-  resourceClaims: z.array(z.object({ name: z.string() })).optional(),
+  resourceClaims: z.array(podResourceClaim).optional(),
 };

@@ -88,6 +88,13 @@ const status = z.object({
 });
 export type ClaimStatus = z.infer<typeof status>;
 
+const plainWorkload = z.object({
+  kind: z.string().describe("Job, Deployment, StatefulSet, PodGroup or Pod."),
+  name: z.string(),
+  revision: z.string().optional().describe("Of a Deployment's pod, the hash of its template."),
+});
+export type PlainWorkloadRef = z.infer<typeof plainWorkload>;
+
 const schema = z
   .object({
     ...envelope,
@@ -99,6 +106,11 @@ const schema = z
         .meta(rules({ rule: "self == oldSelf", message: "cannot be changed" })),
       groups: z.array(group).max(MOST_GROUPS).meta(keyedBy("name")),
       partial: z.boolean().optional().describe("The workload also has pods that began without a booking."),
+      workload: plainWorkload.optional().describe("Whose pods these are, if the webhook gated them."),
+      incomplete: z
+        .string()
+        .optional()
+        .describe("Set while it cannot be admitted, as some pods have yet to be made: why."),
       evictionsSeen: int32.optional().describe("The last status.eviction.count that the owner has acted on."),
     }),
     status: status.optional(),

@@ -1,6 +1,6 @@
 import { GpuClaim } from "./claim.ts";
 import { GpuDevice } from "./device.ts";
-import { ResourceClaim, ResourceSlice } from "./dra.ts";
+import { DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice } from "./dra.ts";
 import { GpuQueue } from "./queue.ts";
 
 export * from "./claim.ts";
@@ -17,5 +17,7 @@ export const gpuKinds = {
   gpuQueue: GpuQueue,
   gpuClaim: GpuClaim,
   resourceSlice: ResourceSlice,
+  resourceClaimTemplate: ResourceClaimTemplate,
+  deviceClass: DeviceClass,
   resourceClaim: ResourceClaim,
 };

@@ -28,6 +28,12 @@ const spec = z
       .enum(["Remuda", "Scheduler"])
       .optional()
       .describe("Scheduler admits on quota alone and lets kube-scheduler choose, for node pools that scale from zero."),
+    scaleUp: z
+      .enum(["Auto", "ProvisioningRequest", "PlaceholderPods", "Never"])
+      .optional()
+      .describe(
+        "How a waiting gang asks a node autoscaler for nodes. Auto, the default, goes by the APIs that are served.",
+      ),
     startTimeoutSeconds: int32
       .min(1)
       .optional()

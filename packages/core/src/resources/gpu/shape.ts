@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   nodeSelectorTerm,
   podAffinityTerm,
+  podResourceClaim,
   preferredNodes,
   spreadConstraint,
   tolerations,
@@ -61,7 +62,7 @@ export const podShape = z
     spread: z.array(spreadConstraint).optional(),
     volumeClaims: names.describe("The PersistentVolumeClaims that it mounts."),
     ephemeralVolumes: z.array(z.object({ storageClassName: text })).optional(),
-    resourceClaims: z.boolean().optional().describe("It asks for devices through DRA."),
+    resourceClaims: z.array(podResourceClaim).optional().describe("The devices that it asks for through DRA."),
     priorityClassName: text,
   })
   .describe("All that decides where a pod fits.");

@@ -1,33 +1,42 @@
-import { InvalidSpec, readPodTemplate } from "@remuda/core/resources";
-import { asksFor, gated, NVIDIA, namesOtherScheduler, shapeOf } from "@remuda/core/workload";
+import { InvalidSpec, type PodTemplate } from "@remuda/core/resources";
+import { gated, shapeOf, withoutNodeName } from "@remuda/core/workload";
 import { z } from "zod";
-import { BARE_POD_GROUP } from "../../ledger/pods.ts";
 
-export const admissionReview = z.object({ request: z.object({ uid: z.string(), object: z.unknown() }) });
+export const admissionReview = z.object({
+  request: z.object({ uid: z.string(), operation: z.string(), namespace: z.string(), object: z.unknown() }),
+});
+export type AdmissionRequest = z.infer<typeof admissionReview>["request"];
 
-/** The answer to the creation of one pod: a patch that gates it, or a denial that names the field. */
-export function review({ uid, object }: z.infer<typeof admissionReview>["request"]): object {
-  const response = { uid, ...decide(object, uid) };
-  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response };
+export type Verdict =
+  | { allowed: true; patchType?: "JSONPatch"; patch?: string }
+  | { allowed: false; status: { code: number; message: string } };
+
+export function answer({ uid }: AdmissionRequest, verdict: Verdict): object {
+  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...verdict } };
 }
 
-/** A pod has no UID yet, so its gang is named after the request. */
-function decide(object: unknown, gang: string): object {
+export function refusal(code: 403 | 422, message: string): Verdict {
+  return { allowed: false, status: { code, message } };
+}
+
+/** The verdict of `decide`, or the refusal of a pod that it finds invalid, which names the field. */
+export async function orRefusal(decide: () => Promise<Verdict> | Verdict): Promise<Verdict> {
   try {
-    const pod = readPodTemplate(object, "");
-    if (!asksFor(pod, NVIDIA) || namesOtherScheduler(pod)) return { allowed: true };
-    const { metadata, spec } = gated(pod, gang, BARE_POD_GROUP, shapeOf(pod, ""));
-    const fields = {
-      "/metadata/labels": metadata?.labels,
-      "/metadata/annotations": metadata?.annotations,
-      "/spec/schedulingGates": spec.schedulingGates,
-      "/spec/containers": spec.containers,
-      "/spec/initContainers": spec.initContainers,
-    };
-    const patch = Object.entries(fields).flatMap(([path, value]) => (value ? [{ op: "add", path, value }] : []));
-    return { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
+    return await decide();
   } catch (error) {
     if (!(error instanceof InvalidSpec)) throw error;
-    return { allowed: false, status: { code: 422, message: error.message } };
+    return refusal(422, error.message);
   }
+}
+
+/** Allows a pod with the patch that gates it. One that cannot be booked is an `InvalidSpec`. */
+export function gating(pod: PodTemplate, gang: string, group: string): Verdict {
+  const { metadata, spec } = gated(pod, gang, group, shapeOf(withoutNodeName(pod), ""));
+  const fields = {
+    "/metadata/labels": metadata?.labels,
+    "/metadata/annotations": metadata?.annotations,
+    "/spec": spec,
+  };
+  const patch = Object.entries(fields).map(([path, value]) => ({ op: "add", path, value }));
+  return { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
 }

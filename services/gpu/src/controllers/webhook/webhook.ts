@@ -1,14 +1,17 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
-import type { Factory } from "@remuda/core/controller";
+import { type Factory, LoopTimer } from "@remuda/core/controller";
 import { keepRunning, type Log, pause, readAll, untilAborted } from "@remuda/core/kube";
-import { containsJson, type Ref, Secret } from "@remuda/core/resources";
+import { containsJson, hashJson, type Ref, Secret, sameJson } from "@remuda/core/resources";
 import { type CommonSettings, inject, injectable, type Readiness, tokens } from "@remuda/core/service";
+import { isHamiNode } from "../../devices/hami/index.ts";
 import { type Settings, settingsToken } from "../../settings.ts";
 import { isGood, issue } from "./certificate.ts";
+import { PodAdmission } from "./pod-admission.ts";
 import { WebhookConfiguration, webhooksFor } from "./registration.ts";
-import { admissionReview, review } from "./review.ts";
+import { admissionReview, answer } from "./review.ts";
 
+const WRITTEN = "remuda.dev/webhooks-digest";
 const RECHECK_MS = 30_000;
 const AWAIT_MS = 250;
 const LINGER_MS = 1000;
@@ -22,6 +25,7 @@ const encode = (text: string): string => Buffer.from(text).toString("base64");
 @injectable()
 export class Webhook {
   private serving: string | undefined;
+  private hasSynced = false;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -30,6 +34,7 @@ export class Webhook {
     @inject(tokens.signal) private readonly stopping: AbortSignal,
     @inject(tokens.settings) private readonly common: CommonSettings,
     @inject(settingsToken) private readonly settings: Settings,
+    @inject(PodAdmission) private readonly admission: PodAdmission,
   ) {}
 
   register(name: string): void {
@@ -49,8 +54,21 @@ export class Webhook {
       }
       await pause(isGood(cert, this.hostOf(ref), new Date()) ? RECHECK_MS : AWAIT_MS, signal);
     });
+
+    const timer = new LoopTimer();
+    const { core, gpu } = this.factory;
+    gpu.gpuQueue.cache.listen((before, after) => {
+      if (!sameJson(before?.spec.namespaces, after?.spec.namespaces)) timer.fire();
+    });
+    core.node.cache.listen((before, after) => {
+      if (Boolean(before && isHamiNode(before)) !== Boolean(after && isHamiNode(after))) timer.fire();
+    });
     this.factory.whileActive("registering the webhook", async (signal) => {
-      for (; !signal.aborted; await pause(RECHECK_MS, signal)) await this.announce(ref, await this.provide(ref));
+      while (!signal.aborted) {
+        timer.reset();
+        await this.announce(ref, await this.provide(ref));
+        await timer.wait(Date.now() + RECHECK_MS, signal);
+      }
     });
   }
 
@@ -78,17 +96,27 @@ export class Webhook {
     const existing = await configurations.get({ name });
     if (!existing) throw new Error(`MutatingWebhookConfiguration ${name} does not exist; create it empty`);
     const url = this.settings.GPU_WEBHOOK_URL;
-    const wanted = {
-      webhooks: webhooksFor(url ? { url } : { service: { namespace, name } }, caBundle, this.common.NAMESPACES),
+    const scope = {
+      served: this.common.NAMESPACES,
+      queues: this.factory.gpu.gpuQueue.cache.listValid(),
+      hasHamiNodes: this.factory.core.node.cache.list().some(isHamiNode),
     };
+    const webhooks = webhooksFor(url ? { url } : { service: { namespace, name } }, caBundle, scope);
+    // Without the digest, a selector that has been emptied would count as contained in the stored one.
+    const annotations = { [WRITTEN]: hashJson(webhooks, 16) };
+    const wanted = { metadata: { annotations }, webhooks };
     if (!containsJson(existing, wanted)) await configurations.patchIfUnchanged(existing.metadata, wanted);
   }
 
   private async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
       const body = await readAll(request, LARGEST_BODY);
-      const answer = review(admissionReview.parse(JSON.parse(body)).request);
-      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
+      const review = admissionReview.parse(JSON.parse(body)).request;
+      // Before the caches are filled, every namespace would seem to have no queue.
+      if (this.factory.unsynced.length > 0 && !this.hasSynced) return void response.writeHead(503).end();
+      this.hasSynced = true;
+      const verdict = await this.admission.decide(review);
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer(review, verdict)));
     } catch (error) {
       this.log.warn({ err: error }, "could not answer an admission review");
       response.writeHead(400).end();

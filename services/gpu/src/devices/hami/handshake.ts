@@ -1,8 +1,7 @@
 import { timestamp } from "@remuda/core/resources";
-import { cardRequestsOf, memoryOn } from "@remuda/core/workload";
-import { encodeAllocation } from "../allocation.ts";
+import { allocatedTo, encodeAllocation } from "../allocation.ts";
 import type { Handshake } from "../backend.ts";
-import { HAMI_ALLOCATED, HAMI_REGISTER } from "./register.ts";
+import { HAMI_ALLOCATED, HAMI_REGISTER, HAMI_TO_ALLOCATE } from "./register.ts";
 
 const NODE_LOCK = "hami.io/mutex.lock";
 const ASSIGNED_NODE = "hami.io/vgpu-node";
@@ -25,30 +24,15 @@ export const handshake: Handshake = {
   }),
 
   annotationsFor({ spec }, shape, node, cards, now) {
-    const requests = cardRequestsOf(shape.gpus ?? []);
-    const containers = [...(spec.initContainers ?? []), ...spec.containers].map(({ name }) => {
-      const {
-        memoryMiB = 0,
-        memoryPercent = 0,
-        cores = 0,
-      } = shape.gpus?.find(({ container }) => container === name) ?? {};
-      const size = { memoryMiB, memoryPercent, cores };
-      const own = cards.filter((_, i) => requests[i]?.containers.includes(name));
-      // The limiter takes 0 MiB for no limit at all.
-      return own.map((card) => ({
-        uuid: card.uuid ?? "",
-        memoryMiB: Math.max(memoryOn(size, card.memoryMiB), 1),
-        cores,
-      }));
-    });
-    const allocation = encodeAllocation(containers);
+    const containers = [...(spec.initContainers ?? []), ...spec.containers];
+    const allocation = encodeAllocation(containers.map(({ name }) => allocatedTo(name, shape, cards)));
     const seconds = String(Math.floor(now.getTime() / 1000));
     return {
       [ASSIGNED_NODE]: node,
       "hami.io/vgpu-time": seconds,
       "hami.io/bind-time": seconds,
       "hami.io/bind-phase": "allocating",
-      "hami.io/vgpu-devices-to-allocate": allocation,
+      [HAMI_TO_ALLOCATE]: allocation,
       [HAMI_ALLOCATED]: allocation,
     };
   },

@@ -1,5 +1,7 @@
+import type { Node } from "@remuda/core/resources";
 import { addAnnotatedUses } from "../allocation.ts";
 import type { DeviceBackend } from "../backend.ts";
+import { allocatableGpus } from "../stock/index.ts";
 import { handshake } from "./handshake.ts";
 import { HAMI_ALLOCATED, hamiReport } from "./register.ts";
 
@@ -7,7 +9,14 @@ import { HAMI_ALLOCATED, hamiReport } from "./register.ts";
 export const hami: DeviceBackend = {
   source: "HAMi",
   manages: ({ node }) => handshake.isUsedBy(node),
-  readCards: ({ node }) => hamiReport(node.metadata.annotations ?? {}),
+  readCards: ({ node }) => ({
+    ...hamiReport(node.metadata.annotations ?? {}),
+    offersNoCard: allocatableGpus(node) === 0,
+  }),
   addUnbooked: (cards, pods) => addAnnotatedUses(HAMI_ALLOCATED, cards, pods),
   handshake,
 };
+
+export function isHamiNode(node: Node): boolean {
+  return handshake.isUsedBy(node);
+}

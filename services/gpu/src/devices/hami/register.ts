@@ -4,6 +4,7 @@ import { literal, Malformed, type Report, readCards, splitRecords } from "../rep
 
 export const HAMI_REGISTER = "hami.io/node-nvidia-register";
 export const HAMI_ALLOCATED = "hami.io/vgpu-devices-allocated";
+export const HAMI_TO_ALLOCATE = "hami.io/vgpu-devices-to-allocate";
 const CORDON = "hami.io/device-cordon";
 
 export function hamiReport(annotations: Readonly<Record<string, string>>): Report {

@@ -1,13 +1,9 @@
 import type { Labels } from "@remuda/core/resources";
-import { keyOf, type Node, nameSuffix, type Pod, toUnits } from "@remuda/core/resources";
-import { NVIDIA, requestsOf } from "@remuda/core/workload";
+import { keyOf, type Node, type Pod, toUnits } from "@remuda/core/resources";
+import { MIG_SLICES, migSlicesOf, NVIDIA, type Requests, requestsOf, SHARED_GPU } from "@remuda/core/workload";
 import type { DeviceBackend, InventoryCard, NodeFacts } from "../backend.ts";
-import type { Report, Reported } from "../report.ts";
+import { MOST_CARDS, ordinalName, type Report, type Reported } from "../report.ts";
 import { cardLabels } from "./labels.ts";
-
-const MOST_CARDS = 256;
-
-const SHARED = `${NVIDIA.count}.shared`;
 
 /** NVIDIA's own device plugin, with the labels of GPU feature discovery or of a cloud. */
 export const stock: DeviceBackend = {
@@ -22,13 +18,10 @@ function addByCount(cards: readonly InventoryCard[], pods: readonly Pod[]): unde
   const vacant = cards
     .filter(({ holds, closed }) => holds.length === 0 && !closed)
     .sort((a, b) => Number(a.healthy) - Number(b.healthy));
-  const units = vacant.flatMap((card) => Array.from({ length: Math.min(card.slots, 100) }, () => card));
   for (const pod of pods) {
     const count = requestsOf(pod)[NVIDIA.count] ?? 0;
-    for (const card of count > 0 ? units.splice(-count) : []) {
-      const [memoryMiB, cores] = [Math.floor(card.memoryMiB / card.slots), Math.floor(100 / card.slots)];
-      card.unbooked.push({ name: keyOf(pod.metadata), memoryMiB, cores });
-    }
+    for (const card of count > 0 ? vacant.splice(-count) : [])
+      card.unbooked.push({ name: keyOf(pod.metadata), memoryMiB: card.memoryMiB, cores: 100 });
   }
 }
 
@@ -36,8 +29,13 @@ export function allocatableGpus(node: Node): number {
   return toUnits(node.status?.allocatable?.[NVIDIA.count] ?? 0);
 }
 
-function stockName(node: string, index: number): string {
-  return `${node.length > 240 ? `${node.slice(0, 230)}x-${nameSuffix(node)}` : node}-gpu-${index}`;
+/** What a unit of each MIG profile that a node offers is of a card. The A30 has 4 compute slices, and the rest 7. */
+function migProfilesOf(allocatable: Labels, model: string, replicas: number): Requests {
+  const slices = /\bA30\b/.test(model) ? 4 : MIG_SLICES;
+  const offered = Object.keys(allocatable).filter((name) => migSlicesOf(name) && toUnits(allocatable[name] ?? 0) > 0);
+  return Object.fromEntries(
+    offered.map((name) => [name, (migSlicesOf(name) ?? 0) / slices / (name.endsWith(".shared") ? replicas : 1)]),
+  );
 }
 
 /**
@@ -51,32 +49,32 @@ function stockReport({ node, devices, members }: NodeFacts): Report {
 
   // 1. Count the cards of each sort. Shared ones that are renamed leave `nvidia.com/gpu` to whole cards.
   const replicas = Math.max(labels.replicas, 1);
-  const slots = units(capacity, SHARED) > 0 ? 1 : replicas;
+  const slots = units(capacity, SHARED_GPU) > 0 ? 1 : replicas;
   const working = Math.floor(allocatableGpus(node) / slots);
   const held = new Set(members.flatMap(({ member }) => member.cards ?? []));
   const highest = Math.max(0, ...[...held].map((name) => Number(/-gpu-(\d+)$/.exec(name)?.[1] ?? -1) + 1));
   const plain = Math.max(Math.floor(units(capacity, NVIDIA.count) / slots), working, highest);
-  const renamed = Math.floor(units(capacity, SHARED) / replicas);
-  const hasMig = Object.keys(allocatable).some(
-    (name) => name.startsWith("nvidia.com/mig-") && units(allocatable, name) > 0,
-  );
-  const offersNone = working === 0 && !hasMig && units(allocatable, SHARED) === 0;
+  const renamed = Math.floor(units(capacity, SHARED_GPU) / replicas);
+  const profiles = migProfilesOf(allocatable, labels.model, replicas);
+  const hasMig = Object.keys(profiles).length > 0;
+  const offersNone = working === 0 && !hasMig && units(allocatable, SHARED_GPU) === 0;
   // With no count in its labels, only the devices remember the cards of a node that has lost its plugin.
   const remembered = offersNone ? devices.filter(({ status }) => status?.source === "Stock").length : 0;
   const count = Math.min(Math.max(labels.count, plain + renamed, remembered), MOST_CARDS);
 
   const cards = Array.from({ length: count }, (_, index): Reported => {
-    const name = stockName(node.metadata.name, index);
+    const name = ordinalName(node.metadata.name, index);
     return { name, index, type: labels.model, slots, memoryMiB: labels.memoryMiB, cores: 100, numa: 0, healthy: true };
   });
 
   // 2. Close the last ones, if they are offered under other names.
   for (const card of cards.slice(plain, plain + renamed)) {
-    const healthy = (card.index - plain + 1) * replicas <= units(allocatable, SHARED);
-    Object.assign(card, { closed: true, healthy, slots: replicas, offeredAs: `time slices, as ${SHARED}` });
+    const healthy = (card.index - plain + 1) * replicas <= units(allocatable, SHARED_GPU);
+    Object.assign(card, { closed: true, healthy, slots: replicas, countedAs: [SHARED_GPU] });
   }
   if (hasMig)
-    for (const card of cards.slice(plain + renamed)) Object.assign(card, { closed: true, offeredAs: "MIG slices" });
+    for (const card of cards.slice(plain + renamed))
+      Object.assign(card, { closed: true, countedAs: Object.keys(profiles) });
 
   // 3. Of the rest, those that were unhealthy before are blamed first, and those that are held last.
   const wasUnhealthy = new Set(
@@ -86,10 +84,18 @@ function stockReport({ node, devices, members }: NodeFacts): Report {
   const open = cards.filter(({ closed }) => !closed).sort((a, b) => rank(a) - rank(b) || b.index - a.index);
   for (const card of open.slice(0, Math.max(open.length - working, 0))) card.healthy = false;
 
+  // 4. Close those too if each is offered as several units.
+  if (slots > 1) for (const card of open) Object.assign(card, { closed: true, countedAs: [NVIDIA.count] });
+
   const isKnown = Object.keys(capacity).some((name) => name.startsWith("nvidia.com/") && units(capacity, name) > 0);
   return {
     cards,
-    unbookable: slots > 1 ? "its cards are time-sliced" : undefined,
+    offersNoCard: working === 0 || slots > 1,
+    gpusPerUnit: {
+      ...profiles,
+      ...(renamed > 0 && { [SHARED_GPU]: 1 / replicas }),
+      ...(slots > 1 && { [NVIDIA.count]: 1 / slots }),
+    },
     timeSliced: slots > 1 && working > 0,
     pluginDown: offersNone ? (isKnown ? "silent" : "absent") : undefined,
   };

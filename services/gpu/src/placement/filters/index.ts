@@ -1,6 +1,8 @@
+import { cardApi } from "./card-api.ts";
 import { cardChoice } from "./card-choice.ts";
 import type { NodeFilter } from "./filter.ts";
 import { nodeAffinity } from "./node-affinity.ts";
+import { notLeaving } from "./not-leaving.ts";
 import { schedulable } from "./schedulable.ts";
 import { taintToleration } from "./taint-toleration.ts";
 import { volumeTopology } from "./volume-topology.ts";
@@ -9,7 +11,9 @@ import { volumeTopology } from "./volume-topology.ts";
 export const NODE_FILTERS: readonly NodeFilter[] = [
   nodeAffinity,
   schedulable,
+  notLeaving,
   taintToleration,
   volumeTopology,
+  cardApi,
   cardChoice,
 ];

@@ -116,7 +116,6 @@ describe("a preference outweighs packing, and never keeps a pod out", () => {
 
 test.for([
   ["its topology spread has minDomains", spread({ minDomains: 2 })],
-  ["it has resourceClaims", { resourceClaims: [{ name: "nic" }] }],
   [
     "its pod affinity selects by job-name, which its pods are given later",
     near({ topologyKey: ZONE, labelSelector: { matchLabels: { "job-name": "g" } } }),
@@ -137,7 +136,7 @@ describe("where only HAMi's nodes suit it, so that kube-scheduler cannot choose"
   test("a gang is placed although one constraint cannot be evaluated", () => {
     expect(
       hami()
-        .run("g", { spec: { resourceClaims: [{ name: "nic" }] } })
+        .run("g", workers(1, spread({ minDomains: 2 })))
         .nodesOf("g"),
     ).toEqual(["a1"]);
   });

@@ -43,9 +43,10 @@ export class Backfill {
         waiting.needs.some(
           ({ demand }) =>
             assignment &&
-            demand.cardRequests.length > 0 &&
             demand.mayUse(assignment.node) &&
-            assignment.portions.some(({ card }) => demand.accepts(card)),
+            (demand.cardRequests.length > 0
+              ? assignment.portions.some(({ card }) => demand.accepts(card))
+              : demand.countedGpus > 0 && demand.requests.every(([name]) => assignment.node.capacity[name])),
         );
       this.overtaken.set(waiting.waitId, (this.overtaken.get(waiting.waitId) ?? 0) + totalOf(grants.filter(competes)));
       if (this.isOvertakenEnough(waiting) && this.overtakable.delete(waiting)) this.reserveFor(waiting);
@@ -60,7 +61,8 @@ export class Backfill {
     const { admitter } = this;
     const { quota, needs } = workload;
     const gpus = admitter.gpusFor(workload);
-    const waitsForRoom = quota.places && withinLimit(quota, gpus) && admitter.withRoom.length > 0;
+    const anyIsFree = admitter.withRoom.length > 0 || needs.some(({ demand }) => demand.countedGpus > 0);
+    const waitsForRoom = quota.places && withinLimit(quota, gpus) && anyIsFree;
     const assignments = waitsForRoom
       ? (this.reservations ??= new BackfillReservations(admitter.cluster)).take(needs)
       : [];

@@ -4,7 +4,7 @@ import { minimumOf } from "@remuda/core/workload";
 import { heldBy, membersOf } from "../../ledger/claim-status.ts";
 import type { Assignment, UnbookedAssignment } from "../../ledger/node-info.ts";
 import { assume, forget } from "../../ledger/node-info.ts";
-import { gangOfPod, isBarePod, replicaOf, wasBooked } from "../../ledger/pods.ts";
+import { gangOfPod, isExemptPod, replicaOf, wasBooked } from "../../ledger/pods.ts";
 import { evictionOf, graceFor, stuckAt } from "../../ledger/stopping.ts";
 import { totalOf } from "../grant.ts";
 import type { Quota } from "../quota.ts";
@@ -148,14 +148,14 @@ function stepsOf(workload: WorkloadInfo, group: ClaimGroup, holdings: ReadonlyMa
 }
 
 /** Pods that were booked and have outlived their claim. They are ranked as a claim of their own would be. */
-function orphanedGang(holdings: (Holding & { assignment: UnbookedAssignment })[], { storage }: Snapshot): Candidate[] {
+function orphanedGang(holdings: (Holding & { assignment: UnbookedAssignment })[], snapshot: Snapshot): Candidate[] {
   const orphans = holdings.map(({ assignment }) => assignment.pod);
   const [holding, pod] = [holdings[0], orphans[0]];
   if (!holding || !pod || totalOf(holdings) === 0) return [];
   const claim = { ...pod, spec: { gang: "", groups: [] }, status: undefined };
-  const workload = workloadInfo(claim, holding.quota, [], storage);
+  const workload = workloadInfo(claim, holding.quota, snapshot);
   workload.priority = Math.max(...orphans.map(({ spec }) => spec.priority ?? 0));
-  workload.isBarePod = isBarePod(pod);
+  workload.isExempt = isExemptPod(pod);
   return [{ workload, holdings, gpus: totalOf(holdings), since: Date.parse(pod.metadata.creationTimestamp), orphans }];
 }
 

@@ -37,9 +37,9 @@ export class Preemption {
     };
     const waitIds = new Set(usage.workloads.map(preemptorOf));
     for (const workload of usage.workloads) {
-      const { state, quota, priority, held, isBarePod, waitId } = workload;
+      const { state, quota, priority, held, isExempt, waitId } = workload;
       if (waitIds.has(waitId)) this.preemptors.set(waitId, workload);
-      if (state === "admitted" && held > 0 && !isBarePod) holds(quota, priority);
+      if (state === "admitted" && held > 0 && !isExempt) holds(quota, priority);
     }
     for (const { quota, assignment } of usage.unbooked)
       if (wasBooked(assignment.pod)) holds(quota, assignment.pod.spec.priority ?? 0);
@@ -169,7 +169,11 @@ function preemptorOf({ state, claim: { status } }: WorkloadInfo): string | undef
   return state === "admitted" ? status?.shrink?.for : status?.eviction?.for;
 }
 
-/** Whether a workload waits for its first pods, and not because it was preempted. */
-function isFirstWait({ state, claim: { status } }: WorkloadInfo): boolean {
-  return state === "waiting" && status?.eviction?.reason !== "Preempted";
+/**
+ * Whether a workload waits for its first pods, and not because it was preempted. Plain pods that no Job owns never
+ * do, since they may be a victim's replacements under a new claim.
+ */
+function isFirstWait({ state, claim: { spec, status } }: WorkloadInfo): boolean {
+  const mayBeReplacement = spec.workload !== undefined && spec.workload.kind !== "Job";
+  return state === "waiting" && status?.eviction?.reason !== "Preempted" && !mayBeReplacement;
 }

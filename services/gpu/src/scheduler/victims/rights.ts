@@ -54,7 +54,7 @@ const PREEMPTION_RULES: readonly PreemptionRule[] = [lowerPriorityInQueue, borro
 /** Whether this one may be evicted too, beside those that are vacated now. */
 export function mayEvict(rights: Rights, victim: Candidate): boolean {
   const { workload, step } = victim;
-  if (workload.isBarePod || workload.quota.name === undefined || (step && step.of.taken >= step.of.spare)) return false;
+  if (workload.isExempt || workload.quota.name === undefined || (step && step.of.taken >= step.of.spare)) return false;
   return PREEMPTION_RULES.some((allows) => allows(rights, victim));
 }
 

@@ -1,0 +1,64 @@
+import type { Job, OwnerReference, PlainWorkloadRef, Pod, Ref } from "@remuda/core/resources";
+import { controllerReference, MOST_MEMBERS } from "@remuda/core/resources";
+import { claimRefOf } from "@remuda/core/workload";
+import { isExemptPod } from "../ledger/pods.ts";
+import { replicatedWorkloadOf } from "./family.ts";
+import { isSuspendedByQueue, podsWantedBy } from "./job.ts";
+
+/** A workload of a kind that we do not own, as its claim needs to know it. */
+export interface PlainWorkload {
+  claimRef: Ref;
+  owner?: OwnerReference | undefined;
+  /** Undefined for an exempt pod. */
+  ref: PlainWorkloadRef | undefined;
+  /** How many pods must exist before any starts. */
+  size: number;
+  /** Why its size is not known. */
+  problem?: string | undefined;
+  /** Whether it makes a new pod for each that is missing, so that the missing ones keep their places. */
+  replacesPods: boolean;
+  /** Whether it makes its pods only once it is admitted. */
+  isSuspended?: boolean;
+}
+
+export type GroupSize = Pick<PlainWorkload, "size" | "problem">;
+
+/** A claim must not hold up the deletion of its owner. */
+function referenceTo(owner: Job | Pod): OwnerReference {
+  return { ...controllerReference(owner), blockOwnerDeletion: undefined };
+}
+
+/** A Job with more pods than a claim can hold runs that many at a time. */
+export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
+  const succeeded = pods.filter(({ status }) => status?.phase === "Succeeded").length;
+  return {
+    claimRef: claimRefOf(job),
+    owner: referenceTo(job),
+    ref: { kind: "Job", name: job.metadata.name },
+    size: Math.min(podsWantedBy(job, succeeded), MOST_MEMBERS),
+    replacesPods: true,
+    isSuspended: isSuspendedByQueue(job),
+  };
+}
+
+/** Its claim has no owner, since any one of its pods may go while the others run. */
+export function podGroupWorkload({ namespace, name }: Ref, gang: string, size: GroupSize): PlainWorkload {
+  // A label's value may have capitals and underscores, and a name may not.
+  const stem = name.toLowerCase().replaceAll(/[^a-z0-9]+/g, "-");
+  return {
+    claimRef: { namespace, name: `podgroup-${stem}-${gang.slice(-5)}` },
+    ref: { kind: "PodGroup", name },
+    ...size,
+    replacesPods: false,
+  };
+}
+
+export function singlePodWorkload(pod: Pod): PlainWorkload {
+  return {
+    claimRef: claimRefOf(pod),
+    owner: referenceTo(pod),
+    ref: isExemptPod(pod) ? undefined : replicatedWorkloadOf(pod.metadata),
+    size: 1,
+    replacesPods: false,
+  };
+}
