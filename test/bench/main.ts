@@ -12,6 +12,7 @@ import { largeGang, sharingGang } from "./scenarios/large-gang.ts";
 import { busyLatency, idleLatency, jobEnd } from "./scenarios/latency.ts";
 import { longAnswers } from "./scenarios/long-answers.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
+import { queuedJobs, webhookDelay } from "./scenarios/plain-jobs.ts";
 import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
 
 const text = { type: "string" } as const;
@@ -41,6 +42,8 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   "job-end": [jobEnd, remuda("ray")],
   "long-answers": [longAnswers, remuda("ray")],
   "gpu-queue": [gpuQueue, remuda("training", "gpu")],
+  "queued-jobs": [queuedJobs, remuda("training")],
+  webhook: [webhookDelay, remuda()],
   "gang-race": [gangRace, remuda("ray", "gpu")],
   "large-gang": [largeGang, remuda("ray", "gpu")],
   "sharing-gang": [sharingGang, remuda("ray", "gpu")],

@@ -151,7 +151,7 @@ export class Pool {
 }
 
 /** Makes what the chart makes for the gating webhook, and gives the settings that switch it on. */
-export async function prepareWebhook({ sandbox }: TestCluster) {
+export async function prepareWebhook({ sandbox }: Pick<TestCluster, "sandbox">) {
   const [name, port] = ["remuda-gpu-webhook", await freePort()];
   const objects = [
     { apiVersion: "v1", kind: "Secret", metadata: { name } },

@@ -15,7 +15,7 @@ export const settings = {
     .min(1)
     .default("registry.k8s.io/pause:3.10")
     .describe(
-      "The image of the pods that stand in for a waiting gang, for a node autoscaler to see. It must do nothing.",
+      "The image of the pods that stand in for a waiting gang, for a node autoscaler to see. It is never pulled.",
     ),
   GPU_WEBHOOK: z
     .string()

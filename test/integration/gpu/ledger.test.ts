@@ -210,7 +210,7 @@ async function deafLeader(namespace: string) {
         ledger,
         new Evictions(factory.core.pod, factory.recorder, quiet, claims),
         new QueueStatuses(factory.gpu.gpuQueue, quiet, settings),
-        new Autoscalers(factory, quiet, { NAMESPACES: [] }, settings, nodeCache),
+        new Autoscalers(factory, quiet, { NAMESPACES: [] }, settings),
       );
       scheduler.register();
     },

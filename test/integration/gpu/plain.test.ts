@@ -413,9 +413,6 @@ describe("the webhook", () => {
     await expect(patch("runs-pod", { metadata: { annotations: { "remuda.dev/gpus": "0.001" } } })).rejects.toThrow(
       refused,
     );
-    await expect(patch("runs-pod", { metadata: { labels: { "remuda.dev/placeholder": "x" } } })).rejects.toThrow(
-      refused,
-    );
   });
 
   test("while it is down refuses a queue's GPU pods and no others, and returns with the same certificate", async ({

@@ -1,11 +1,18 @@
+import type { KubeObject } from "@remuda/core/resources";
 import { controllerReference, hashJson, type Labels, type OwnerReference } from "@remuda/core/resources";
-import { PLACEHOLDER } from "../ledger/pods.ts";
 import type { WorkloadInfo } from "../scheduler/workload-info.ts";
+
+/** A label on each object of a request for nodes: the UID of its claim. */
+export const PLACEHOLDER = "remuda.dev/placeholder";
 
 /** The claim for which nodes are asked. */
 export interface Asker {
   namespace: string;
   uid: string;
+}
+
+export function askerOf({ metadata }: KubeObject): Asker {
+  return { namespace: metadata.namespace ?? "", uid: metadata.labels?.[PLACEHOLDER] ?? "" };
 }
 
 /** How far a request for nodes has got. */

@@ -1,9 +1,8 @@
 import { ignore, isAlreadyExists, isNotFound, type Kube } from "@remuda/core/kube";
 import { bareKind, builtinConditions, builtinKind, envelope, type Kind, type KubeObject } from "@remuda/core/resources";
 import { z } from "zod";
-import { PLACEHOLDER } from "../ledger/pods.ts";
 import type { WorkloadInfo } from "../scheduler/workload-info.ts";
-import { type Asker, type Progress, type Provisioner, requestMetadata } from "./provisioner.ts";
+import { type Asker, askerOf, PLACEHOLDER, type Progress, type Provisioner, requestMetadata } from "./provisioner.ts";
 import { POD_SET, standInSpec } from "./stand-in-pod.ts";
 
 export const PROVISIONING_API = "autoscaling.x-k8s.io/v1";
@@ -64,9 +63,7 @@ export class ProvisioningRequests implements Provisioner {
   async askers(): Promise<Asker[]> {
     const scopes = this.namespaces.length > 0 ? this.namespaces : [undefined];
     const lists = await Promise.all(scopes.map((scope) => this.list(ProvisioningRequest, scope, PLACEHOLDER)));
-    return lists
-      .flat()
-      .map(({ metadata }) => ({ namespace: metadata.namespace ?? "", uid: metadata.labels?.[PLACEHOLDER] ?? "" }));
+    return lists.flat().map(askerOf);
   }
 
   private async list(kind: Kind, namespace: string | undefined, labelSelector: string): Promise<KubeObject[]> {

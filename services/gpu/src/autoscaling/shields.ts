@@ -2,7 +2,7 @@
 
 import type { Labels, Node, Pod } from "@remuda/core/resources";
 
-export const POD_SHIELDS: Labels = {
+const POD_SHIELDS: Labels = {
   "karpenter.sh/do-not-disrupt": "true",
   "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 };

@@ -4,12 +4,9 @@ import { backoff, ignore, isNotFound, isTransient, type Log, pause } from "@remu
 import { type GpuQueue, messageOf } from "@remuda/core/resources";
 import { type CommonSettings, inject, injectable, tokens } from "@remuda/core/service";
 import { z } from "zod";
-import { askerOf, PlaceholderPods } from "../autoscaling/placeholder-pods.ts";
-import type { Asker, Provisioner } from "../autoscaling/provisioner.ts";
+import { isPlaceholder, PlaceholderPods } from "../autoscaling/placeholder-pods.ts";
+import { type Asker, askerOf, type Provisioner } from "../autoscaling/provisioner.ts";
 import { PROVISIONING_API, ProvisioningRequests } from "../autoscaling/provisioning-requests.ts";
-import { isHamiNode } from "../devices/hami/index.ts";
-import { NodeCache } from "../ledger/node-cache.ts";
-import { isPlaceholder } from "../ledger/pods.ts";
 import type { WorkloadInfo } from "../scheduler/workload-info.ts";
 import { type Settings, settingsToken } from "../settings.ts";
 
@@ -43,11 +40,10 @@ export class Autoscalers {
     @inject(tokens.log) private readonly log: Log,
     @inject(tokens.settings) { NAMESPACES }: Pick<CommonSettings, "NAMESPACES">,
     @inject(settingsToken) { GPU_PLACEHOLDER_IMAGE: image }: Settings,
-    @inject(NodeCache) nodeCache: NodeCache,
   ) {
     this.provisioners = {
       ProvisioningRequest: new ProvisioningRequests(factory.kube, image, NAMESPACES),
-      PlaceholderPods: new PlaceholderPods(factory.core.pod, nodeCache, image),
+      PlaceholderPods: new PlaceholderPods(factory.core.pod, image),
     };
   }
 
@@ -114,12 +110,8 @@ export class Autoscalers {
     return scaleUp === "Never" ? undefined : scaleUp;
   }
 
-  private methodFor({ quota, needs }: WorkloadInfo): Method | undefined {
-    const method = this.methodOf(this.factory.gpu.gpuQueue.cache.get({ name: quota.name ?? "" }));
-    if (method !== "PlaceholderPods") return method;
-    // On a HAMi node a placeholder could be handed another pod's card.
-    const mayReachHami = this.factory.core.node.cache.list().some(isHamiNode);
-    return mayReachHami && needs.some(({ demand }) => demand.requestedAs) ? undefined : method;
+  private methodFor({ quota }: WorkloadInfo): Method | undefined {
+    return this.methodOf(this.factory.gpu.gpuQueue.cache.get({ name: quota.name ?? "" }));
   }
 
   private async reconcile(uid: string): Promise<void> {

@@ -17,7 +17,7 @@ import { handshakeOf } from "../devices/backends.ts";
 import type { Inventory } from "../devices/inventory.ts";
 import type { Assignment, NodeInfo } from "./node-info.ts";
 import { assume, load, UNLOADED } from "./node-info.ts";
-import { isPlaceholder, wasBooked } from "./pods.ts";
+import { wasBooked } from "./pods.ts";
 import { traitsOfGroup, traitsOfPod } from "./traits.ts";
 
 export interface NodeContents {
@@ -93,8 +93,7 @@ export function buildNode(contents: NodeContents): NodeInfo {
     };
     assume(assignment);
     if (member) node.booked.push(assignment);
-    else if (assignment.gpus > 0 || isDeleting(pod) || wasBooked(pod) || isPlaceholder(pod))
-      node.unbooked.push(assignment);
+    else if (assignment.gpus > 0 || isDeleting(pod) || wasBooked(pod)) node.unbooked.push(assignment);
   }
 
   // 4. Cards that are allocated to no pod here, as under DRA.

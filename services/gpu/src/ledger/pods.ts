@@ -82,11 +82,3 @@ export function isPlainPod(pod: Pod): boolean {
 export function isExemptPod(pod: Pod): boolean {
   return groupOf(pod) === EXEMPT_GROUP;
 }
-
-/** A label on a pod that stands in for one of a waiting gang, for a node autoscaler to see: its claim's UID. */
-export const PLACEHOLDER = "remuda.dev/placeholder";
-
-/** One that only claims to be is deleted, like any placeholder that is not wanted. */
-export function isPlaceholder(pod: Pod): boolean {
-  return Boolean(pod.metadata.labels?.[PLACEHOLDER]);
-}

@@ -25,7 +25,7 @@ import {
   scalingUp,
 } from "./reasons.ts";
 import { rolloutOf } from "./rollouts.ts";
-import { PlaceholderRoom, ScaleUps } from "./scale-up.ts";
+import { ScaleUps } from "./scale-up.ts";
 import type { QueueUsage, Snapshot } from "./snapshot.ts";
 import { clusterOf, queueUsage } from "./snapshot.ts";
 import { SchedulerState } from "./state.ts";
@@ -64,8 +64,7 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   // 2. Set aside those that are backing off, and those that no amount of waiting would admit.
   const pending = usage.pending.filter((workload) => cycle.isEligible(workload));
 
-  // 3. Consider the gangs whose new nodes have come, the admitted ones that lack nodes, and those for which others were evicted.
-  for (const workload of cycle.scaledUp) if (pending.includes(workload)) cycle.consider(workload);
+  // 3. Consider the admitted gangs that lack nodes for their minimum, and those for which others were evicted.
   for (const unplaced of unplacedAmong(usage.workloads, snapshot.nodes)) cycle.reclaimForUnplaced(unplaced);
   for (const workload of pending) if (workload.state === "admitted") cycle.consider(workload);
   for (const workload of pending) if (cycle.hasEvictedOthers(workload)) cycle.consider(workload);
@@ -93,9 +92,6 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
 
 /** The decisions of one cycle so far. */
 class Cycle {
-  /** The gangs that fit in the room that their placeholder pods have taken. */
-  readonly scaledUp: WorkloadInfo[];
-  private readonly placeholders: PlaceholderRoom;
   private readonly scaleUps: ScaleUps;
   private readonly admitter: Admitter;
   private readonly backfill: Backfill;
@@ -112,10 +108,7 @@ class Cycle {
     private readonly state: SchedulerState,
     private readonly options: CycleOptions,
   ) {
-    const cluster = clusterOf(snapshot, usage);
-    this.placeholders = new PlaceholderRoom(usage);
-    this.admitter = new Admitter(cluster, state.packing.scoreFor(snapshot.nodes));
-    this.scaledUp = this.placeholders.reserve(this.admitter);
+    this.admitter = new Admitter(clusterOf(snapshot, usage), state.packing.scoreFor(snapshot.nodes));
     this.scaleUps = new ScaleUps(this.admitter, options.mayScaleUp ?? (() => false));
     this.backfill = new Backfill(this.admitter, state.overtaken, snapshot.now - options.backfillMs);
     this.preemption = new Preemption(this.admitter, snapshot, usage, state.simulations);
@@ -189,7 +182,6 @@ class Cycle {
   finish(): Omit<CycleResult, keyof QueueUsage> {
     const { now, version } = this.snapshot;
     this.admitter.close();
-    this.placeholders.restore();
     this.state.overtaken = this.backfill.overtaken;
     const isUnfinished = this.state.simulations.endCycle(version) || this.isFull();
     return {

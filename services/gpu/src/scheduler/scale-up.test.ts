@@ -1,17 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { PLACEHOLDER } from "../ledger/pods.ts";
 import { World } from "../world.fixture.ts";
 
 function growing(limit = 16) {
   const w = new World().queue("q", { limit });
   w.hasAutoscaler = true;
   return w;
-}
-
-/** A node that came for a gang, with one of its placeholder pods on it. */
-function deliverNode(w: World, node: string, gang: string) {
-  const labels = { [PLACEHOLDER]: w.claims.get(gang)!.metadata.uid };
-  return w.node(node, 4).foreignPod(node, { gpus: 4, labels }, "q");
 }
 
 describe("a waiting gang", () => {
@@ -38,15 +31,10 @@ describe("a waiting gang", () => {
     ).toEqual([]);
   });
 
-  test("keeps the nodes that have come from later workloads, and starts once all are there", () => {
-    const w = growing().submit("g", { count: 2, gpus: 4 }).submit("small");
-    expect(deliverNode(w, "a", "g").cycle()).toMatchObject({ admitted: [], scaleUps: expect.arrayContaining(["g"]) });
-    expect(deliverNode(w, "b", "g").cycle()).toMatchObject({ admitted: ["g"], scaleUps: ["small"] });
-  });
-
-  test("does not keep them from another queue's guarantee", () => {
-    const w = growing().queue("owner", { guaranteed: 4 }).submit("g", { count: 2, gpus: 4 });
-    expect(deliverNode(w, "a", "g").submit("owner/rightful", { gpus: 4 }).cycle().admitted).toEqual(["rightful"]);
+  test("goes on asking while only some of its nodes have come, and starts once all are there", () => {
+    const w = growing().submit("g", { count: 2, gpus: 4 });
+    expect(w.node("a", 4).cycle()).toMatchObject({ admitted: [], scaleUps: ["g"] });
+    expect(w.node("b", 4).cycle()).toMatchObject({ admitted: ["g"], scaleUps: [] });
   });
 
   test("is not booked on a node that an autoscaler is removing, whatever it tolerates", () => {

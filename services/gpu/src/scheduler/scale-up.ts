@@ -1,12 +1,7 @@
-import { groupBy } from "@remuda/core/resources";
 import { roundGpus } from "@remuda/core/workload";
-import { assume, forget, type UnbookedAssignment } from "../ledger/node-info.ts";
-import { PLACEHOLDER } from "../ledger/pods.ts";
 import type { Admitter } from "./admitter.ts";
-import { revoke } from "./grant.ts";
 import { needsChosenCards } from "./placer.ts";
 import type { Quota } from "./quota.ts";
-import type { QueueUsage } from "./snapshot.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
 /** How many gangs may be waiting for new nodes at once. The rest ask as those are admitted. */
@@ -34,40 +29,5 @@ export class ScaleUps {
     this.asked.set(quota, gpus);
     this.workloads.push(workload);
     return true;
-  }
-}
-
-/** The room that placeholder pods have taken. It is their gang's, unless another queue's guarantee needs it. */
-export class PlaceholderRoom {
-  private readonly byClaim: Map<string | undefined, UnbookedAssignment[]>;
-
-  /** Takes them off their nodes, until `restore`. */
-  constructor(private readonly usage: QueueUsage) {
-    usage.placeholders.forEach(forget);
-    this.byClaim = groupBy(usage.placeholders, ({ pod }) => pod.metadata.labels?.[PLACEHOLDER]);
-  }
-
-  /** Gives the gangs that fit now. The others' room is reserved, until the rest of their nodes have come. */
-  reserve(admitter: Admitter): WorkloadInfo[] {
-    const waiting = this.usage.pending.filter(({ uid, needs }) => needs.length > 0 && this.byClaim.has(uid));
-    const ownOf = ({ uid }: WorkloadInfo): UnbookedAssignment[] => this.byClaim.get(uid) ?? [];
-    waiting.flatMap(ownOf).forEach(assume);
-
-    const complete = waiting.filter((workload) => {
-      ownOf(workload).forEach(forget);
-      const grants = admitter.simulate(workload, workload.needs, true);
-      revoke(grants ?? []);
-      ownOf(workload).forEach(assume);
-      return grants !== undefined;
-    });
-    for (const workload of waiting) {
-      if (complete.includes(workload)) ownOf(workload).forEach(forget);
-      else admitter.reserve(workload, ownOf(workload), 0, "other queues");
-    }
-    return complete;
-  }
-
-  restore(): void {
-    this.usage.placeholders.forEach(assume);
   }
 }

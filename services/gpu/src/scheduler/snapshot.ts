@@ -1,6 +1,5 @@
 import { GpuClaim, GpuQueue, oncePerObject, PodDisruptionBudget, queueFor } from "@remuda/core/resources";
 import type { NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
-import { isPlaceholder } from "../ledger/pods.ts";
 import type { Cluster } from "../placement/peers/rule.ts";
 import { inQueueOrder } from "./order/index.ts";
 import type { Quota } from "./quota.ts";
@@ -27,8 +26,6 @@ export interface QueueUsage {
   pending: WorkloadInfo[];
   /** The pods that no claim lists, each with the queue that is charged for it. */
   unbooked: { quota: Quota; assignment: UnbookedAssignment }[];
-  /** The pods that stand in for a claim's, which are charged to nobody. */
-  placeholders: UnbookedAssignment[];
 }
 
 /** Who holds what, and who is next. An admitted claim stays with the queue that admitted it while that queue exists. */
@@ -51,15 +48,13 @@ export function queueUsage(snapshot: Snapshot): QueueUsage {
     return workload;
   });
 
-  const unlisted = nodes.flatMap((node) => node.unbooked);
-  const placeholders = unlisted.filter(({ pod }) => isPlaceholder(pod));
-  const unbooked = unlisted
-    .filter(({ pod }) => !isPlaceholder(pod))
+  const unbooked = nodes
+    .flatMap((node) => node.unbooked)
     .map((assignment) => ({ quota: quotaFor(assignment.pod.metadata.namespace), assignment }));
   for (const { quota, assignment } of unbooked) charge(quota, assignment.gpus);
 
   const pending = workloads.filter(({ wantsMore }) => wantsMore).sort(inQueueOrder);
-  return { quotas, workloads, pending, unbooked, placeholders };
+  return { quotas, workloads, pending, unbooked };
 }
 
 const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>

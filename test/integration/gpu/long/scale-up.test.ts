@@ -78,7 +78,7 @@ test.concurrent("a request that fails is withdrawn, and the gang says what it la
   await expect.poll(() => cluster.list(ProvisioningRequest, pool.namespace)).toEqual([]);
 });
 
-test.concurrent("placeholder pods hold the nodes that have come, also under restricted Pod Security", async ({
+test.concurrent("placeholder pods stay unschedulable until all nodes have come, also under restricted Pod Security", async ({
   expect,
 }) => {
   const pool = await Pool.open(cluster, { scaleUp: "PlaceholderPods", limit: 8 });
@@ -94,21 +94,14 @@ test.concurrent("placeholder pods hold the nodes that have come, also under rest
     { metadata: { labels: { "pod-security.kubernetes.io/enforce": null } } },
   );
 
-  const first = await pool.addNode(4);
-  await expect.poll(reasons).toContain(first);
+  await pool.addNode(4);
+  await (await pool.neighbour()).run("passing", { gpus: 4 });
+  await pool.addNode(4);
+  expect(await reasons()).toEqual(["Unschedulable", "Unschedulable"]);
   expect([(await pool.lifecycle("gang"))?.reason, await pool.pods("gang")]).toEqual(["ScalingUp", []]);
   await pool.addNode(4);
   await pool.running("gang");
-  expect([await placeholders(pool), (await pool.claim("gang")).status?.eviction]).toEqual([[], undefined]);
-});
-
-test.concurrent("a placeholder gives way to another queue's guarantee", async ({ expect }) => {
-  const pool = await Pool.open(cluster, { scaleUp: "PlaceholderPods" });
-  const node = await pool.addNode(4);
-  await pool.submit("gang", { count: 2, gpus: 4 });
-  await expect.poll(async () => (await placeholders(pool)).map(({ spec }) => spec.nodeName)).toContain(node);
-  const owner = await pool.neighbour({ guaranteed: 4, scaleUp: "Never" });
-  await owner.run("rightful", { gpus: 4 });
+  await expect.poll(() => placeholders(pool)).toEqual([]);
 });
 
 test.concurrent("a node that is booked and empty is shielded from scale-down, until its pod is there", async ({
@@ -134,7 +127,7 @@ test.concurrent("a queue that leaves placement to kube-scheduler gets its guaran
   await owner.addNode(2);
   await borrower.run("borrowed", { count: 2 });
   await owner.run("rightful", { count: 2 });
-  await borrower.waiting("borrowed", "NoRoom");
+  expect((await borrower.lifecycle("borrowed"))?.phase).toBe("Queued");
   expect((await cluster.list(GpuClaim, borrower.namespace))[0]?.status?.eviction).toMatchObject({
     count: 1,
     reason: "Preempted",

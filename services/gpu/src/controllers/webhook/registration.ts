@@ -1,6 +1,6 @@
 import { bareKind, clusterScoped, GANG, GPU_GATE, type GpuQueue, type Kind } from "@remuda/core/resources";
 import { countedResources, MIG_PREFIX, NVIDIA, VOLCANO } from "@remuda/core/workload";
-import { PLACEHOLDER } from "../../ledger/pods.ts";
+import { PLACEHOLDER } from "../../autoscaling/provisioner.ts";
 import { GUARDED_ANNOTATIONS } from "./guard.ts";
 
 export const WebhookConfiguration: Kind = clusterScoped(
@@ -46,7 +46,6 @@ function editsBooking(): string {
   const edits = [
     `(${hasGate("oldObject")}) && !(${hasGate("object")})`,
     differs("labels", `'${GANG}'`),
-    differs("labels", `'${PLACEHOLDER}'`),
     `${JSON.stringify(GUARDED_ANNOTATIONS)}.exists(k, ${differs("annotations", "k")})`,
   ];
   const isBooked = `${entryOf("oldObject", "labels", `'${GANG}'`)} != ''`;
