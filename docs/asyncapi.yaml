@@ -15,6 +15,7 @@ channels:
           - rayjob
           - rayservice
           - trainjob
+          - jobset
           - aitrainingjob
       namespace:
         description: The object's namespace.

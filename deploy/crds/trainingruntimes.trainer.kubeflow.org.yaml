@@ -298,23 +298,15 @@ spec:
                               items:
                                 type: string
                         failurePolicy:
-                          description: Without one, the first failed Job fails the TrainJob.
+                          description: Without one, the first failed Job fails the whole.
                           type: object
-                          x-kubernetes-validations:
-                            - rule: (self.restartStrategy != 'InPlaceRestart') || (oldSelf.hasValue() && oldSelf.value() == self)
-                              message: InPlaceRestart is not supported; use Recreate
-                              optionalOldSelf: true
-                            - rule: (!has(self.rules) || self.rules.all(r, r.action != 'RestartJob' && r.action != 'RestartJobAndIgnoreMaxRestarts'))
-                                || (oldSelf.hasValue() && oldSelf.value() == self)
-                              message: RestartJob and RestartJobAndIgnoreMaxRestarts are not supported; use RestartJobSet
-                              optionalOldSelf: true
                           properties:
                             maxRestarts:
                               type: integer
                               format: int32
                             restartStrategy:
                               default: Recreate
-                              description: Either way, a restart waits until every old pod is gone.
+                              description: With any of them, new Jobs wait until every old pod is gone.
                               type: string
                               enum:
                                 - Recreate

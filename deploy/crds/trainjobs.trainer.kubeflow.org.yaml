@@ -888,30 +888,33 @@ spec:
                   description: When its first Job was started.
                   type: string
                   format: date-time
-                resumeTime:
-                  description: When it was last resumed. The deadline counts from here.
-                  type: string
-                  format: date-time
-                completionTime:
-                  description: When it succeeded or failed.
-                  type: string
-                  format: date-time
-                cleanupTime:
-                  description: When the template's ttlSecondsAfterFinished removes its children.
-                  type: string
-                  format: date-time
                 attempt:
-                  description: "Rises whenever the Jobs are replaced: restart, suspend, resume or preemption."
+                  description: Rises whenever its Jobs are replaced together, as by a restart or a preemption.
                   type: integer
                   minimum: 0
                   format: int32
                 restarts:
-                  description: Restarts by the failure policy.
+                  description: Restarts of all Jobs by the failure policy.
                   type: integer
                   minimum: 0
                   format: int32
                 restartsCountTowardsMax:
                   description: Those of them that count towards maxRestarts.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                currentInPlaceRestartAttempt:
+                  description: The in-place attempt that every pod has reached.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                previousInPlaceRestartAttempt:
+                  description: Pods at this in-place attempt or below must restart.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                inPlaceInterruptions:
+                  description: In-place attempts that a suspension or a preemption ended.
                   type: integer
                   minimum: 0
                   format: int32
@@ -929,6 +932,48 @@ spec:
                       type: string
                     message:
                       type: string
+                lifecycle:
+                  type: object
+                  required:
+                    - phase
+                    - since
+                  description: Where the object stands, in the same words for every kind that Remuda runs.
+                  properties:
+                    phase:
+                      type: string
+                      description: Pending, Queued, Running, Suspended, Succeeded or Failed for a workload.
+                    since:
+                      type: string
+                      format: date-time
+                      description: When this phase began.
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    queue:
+                      description: The GpuQueue that it draws on.
+                      type: string
+                    gpus:
+                      description: Cards held or waited for; a share of a card counts as that share.
+                      type: number
+                    counts:
+                      description: How often each type of event has happened.
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        format: int64
+                resumeTime:
+                  description: When it was last resumed. The deadline counts from here.
+                  type: string
+                  format: date-time
+                completionTime:
+                  description: When it succeeded or failed.
+                  type: string
+                  format: date-time
+                cleanupTime:
+                  description: When the template's ttlSecondsAfterFinished removes its children.
+                  type: string
+                  format: date-time
                 conditions:
                   type: array
                   x-kubernetes-list-type: map
@@ -1003,6 +1048,20 @@ spec:
                         type: integer
                         minimum: 0
                         format: int32
+                      jobRestarts:
+                        description: By Job index, how often a RestartJob action made that Job anew.
+                        type: array
+                        maxItems: 1024
+                        items:
+                          type: integer
+                          format: int32
+                      jobRestartsCountTowardsMax:
+                        description: Those of them that count towards maxRestarts.
+                        type: array
+                        maxItems: 1024
+                        items:
+                          type: integer
+                          format: int32
                 trainerStatus:
                   description: Progress that others report. Remuda only preserves it.
                   type: object
@@ -1039,33 +1098,3 @@ spec:
                     lastUpdatedTime:
                       type: string
                       format: date-time
-                lifecycle:
-                  type: object
-                  required:
-                    - phase
-                    - since
-                  description: Where the object stands, in the same words for every kind that Remuda runs.
-                  properties:
-                    phase:
-                      type: string
-                      description: Pending, Queued, Running, Suspended, Succeeded or Failed for a workload.
-                    since:
-                      type: string
-                      format: date-time
-                      description: When this phase began.
-                    reason:
-                      type: string
-                    message:
-                      type: string
-                    queue:
-                      description: The GpuQueue that it draws on.
-                      type: string
-                    gpus:
-                      description: Cards held or waited for; a share of a card counts as that share.
-                      type: number
-                    counts:
-                      description: How often each type of event has happened.
-                      type: object
-                      additionalProperties:
-                        type: integer
-                        format: int64

@@ -6,7 +6,7 @@ import { useCluster } from "../support/cluster.ts";
 import { describeWithShared, hasShared, sharedFile } from "../support/shared.ts";
 import { trainJob } from "../support/training.ts";
 import { openCrd } from "../support/training-crds.ts";
-import { TrainingRun, type Whole, WholeJob, wholeKind } from "../support/training-run.ts";
+import { JobSetRun, TrainingRun, type Whole, WholeJob, wholeKind } from "../support/training-run.ts";
 
 const all = (hasShared ? readManifests(sharedFile("conformance/training")) : []) as (Manifest & Whole)[];
 const named = (kind: RegExp) => all.filter((each) => kind.test(each.kind));
@@ -201,36 +201,43 @@ describeWithShared("the manifests of Trainer and JobSet", () => {
       ]);
   });
 
-  test.concurrent.for(named(/^JobSet$/))(
-    "JobSet $metadata.name renders as a runtime, unless it restarts single Jobs",
-    async ({ spec }) => {
-      const wrapped = {
-        apiVersion: "trainer.kubeflow.org/v1alpha1",
-        kind: "TrainingRuntime",
-        metadata: { name: "wrapped" },
-        spec: { template: { spec } },
-      };
-      const starting = start(
-        trainJob("t")
-          .spec({ runtimeRef: { kind: "TrainingRuntime", name: "wrapped" } })
-          .build(),
-        wrapped,
-      );
-      if (/"RestartJob(AndIgnoreMaxRestarts)?"/.test(JSON.stringify(spec))) {
-        return await expect(starting).rejects.toThrow(
-          "RestartJob and RestartJobAndIgnoreMaxRestarts are not supported",
-        );
-      }
-      const pods = Object.fromEntries(
-        spec.replicatedJobs.map(({ name, template }: Whole) => [name, template.spec.parallelism ?? 1]),
-      );
-      const jobs = await expectContract(await starting, { pods }, spec.network?.subdomain);
-      for (const { name, template } of spec.replicatedJobs) {
-        expect(jobs.get(name)!.spec).toMatchObject({
-          backoffLimit: template.spec.backoffLimit ?? 6,
-          template: template.spec.template,
-        });
-      }
-    },
-  );
+  test.concurrent.for(named(/^JobSet$/))("JobSet $metadata.name renders as a runtime", async ({ spec }) => {
+    const wrapped = {
+      apiVersion: "trainer.kubeflow.org/v1alpha1",
+      kind: "TrainingRuntime",
+      metadata: { name: "wrapped" },
+      spec: { template: { spec } },
+    };
+    const job = trainJob("t").spec({ runtimeRef: { kind: "TrainingRuntime", name: "wrapped" } });
+    const pods = Object.fromEntries(
+      spec.replicatedJobs.map(({ name, template }: Whole) => [name, template.spec.parallelism ?? 1]),
+    );
+    const jobs = await expectContract(await start(job.build(), wrapped), { pods }, spec.network?.subdomain);
+    for (const { name, template } of spec.replicatedJobs) {
+      expect(jobs.get(name)!.spec).toMatchObject({
+        backoffLimit: template.spec.backoffLimit ?? 6,
+        template: template.spec.template,
+      });
+    }
+  });
+
+  test.concurrent.for(named(/^JobSet$/))("JobSet $metadata.name gets its first Jobs as written", async (manifest) => {
+    const run = new JobSetRun(cluster, await cluster.namespace(), manifest.metadata.name);
+    await cluster.sandbox.apply({ ...manifest, metadata: { ...manifest.metadata, namespace: run.namespace } });
+    const expected = manifest.spec.replicatedJobs
+      .filter(({ dependsOn }: Whole) => !dependsOn)
+      .flatMap(({ name, replicas = 1, template }: Whole) =>
+        Array.from({ length: replicas }, (_, i) => ({
+          metadata: { name: `${run.name}-${name}-${i}` },
+          spec: template.spec,
+        })),
+      )
+      .sort((a: Whole, b: Whole) => (a.metadata.name < b.metadata.name ? -1 : 1));
+    await run.reaches("Starting");
+    // The API server drops an empty list.
+    const stored = JSON.stringify(expected, (_, value) =>
+      Array.isArray(value) && value.length === 0 ? undefined : value,
+    );
+    expect(await run.jobs()).toMatchObject(JSON.parse(stored));
+  });
 });

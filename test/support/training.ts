@@ -1,4 +1,4 @@
-import { type Kind, type KubeObject, type Manifest, TrainingRuntime, TrainJob } from "@remuda/core/resources";
+import { JobSet, type Kind, type KubeObject, type Manifest, TrainingRuntime, TrainJob } from "@remuda/core/resources";
 
 const apiVersion = "trainer.kubeflow.org/v1alpha1";
 const ROLE = "trainer.kubeflow.org/trainjob-ancestor-step";
@@ -61,6 +61,16 @@ export class GroupBuilder {
 
   gpus(count: number) {
     return this.container({ resources: { limits: { "nvidia.com/gpu": count } } });
+  }
+
+  /** Each Job runs this many pods to their end. */
+  pods(count: number) {
+    return this.job({ parallelism: count, completions: count });
+  }
+
+  /** What `restartStrategy: InPlaceRestart` demands. */
+  inPlace(pods: number) {
+    return this.pods(pods).job({ backoffLimit: 2 ** 31 - 1, podReplacementPolicy: "Failed" });
   }
 
   /** The first pod to fail fails its Job. */
@@ -239,3 +249,40 @@ export function podPatch(name: string, spec: Fields, manager = "example.com/test
   const replicatedJobs = [{ name, template: { spec: { template: { spec } } } }];
   return { manager, trainingRuntimeSpec: { template: { spec: { replicatedJobs } } } };
 }
+
+export class JobSetBuilder {
+  private readonly fields: Fields = {};
+  private readonly metadata: Manifest["metadata"];
+
+  constructor(
+    readonly name: string,
+    private readonly members: GroupBuilder[],
+  ) {
+    this.metadata = { name };
+  }
+
+  meta(fields: Pick<Manifest["metadata"], "labels" | "annotations">) {
+    Object.assign(this.metadata, fields);
+    return this;
+  }
+
+  spec(fields: Fields) {
+    Object.assign(this.fields, fields);
+    return this;
+  }
+
+  restarts(maxRestarts: number, ...rules: Fields[]) {
+    return this.spec({ failurePolicy: { maxRestarts, rules } });
+  }
+
+  build(): Manifest {
+    const spec = { replicatedJobs: this.members.map((each) => each.build()), ...this.fields };
+    return { apiVersion: "jobset.x-k8s.io/v1alpha2", kind: "JobSet", metadata: this.metadata, spec };
+  }
+
+  stored(status?: Fields) {
+    return asStored(JobSet, { ...this.build(), status });
+  }
+}
+
+export const jobSet = (name: string, ...groups: GroupBuilder[]) => new JobSetBuilder(name, groups);

@@ -1,5 +1,6 @@
 import {
   AITrainingJob,
+  JobSet,
   type Kind,
   type Manifest,
   RayCluster,
@@ -9,7 +10,7 @@ import {
 } from "@remuda/core/resources";
 import { aiJob, replicas } from "./elastic.ts";
 import { rayCluster, rayJob, rayService } from "./ray-manifests.ts";
-import { runtime, trainer, trainJob } from "./training.ts";
+import { group, jobSet, runtime, trainer, trainJob } from "./training.ts";
 
 /** How to make a workload of one kind, with `count` pods of one card each. `pod` is added to every pod's spec. */
 export interface KindCase {
@@ -39,7 +40,7 @@ export const BOOKING_KINDS: KindCase[] = [
       const template = runtime(name).groups(trainer().pod(pod));
       return [template.build(), trainJob(name).using(template).nodes(count).gpus(1).build()];
     },
-    badEdit: { field: "spec.annotations", breaks: badPlacement("rack"), mends: badPlacement(null) },
+    badEdit: { field: "spec.annotations", breaks: badPlacement("no label"), mends: badPlacement(null) },
   },
   {
     kind: AITrainingJob,
@@ -51,6 +52,17 @@ export const BOOKING_KINDS: KindCase[] = [
     },
   },
 ];
+
+/** It books GPUs itself too, but the first release did not run it. */
+export const JOB_SET: KindCase = {
+  kind: JobSet,
+  manifests: (name, count, pod) => [jobSet(name, group("w").replicas(count).gpus(1).pod(pod)).build()],
+  badEdit: {
+    field: "spec.coordinator",
+    breaks: { coordinator: { replicatedJob: "nobody" } },
+    mends: { coordinator: null },
+  },
+};
 
 /** The kinds that run on a RayCluster of their own. */
 export const OWNING_KINDS: KindCase[] = [

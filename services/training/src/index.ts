@@ -3,7 +3,7 @@ import { Nodes } from "./elastic/nodes.ts";
 import { AITrainingJobReconciler } from "./elastic/reconciler.ts";
 import { Plans } from "./job/plans.ts";
 import { TrainJobReconciler } from "./job/reconciler.ts";
-import { Support } from "./job/support.ts";
+import { JobSetReconciler } from "./jobset/reconciler.ts";
 import { messaging } from "./messaging.ts";
 import { ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler } from "./runtime/reconciler.ts";
 import { RuntimeRegistry } from "./runtime/registry.ts";
@@ -19,6 +19,7 @@ export const service: ServiceDefinition<typeof settings> = {
   settings,
   compose(container, values) {
     setupControllers(container);
+    container.resolve(JobSetReconciler).register();
     container.registerInstance(elasticSettingsToken, values).registerSingleton(Nodes);
     container.resolve(AITrainingJobReconciler).register();
   },
@@ -26,7 +27,7 @@ export const service: ServiceDefinition<typeof settings> = {
 
 /** Registers the TrainJob reconciler, with the reconciler of each kind of runtime as its watchers. */
 export function setupControllers(container: DependencyContainer): void {
-  container.registerSingleton(RuntimeRegistry).registerSingleton(Plans).registerSingleton(Support);
+  container.registerSingleton(RuntimeRegistry).registerSingleton(Plans);
   const runtimes = [container.resolve(TrainingRuntimeReconciler), container.resolve(ClusterTrainingRuntimeReconciler)];
   for (const reconciler of runtimes) reconciler.register();
   container

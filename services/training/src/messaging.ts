@@ -5,6 +5,7 @@ import {
   GpuClaim,
   GpuQueue,
   Job,
+  JobSet,
   Node,
   PersistentVolumeClaim,
   Pod,
@@ -18,6 +19,7 @@ export const messaging: Messaging = {
   service: "training",
   consumesState: [
     TrainJob,
+    JobSet,
     TrainingRuntime,
     ClusterTrainingRuntime,
     AITrainingJob,

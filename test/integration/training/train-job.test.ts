@@ -380,12 +380,6 @@ describe.concurrent("a job that cannot run", () => {
     ["a name with a dot", trainJob("a.b"), /metadata.name must/],
     ["Flux", runtime().policy({ flux: {} }), /Flux is not supported/],
     ["two frameworks", runtime().policy({ jax: {}, torch: {} }), /only one framework/],
-    ["RestartJob", runtime().restarts(1, { action: "RestartJob" }), /RestartJob and/],
-    [
-      "InPlaceRestart",
-      runtime().template({ failurePolicy: { restartStrategy: "InPlaceRestart" } }),
-      /InPlaceRestart is not/,
-    ],
   ] as const)("is turned away by the API server for %s", async ([, builder, message]) => {
     await expect(cluster.sandbox.apply(builder.build())).rejects.toThrow(message);
   });

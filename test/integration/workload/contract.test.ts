@@ -14,7 +14,7 @@ import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas } from "../../support/elastic.ts";
 import { ledgerProblems, Pool } from "../../support/gpu.ts";
 import { StandInRay } from "../../support/ray.ts";
-import { BOOKING_KINDS, HIGH_PRIORITY, type KindCase, OWNING_KINDS } from "../../support/workloads.ts";
+import { BOOKING_KINDS, HIGH_PRIORITY, JOB_SET, type KindCase, OWNING_KINDS } from "../../support/workloads.ts";
 
 const Ensemble = bareKind("example.com/v1", "Ensemble", "ensembles", "none");
 const containers = (gpus: number | string) => [
@@ -91,7 +91,7 @@ async function scene({ kind, manifests }: KindCase) {
   };
 }
 
-describe.concurrent.for([...BOOKING_KINDS, ...OWNING_KINDS, EXAMPLE])("a $kind.kind", (each) => {
+describe.concurrent.for([...BOOKING_KINDS, JOB_SET, ...OWNING_KINDS, EXAMPLE])("a $kind.kind", (each) => {
   test("has no pod until its whole gang fits, and says why", async ({ expect }) => {
     const { pool, startRival, endRival, submit, until, runs, events } = await scene(each);
     await startRival();

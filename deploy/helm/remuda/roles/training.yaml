@@ -3,12 +3,17 @@ cluster:
   - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
   - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list] }
   - { apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get, list, patch] }
+  # To tell whether JobSet's own operator runs.
+  - { apiGroups: [apps], resources: [deployments], verbs: [list, watch] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [6d4f6a47.jobset.x-k8s.io], verbs: [list, watch] }
 namespaced:
   - { apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get, list, patch] }
   - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list] }
   - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status, trainjobs/finalizers], verbs: [update] }
   - { apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete] }
-  - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, delete] }
+  - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, create, delete] }
+  - { apiGroups: [jobset.x-k8s.io], resources: [jobsets/status, jobsets/finalizers], verbs: [update] }
+  - { apiGroups: [batch], resources: [jobs/status], verbs: [patch] }
   - { apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [configmaps], verbs: [get, create, patch] }

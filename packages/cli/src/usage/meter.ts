@@ -19,7 +19,7 @@ interface Holder {
 }
 
 /** The kinds whose own pods hold cards. Where a queue books those, the claim's events count instead. */
-const POD_OWNERS = new Set(["RayCluster", "TrainJob", "AITrainingJob"]);
+const POD_OWNERS = new Set(["RayCluster", "TrainJob", "JobSet", "AITrainingJob"]);
 const ENDINGS = new Set(["released", "queued", "suspended", "succeeded", "failed", "deleted"]);
 
 /** Adds up the GPU hours of a period. Give it the whole history in order, since a hold may have begun long before. */

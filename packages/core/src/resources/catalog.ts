@@ -22,7 +22,7 @@ export const mirroredKinds: readonly Kind[] = Object.values<Record<string, Kind>
 /** The kinds whose CRDs Remuda installs. */
 export const customKinds: readonly Kind[] = [...mirroredKinds.filter((kind) => kind.crd), GpuLedger];
 
-const WORKLOADS = new Set(["RayCluster", "RayJob", "RayService", "TrainJob", "AITrainingJob"]);
+const WORKLOADS = new Set(["RayCluster", "RayJob", "RayService", "TrainJob", "JobSet", "AITrainingJob"]);
 
 /** The kinds that run pods, book GPUs and carry `status.lifecycle`. */
 export const workloadKinds: readonly Kind[] = customKinds.filter(({ kind }) => WORKLOADS.has(kind));

@@ -1,4 +1,3 @@
-import type { Problem } from "@remuda/core/controller";
 import type { TrainingRuntime, TrainJob } from "@remuda/core/resources";
 import { fieldOf } from "../template/outline.ts";
 
@@ -19,9 +18,4 @@ export class RuntimeChanged extends Error {
     const field = fieldOf(runtime, "spec.template.spec.replicatedJobs");
     super(`${field}: the names or replicas are not those that the job began with, so it gets no new Job`);
   }
-}
-
-/** Why no Job can be made now. With `retry`, it may clear without any change that a watch would report. */
-export interface JobProblem extends Problem {
-  retry?: boolean;
 }

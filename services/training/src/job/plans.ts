@@ -9,20 +9,13 @@ import {
   type TrainJob,
 } from "@remuda/core/resources";
 import { inject, injectable } from "@remuda/core/service";
-import { type Plan, planOf } from "../plan/plan.ts";
+import type { Planned } from "../engine/engine.ts";
+import { planOf } from "../plan/plan.ts";
 import { fromJobSet, haveSameJobs, isFromJobSet } from "../runtime/from-jobset.ts";
 import { RuntimeRegistry } from "../runtime/registry.ts";
 import { Snapshots } from "../runtime/snapshots.ts";
-import { fieldOf, type Outline, outlineOf } from "../template/outline.ts";
+import { fieldOf, outlineOf } from "../template/outline.ts";
 import { RuntimeChanged, RuntimeNotFound } from "./errors.ts";
-
-/** New Jobs are made from the plan. An invalid job has none, but may have an outline by which to track its present Jobs. */
-export interface Planned {
-  plan: Plan | Error;
-  outline?: Outline | undefined;
-  /** Whether the error may clear without any change that a watch would report. */
-  retry?: boolean;
-}
 
 interface Known {
   runtime: TrainingRuntime;
@@ -99,11 +92,11 @@ export class Plans {
 
   /** An adopted job gets no Job from a runtime that has other groups by now: it would run beside those that exist. */
   private ofAdopted(job: TrainJob, jobSet: TrainingRuntime): Planned {
-    const { outline } = tryPlan(job, jobSet);
+    const { layout } = tryPlan(job, jobSet);
     const live = this.live(job);
-    if (!live) return { outline, plan: new RuntimeNotFound(job) };
+    if (!live) return { layout, plan: new RuntimeNotFound(job) };
     const plan = haveSameJobs(live, jobSet) ? tryPlan(job, live).plan : undefined;
-    return { outline, plan: plan instanceof Error ? plan : new RuntimeChanged(live) };
+    return { layout, plan: plan instanceof Error ? plan : new RuntimeChanged(live) };
   }
 
   private live(job: TrainJob): TrainingRuntime | undefined {
@@ -119,5 +112,5 @@ function tryPlan(job: TrainJob, runtime: TrainingRuntime): Planned {
   const outline = orInvalid(() => outlineOf(runtime));
   if (outline instanceof InvalidSpec) return { plan: outline };
   const plan = orInvalid(() => planOf(job, outline));
-  return { plan, outline: plan instanceof InvalidSpec ? outline : plan };
+  return { plan, layout: plan instanceof InvalidSpec ? outline : plan };
 }

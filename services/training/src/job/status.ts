@@ -1,7 +1,4 @@
 import {
-  findCondition,
-  isFinished,
-  isTrue,
   type Lifecycle,
   removeCondition,
   setCondition,
@@ -10,13 +7,14 @@ import {
   timestamp,
 } from "@remuda/core/resources";
 import type { StatusUpdate } from "@remuda/core/workload";
+import { type Ending, endingOf } from "../engine/ending.ts";
+import type { Change } from "../engine/run.ts";
 
-export interface Ending {
-  phase: "Succeeded" | "Failed";
-  reason: string;
-  message: string;
-  /** When it ended, if that was before now. */
-  since?: string | undefined;
+/** A change as the fields and conditions that Trainer's clients read. `ttl` is the template's. */
+export function updateOf(change: Change, ttl: number | undefined, now: Date): StatusUpdate<TrainJob> {
+  const { state, restart: _, ...update } = change;
+  const ending = endingOf(change);
+  return ending ? ended(state, ending, ttl, now) : statusUpdate(state, update, now);
 }
 
 /**
@@ -55,17 +53,4 @@ export function ended(
     cleanupTime: ttl === undefined ? undefined : timestamp(new Date(at.getTime() + ttl * 1000)),
   };
   return statusUpdate(after, ending, now);
-}
-
-/** The end that conditions tell of, whoever wrote them. */
-export function endingIn(conditions: TrainJobStatus["conditions"], succeeded = "Complete"): Ending | undefined {
-  const type = [succeeded, "Failed"].find((each) => isTrue(conditions, each));
-  const condition = type && findCondition(conditions, type);
-  if (!condition) return undefined;
-  const { reason, message, lastTransitionTime } = condition;
-  return { phase: type === succeeded ? "Succeeded" : "Failed", reason, message, since: lastTransitionTime };
-}
-
-export function hasEnded(status: TrainJobStatus | undefined): boolean {
-  return isFinished(status?.lifecycle) || endingIn(status?.conditions) !== undefined;
 }

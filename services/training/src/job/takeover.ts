@@ -2,15 +2,13 @@ import type { Controller, Factory } from "@remuda/core/controller";
 import type { Client } from "@remuda/core/kube";
 import {
   APPLY_SET,
-  builtinKind,
-  conditions,
   controllerOf,
   controllerReference,
-  envelope,
+  isControlledBy,
   isDeleting,
   isKind,
   Job,
-  type JobSetSpec,
+  JobSet,
   type KubeObject,
   keyOf,
   refOf,
@@ -19,21 +17,16 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import type { StatusUpdate } from "@remuda/core/workload";
-import { z } from "zod";
+import { resumeTimeOf, SUSPENDED } from "../engine/decisions.ts";
+import { endingIn } from "../engine/ending.ts";
+import { attemptOf } from "../engine/progress.ts";
 import { JOB_NAME } from "../template/names.ts";
-import { resumeTimeOf, SUSPENDED } from "./decisions.ts";
+import { FOR_AGENTS } from "./agent-status.ts";
 import { Plans } from "./plans.ts";
-import { attemptOf } from "./progress.ts";
-import { ended, endingIn, statusUpdate } from "./status.ts";
-import { SUPPORT_SET } from "./support.ts";
+import { ended, statusUpdate } from "./status.ts";
 
 export const JOBS_SET = "trainjob";
-
-const count = z.number().optional();
-const jobSetStatus = z.object({ restarts: count, restartsCountTowardsMax: count, conditions: conditions.optional() });
-const schema = z.object({ ...envelope, spec: z.custom<JobSetSpec>().optional(), status: jobSetStatus.optional() });
-export type JobSet = z.infer<typeof schema>;
-export const JobSet = builtinKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", "none", schema);
+export const SUPPORT_SET = "trainjob-support";
 
 const BY_JOBSET = "jobset";
 
@@ -68,7 +61,8 @@ export class Takeover {
     const hasSupporting = this.supporting.some(({ cache }) => cache.getByIndex(BY_JOBSET, key).length > 0);
     if (found.length === 0 && !hasSupporting) return undefined;
     const namesake = await this.jobSets.get(job.metadata);
-    const jobSet = namesake && controllerOf(namesake)?.uid === job.metadata.uid ? namesake : undefined;
+    const isTrainers = namesake && isControlledBy(namesake, job) && namesake.spec.managedBy !== FOR_AGENTS;
+    const jobSet = isTrainers ? namesake : undefined;
     const jobs = found.filter((each) => {
       const owner = controllerOf(each);
       if (owner) return owner.uid === jobSet?.metadata.uid;
@@ -127,14 +121,17 @@ export function inherited(
     attempt: restarts,
     restarts: restarts || undefined,
     restartsCountTowardsMax: (jobSet ? jobSet.status?.restartsCountTowardsMax : restarts) || undefined,
+    currentInPlaceRestartAttempt: jobSet?.status?.currentInPlaceRestartAttempt,
+    previousInPlaceRestartAttempt: jobSet?.status?.previousInPlaceRestartAttempt,
     startTime: jobs.flatMap((each) => each.status?.startTime ?? []).sort()[0],
     resumeTime: resumeTimeOf(job),
   };
-  const ending = endingIn(job.status?.conditions) ?? endingIn(jobSet?.status?.conditions, "Completed");
+  const ending = endingIn(job.status?.conditions) ?? endingIn(jobSet?.status?.conditions);
   if (ending) return ended(status, ending, jobSet?.spec?.ttlSecondsAfterFinished, now);
 
-  // Trainer's `jobsStatus` may date from before the last restart, so it is dropped and counted again from the Jobs.
+  // Trainer's `jobsStatus` may date from before the last restart, so the Jobs are counted again.
+  const jobsStatus = jobSet?.status?.replicatedJobsStatus?.map((counts) => ({ ...counts, succeeded: 0 }));
   const adopted = { phase: "Pending", reason: "Adopted", message: "taking over the Jobs of its JobSet" } as const;
   const suspended = jobs.length > 0 ? jobs.some(({ spec }) => spec.suspend) : job.spec.suspend;
-  return statusUpdate({ ...status, jobsStatus: undefined }, suspended ? SUSPENDED : adopted, now);
+  return statusUpdate({ ...status, jobsStatus }, suspended ? SUSPENDED : adopted, now);
 }

@@ -6,7 +6,8 @@ import {
   type TrainJob,
   withoutNulls,
 } from "@remuda/core/resources";
-import { groupNamed, refuseExclusivePlacement } from "../template/checks.ts";
+import { checkTopology } from "../engine/exclusive.ts";
+import { groupNamed } from "../template/checks.ts";
 import { CONTAINER_OF, type Group, namesOf } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
 
@@ -25,7 +26,7 @@ export function overridePatches({ spec }: TrainJob, groups: readonly Group[]): P
   const patches: Patch[] = [];
   const add = (name: string, field: string, pod: PodChange = {}, podMetadata?: Metadata, job?: Metadata): void => {
     checkContainers(groupNamed(groups, name, field), pod, field);
-    refuseExclusivePlacement(job?.annotations, `${field}.template.metadata.annotations`);
+    checkTopology(job?.annotations, `${field}.template.metadata.annotations`);
     patches.push({ group: name, jobMetadata: metadataOf(job), pod: { metadata: metadataOf(podMetadata), spec: pod } });
   };
 
@@ -47,13 +48,13 @@ export function overridePatches({ spec }: TrainJob, groups: readonly Group[]): P
   return patches;
 }
 
-/** The labels and annotations of the template as a whole. They reach no Job or pod. */
+/** The labels and annotations of the template as a whole. Only exclusive placement reaches a Job or pod. */
 export function templateMetadata({ spec }: TrainJob, runtime: Metadata): Required<NonNullable<Metadata>> {
-  refuseExclusivePlacement(spec.annotations, "spec.annotations");
+  checkTopology(spec.annotations, "spec.annotations");
   const patched = (spec.runtimePatches ?? []).map(({ trainingRuntimeSpec }, i) => {
     const metadata = trainingRuntimeSpec?.template?.metadata;
     const field = `spec.runtimePatches[${i}].trainingRuntimeSpec.template.metadata.annotations`;
-    refuseExclusivePlacement(metadata?.annotations, field);
+    checkTopology(metadata?.annotations, field);
     return metadata;
   });
   const layers = [runtime, spec, ...patched];

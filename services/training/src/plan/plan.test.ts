@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { jobManifest, serviceManifest } from "../engine/manifests.ts";
 import { outlineOf } from "../template/outline.ts";
-import { jobManifest, serviceManifest } from "./manifests.ts";
 import { group, initializer, planFor, podPatch, runtime, trainer, trainJob } from "./plan.fixture.ts";
 import { planOf } from "./plan.ts";
 
@@ -248,6 +248,7 @@ describe("manifests", () => {
     ]);
     expect([metadata.name, metadata.annotations?.["remuda.dev/attempt"]]).toEqual(["job-b-1", "5"]);
     expect(Object.fromEntries(labels)).toEqual({
+      "job-restart-attempt": "0",
       "jobset-name": "job",
       "jobset-uid": "uid-job",
       "replicatedjob-name": "b",
@@ -279,15 +280,23 @@ test.for([
   expect(planFor(trainJob().nodes(1), from).warnings).toMatchObject([{ message: expect.stringContaining(text) }]);
 });
 
-const EXCLUSIVE = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "rack" };
+const EXCLUSIVE = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "a rack" };
 const claimed = (metadata: object) => runtime().template({ volumeClaimPolicies: [{ templates: [{ metadata }] }] });
 
 test.for([
   ["spec.mlPolicy.flux: Flux is not supported", trainJob(), runtime().policy({ flux: {} })],
-  ["exclusive-topology]: exclusive topology is not supported", trainJob().spec({ annotations: EXCLUSIVE }), runtime()],
-  ["rules[0].action: RestartJob is not supported", trainJob(), runtime().restarts(1, { action: "RestartJob" })],
   [
-    "restartStrategy: InPlaceRestart",
+    'exclusive-topology]: is "a rack", and must be the key of a node label',
+    trainJob().spec({ annotations: EXCLUSIVE }),
+    runtime(),
+  ],
+  [
+    "replicatedJobs[0].replicas: may be at most 1024 with RestartJob",
+    trainJob(),
+    runtime().groups(group("a").replicas(1025)).restarts(1, { action: "RestartJob" }),
+  ],
+  [
+    "backoffLimit: must be 2147483647 with restartStrategy InPlaceRestart",
     trainJob(),
     runtime().template({ failurePolicy: { restartStrategy: "InPlaceRestart" } }),
   ],

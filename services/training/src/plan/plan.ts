@@ -1,26 +1,18 @@
-import type { Child } from "@remuda/core/apply";
 import type { TrainJob } from "@remuda/core/resources";
+import { withExclusivePlacement } from "../engine/exclusive.ts";
+import { checkInPlace } from "../engine/in-place.ts";
+import type { Plan } from "../engine/run.ts";
+import { checkSizes, coordinatorOf } from "../engine/sizes.ts";
+import { volumeClaims } from "../engine/volume-claims.ts";
 import { frameworkOf, type Setup } from "../frameworks/index.ts";
-import { checkRuntime } from "../template/checks.ts";
 import { podAddress } from "../template/names.ts";
 import { CONTAINER_OF, type Group, type Outline, ROLE_LABEL } from "../template/outline.ts";
 import { applyPatches, containerPatch } from "../template/patch.ts";
 import { initializerPatches, resourcePatches, trainerEnv } from "./job-fields.ts";
 import { overridePatches, templateMetadata } from "./overrides.ts";
-import { type PodGroup, podGroups } from "./pod-groups.ts";
-import { checkSizes, coordinatorOf, nodesOf } from "./sizes.ts";
-import { type VolumeClaim, volumeClaims } from "./volume-claims.ts";
-
-/** A runtime with a job merged into it: everything that the job consists of, whatever state it is in. */
-export interface Plan extends Outline {
-  coordinator: string | undefined;
-  claims: readonly VolumeClaim[];
-  podGroups: readonly PodGroup[];
-  /** What the framework needs beside pods. */
-  files: readonly Child[];
-  /** Things that are accepted although they do not do what the user may think. */
-  warnings: readonly { reason: string; message: string }[];
-}
+import { podGroups } from "./pod-groups.ts";
+import { checkRuntime } from "./runtime-checks.ts";
+import { nodesOf } from "./sizes.ts";
 
 /** Merges a job into its runtime. It does no I/O, and throws `InvalidSpec` for a mistake in either. */
 export function planOf(job: TrainJob, outline: Outline): Plan {
@@ -48,6 +40,7 @@ export function planOf(job: TrainJob, outline: Outline): Plan {
   const sizes = framework.sizes?.(setup()) ?? new Map(trainers().map(({ name, pods }) => [name, nodes ?? pods]));
   groups = groups.map((group) => resized(group, sizes.get(group.name)));
   checkSizes(job, current());
+  checkInPlace(current());
   const training = framework.trainingGroups?.(setup()) ?? trainers();
   groups = applyPatches(groups, resourcePatches(job, training));
 
@@ -65,7 +58,7 @@ export function planOf(job: TrainJob, outline: Outline): Plan {
   // 3. Volume claims and PodGroups come last, as they follow from the final pods.
   const storage = volumeClaims(job, current());
   const gangs = podGroups(job, current(), annotations);
-  groups = applyPatches(groups, [...storage.patches, ...gangs.patches]);
+  groups = withExclusivePlacement(applyPatches(groups, [...storage.patches, ...gangs.patches]), annotations);
   return {
     ...current(),
     coordinator: coordinatorOf(job, current()),
@@ -78,7 +71,9 @@ export function planOf(job: TrainJob, outline: Outline): Plan {
 
 /** A group with no pods has no Job either, and so holds nothing up. */
 function resized(group: Group, pods = group.pods): Group {
-  return { ...group, pods, replicas: pods === 0 ? 0 : group.replicas };
+  // Under Kubernetes' default policy, a rank's replacement starts while the rank is still terminating.
+  const spec = { ...group.job.spec, parallelism: pods, completions: pods, podReplacementPolicy: "Failed" };
+  return { ...group, job: { ...group.job, spec }, pods, replicas: pods === 0 ? 0 : group.replicas };
 }
 
 function warningsOf(job: TrainJob, { runtime, groups }: Outline): Plan["warnings"] {

@@ -1,21 +1,13 @@
-import { applied, type Child } from "@remuda/core/apply";
-import { bareKind, groupBy, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
+import { applied } from "@remuda/core/apply";
+import { groupBy, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
 import { requestsOf } from "@remuda/core/workload";
+import type { PodGroup } from "../engine/run.ts";
+import { podsOf } from "../engine/sizes.ts";
+import { CoschedulingPodGroup, VolcanoPodGroup } from "../engine/support.ts";
 import type { Group, Outline } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
-import { podsOf } from "./sizes.ts";
-
-export const CoschedulingPodGroup = bareKind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", "none");
-export const VolcanoPodGroup = bareKind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", "none");
 
 const VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name";
-
-/** A PodGroup, which should exist once the Jobs of these groups do. */
-export interface PodGroup {
-  groups: readonly string[];
-  child: Child;
-  priorityClassName?: string | undefined;
-}
 
 /**
  * One PodGroup for each set of groups that start together, since a gang with a member that cannot exist yet never

@@ -8,7 +8,7 @@ import {
   type TrainJob,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { checkRuntime } from "../template/checks.ts";
+import { checkRuntime } from "../plan/runtime-checks.ts";
 import { outlineOf } from "../template/outline.ts";
 import { BY_RUNTIME, type RuntimeController, RuntimeRegistry, runtimeKey } from "./registry.ts";
 

@@ -1,5 +1,6 @@
-import type { TrainJob } from "@remuda/core/resources";
-import type { Outline } from "./outline.ts";
+import { createHash } from "node:crypto";
+import type { KubeObject } from "@remuda/core/resources";
+import type { Layout } from "./outline.ts";
 
 const JOBSET = "jobset.sigs.k8s.io";
 
@@ -7,6 +8,9 @@ const JOBSET = "jobset.sigs.k8s.io";
 export const JOB_NAME = `${JOBSET}/jobset-name`;
 export const GROUP_NAME = `${JOBSET}/replicatedjob-name`;
 export const RESTART_ATTEMPT = `${JOBSET}/restart-attempt`;
+export const JOB_RESTART_ATTEMPT = `${JOBSET}/job-restart-attempt`;
+export const JOB_INDEX = `${JOBSET}/job-index`;
+export const JOB_KEY = `${JOBSET}/job-key`;
 
 /** On a Job: the `status.attempt` that it was made for. */
 export const ATTEMPT = "remuda.dev/attempt";
@@ -18,15 +22,22 @@ export function jobSetLabels(values: Record<string, string | number | undefined>
   return Object.fromEntries(given.map(([key, value]) => [`${JOBSET}/${key}`, String(value)]));
 }
 
-export function jobName({ metadata }: TrainJob, group: string, index: number): string {
+export function jobName({ metadata }: KubeObject, group: string, index: number): string {
   return `${metadata.name}-${group}-${index}`;
 }
 
-export function subdomainOf({ metadata }: TrainJob, { spec }: Outline): string {
+/** Tells one Job's pods from all others in the cluster. */
+export function jobKey(owner: KubeObject, group: string, index: number): string {
+  return createHash("sha1")
+    .update(`${owner.metadata.namespace}/${jobName(owner, group, index)}`)
+    .digest("hex");
+}
+
+export function subdomainOf({ metadata }: KubeObject, { spec }: Layout): string {
   return spec.network?.subdomain || metadata.name;
 }
 
 /** The name by which the job's other pods reach one pod. */
-export function podAddress(job: TrainJob, outline: Outline, group: string, jobIndex = 0, podIndex = 0): string {
-  return `${jobName(job, group, jobIndex)}-${podIndex}.${subdomainOf(job, outline)}`;
+export function podAddress(job: KubeObject, layout: Layout, group: string, jobIndex = 0, podIndex = 0): string {
+  return `${jobName(job, group, jobIndex)}-${podIndex}.${subdomainOf(job, layout)}`;
 }

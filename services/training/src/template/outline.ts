@@ -30,23 +30,37 @@ export interface Group {
   groupName: string;
   role: Role | undefined;
   replicas: number;
+  /** How many pods each Job runs at once. */
   pods: number;
   dependsOn: readonly Dependency[];
-  /** Where the runtime defines it, for messages. */
+  /** Where it is defined, for messages. */
   field: string;
   job: { metadata: NonNullable<PodTemplate["metadata"]>; spec: z.infer<typeof jobSpec> };
   pod: PodTemplate;
 }
 
-/** A runtime's groups and policies, before a job is merged in. It is enough to track Jobs that exist. */
-export interface Outline {
-  runtime: TrainingRuntime;
+/** The groups and policies of a JobSet's spec. It is enough to track Jobs that exist. */
+export interface Layout extends Source {
   spec: JobSetSpec;
   groups: readonly Group[];
 }
 
+/** Where a spec is written, for messages. */
+interface Source {
+  noun: "runtime" | "JobSet";
+  /** Names a field of the spec. */
+  at: (path: string) => string;
+}
+
+/** A runtime's layout, before a job is merged in. */
+export interface Outline extends Layout {
+  runtime: TrainingRuntime;
+}
+
 const jobSpec = z.looseObject({
   parallelism: z.int().min(0).optional(),
+  completions: z.int().min(0).optional(),
+  completionMode: z.string().optional(),
   ttlSecondsAfterFinished: z.int().min(0).optional(),
 });
 
@@ -56,30 +70,39 @@ export function fieldOf({ kind, metadata }: TrainingRuntime, path: string): stri
 }
 
 export function outlineOf(runtime: TrainingRuntime): Outline {
-  const spec = runtime.spec?.template?.spec ?? {};
+  const at = (path: string): string => fieldOf(runtime, `spec.template.spec.${path}`);
+  const layout = layoutOf(runtime.spec?.template?.spec ?? {}, { noun: "runtime", at });
+  const groups = layout.groups.map((group): Group => {
+    const role = roleOf(group.job.metadata.labels?.[ROLE_LABEL]);
+    return { ...group, role, replicas: role ? 1 : group.replicas, pods: group.job.spec.parallelism ?? 1 };
+  });
+  return { ...layout, runtime, groups };
+}
+
+export function layoutOf(spec: JobSetSpec, source: Source): Layout {
   const entries = spec.replicatedJobs ?? [];
-  const list = fieldOf(runtime, "spec.template.spec.replicatedJobs");
+  const list = source.at("replicatedJobs");
   if (entries.length === 0) throw new InvalidSpec(list, "needs at least one entry");
   const inOrder = spec.startupPolicy?.startupPolicyOrder === "InOrder";
 
   const groups = entries.map(({ name, groupName, replicas, dependsOn, template: { metadata, spec } }, i): Group => {
     const field = `${list}[${i}]`;
     const { template, ...rest } = readField(jobSpec, withoutNulls(spec), `${field}.template.spec`);
-    const role = roleOf(metadata?.labels?.[ROLE_LABEL]);
+    const { parallelism = 1, completions = parallelism } = rest;
     const previous = inOrder ? entries[i - 1] : undefined;
     return {
       name,
       groupName,
-      role,
-      replicas: role ? 1 : replicas,
-      pods: rest.parallelism ?? 1,
+      role: undefined,
+      replicas,
+      pods: Math.min(parallelism, completions),
       dependsOn: previous ? [{ name: previous.name, status: "Ready" }] : (dependsOn ?? []),
       field,
       job: { metadata: { labels: metadata?.labels, annotations: metadata?.annotations }, spec: rest },
       pod: readPodTemplate(template, `${field}.template.spec.template`),
     };
   });
-  return { runtime, spec, groups };
+  return { ...source, spec, groups };
 }
 
 export function roleOf(label: string | undefined): Role | undefined {

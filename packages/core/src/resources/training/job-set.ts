@@ -1,84 +1,81 @@
 import { z } from "zod";
-import { int32, int64, openObject, rules } from "../fields.ts";
-import { byName, embeddedMeta, unlessStored } from "./fields.ts";
+import { conditions } from "../conditions.ts";
+import { int32, rules } from "../fields.ts";
+import { defineKind } from "../kind.ts";
+import { envelope } from "../object.ts";
+import { byName, immutable } from "./fields.ts";
+import { jobSetSpec } from "./job-set-spec.ts";
+import { jobCounts, runStatus } from "./run-status.ts";
 
-// A job runs from a snapshot of its runtime, so nothing here needs to be immutable.
+/** A JobSet whose `spec.managedBy` is set to anything else is not Remuda's to run. */
+export const JOB_SET_CONTROLLER = "jobset.sigs.k8s.io/jobset-controller";
 
-const names = z.array(z.string());
+// The defaults are those that JobSet's webhook would store, so that its operator can take a JobSet back.
+// A Go client's update drops zero values and adds empty ones, so only plain values can be held immutable.
 
-const replicatedJob = z.object({
-  name: z.string(),
-  groupName: z.string().default("default"),
-  replicas: int32.default(1).describe("How many Jobs to make from the template."),
-  dependsOn: byName(z.object({ name: z.string(), status: z.enum(["Ready", "Complete"]) }), 5)
-    .optional()
-    .describe("Earlier entries that must be ready or complete before these Jobs are made."),
-  template: z.object({ metadata: embeddedMeta.optional(), spec: openObject.optional() }).describe("A Job template."),
+const { shape } = jobSetSpec;
+const entry = shape.replicatedJobs.unwrap().element;
+
+const podTemplate = z.looseObject({
+  spec: z.looseObject({ restartPolicy: z.string().default("OnFailure") }).optional(),
+});
+const jobSpec = z.looseObject({ completionMode: z.string().default("Indexed"), template: podTemplate.optional() });
+
+const replicatedJob = entry.extend({
+  replicas: int32.default(1).meta(rules(immutable)).describe("How many Jobs to make from the template."),
+  template: entry.shape.template.extend({ spec: jobSpec.optional() }).describe("A Job template."),
 });
 
-const failureRule = z.object({
-  name: z.string().optional(),
-  action: z.enum([
-    "FailJobSet",
-    "RestartJobSet",
-    "RestartJobSetAndIgnoreMaxRestarts",
-    "RestartJob",
-    "RestartJobAndIgnoreMaxRestarts",
-  ]),
-  onJobFailureReasons: names.optional(),
-  onJobFailureMessagePatterns: names.optional(),
-  targetReplicatedJobs: names.optional(),
+const network = shape.network.unwrap().extend({
+  enableDNSHostnames: z.boolean().default(true),
+  publishNotReadyAddresses: z.boolean().default(true),
 });
 
-const failurePolicy = z
-  .object({
-    maxRestarts: int32.optional(),
-    restartStrategy: z
-      .enum(["Recreate", "BlockingRecreate", "InPlaceRestart"])
-      .default("Recreate")
-      .describe("Either way, a restart waits until every old pod is gone."),
-    rules: z.array(failureRule).meta({ maxItems: 1000 }).optional().describe("The first that matches decides."),
+const spec = jobSetSpec
+  .extend({
+    replicatedJobs: byName(replicatedJob, 1000)
+      .meta(rules({ rule: "self.map(r, r.name) == oldSelf.map(r, r.name)", message: "cannot gain or lose entries" }))
+      .optional(),
+    network: network.default({ enableDNSHostnames: true, publishNotReadyAddresses: true }),
+    successPolicy: shape.successPolicy.unwrap().default({ operator: "All" }),
+    startupPolicy: shape.startupPolicy.unwrap().default({ startupPolicyOrder: "AnyOrder" }),
+    ttlSecondsAfterFinished: int32.meta({ minimum: 0 }).optional().describe("Deletes the JobSet once it has ended."),
+    suspend: z.boolean().optional().describe("Suspends every unfinished Job."),
   })
   .meta(
-    rules(
-      unlessStored("self.restartStrategy != 'InPlaceRestart'", "InPlaceRestart is not supported; use Recreate"),
-      unlessStored(
-        "!has(self.rules) || self.rules.all(r, r.action != 'RestartJob' && r.action != 'RestartJobAndIgnoreMaxRestarts')",
-        "RestartJob and RestartJobAndIgnoreMaxRestarts are not supported; use RestartJobSet",
-      ),
-    ),
+    rules({
+      rule: "has(self.managedBy) ? has(oldSelf.managedBy) && self.managedBy == oldSelf.managedBy : !has(oldSelf.managedBy)",
+      message: "cannot be changed",
+      fieldPath: ".managedBy",
+    }),
   );
-export type FailurePolicy = z.infer<typeof failurePolicy>;
 
-const claimTemplate = z.looseObject({ metadata: embeddedMeta.optional(), spec: openObject.optional() });
-
-const volumeClaimPolicy = z.object({
-  templates: z.array(claimTemplate).meta({ maxItems: 50 }).optional(),
-  retentionPolicy: z.object({ whenDeleted: z.enum(["Delete", "Retain"]).default("Delete") }).optional(),
+const status = runStatus.extend({
+  terminalState: z.string().optional().describe("Completed or Failed, once it has ended."),
+  conditions: conditions.optional(),
+  replicatedJobsStatus: byName(jobCounts).optional().describe("Counts of Jobs, not pods, for each replicated job."),
 });
+export type JobSetStatus = z.infer<typeof status>;
 
-/** The spec of a JobSet, which is how a runtime describes its Jobs. Remuda makes no JobSet. */
-export const jobSetSpec = z.object({
-  replicatedJobs: byName(replicatedJob).optional(),
-  network: z
-    .object({
-      enableDNSHostnames: z.boolean().optional(),
-      publishNotReadyAddresses: z.boolean().optional(),
-      subdomain: z.string().optional().describe("The name of the headless Service. The job's name, unless given."),
-    })
-    .optional(),
-  successPolicy: z.object({ operator: z.enum(["All", "Any"]), targetReplicatedJobs: names.optional() }).optional(),
-  failurePolicy: failurePolicy.optional().describe("Without one, the first failed Job fails the TrainJob."),
-  startupPolicy: z.object({ startupPolicyOrder: z.enum(["AnyOrder", "InOrder"]) }).optional(),
-  coordinator: z
-    .object({ replicatedJob: z.string(), jobIndex: int64.optional(), podIndex: int64.optional() })
-    .optional(),
-  volumeClaimPolicies: z.array(volumeClaimPolicy).meta({ maxItems: 50 }).optional(),
-  ttlSecondsAfterFinished: int32
-    .meta({ minimum: 0 })
-    .optional()
-    .describe("Removes a finished job's Jobs, Service and volume claims. The TrainJob stays."),
-  suspend: z.boolean().optional().describe("The TrainJob's spec.suspend always wins."),
-  managedBy: z.string().optional(),
+const schema = z.object({ ...envelope, spec, status: status.optional() });
+
+export type JobSet = z.infer<typeof schema>;
+export const JobSet = defineKind({
+  group: "jobset.x-k8s.io",
+  version: "v1alpha2",
+  kind: "JobSet",
+  plural: "jobsets",
+  schema,
+  crd: {
+    columns: [
+      { name: "TerminalState", type: "string", jsonPath: ".status.terminalState" },
+      { name: "Restarts", type: "integer", jsonPath: ".status.restarts" },
+      { name: "Completed", type: "string", jsonPath: '.status.conditions[?(@.type=="Completed")].status' },
+      { name: "Suspended", type: "boolean", jsonPath: ".spec.suspend" },
+      { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+      { name: "State", type: "string", jsonPath: ".status.lifecycle.phase" },
+      { name: "Reason", type: "string", jsonPath: ".status.lifecycle.reason" },
+      { name: "Message", type: "string", jsonPath: ".status.lifecycle.message", priority: 1 },
+    ],
+  },
 });
-export type JobSetSpec = z.infer<typeof jobSetSpec>;

@@ -3,7 +3,7 @@ import { int32, int64, keyedBy, openObject, rules } from "../fields.ts";
 import { type CrdOptions, clusterScoped, defineKind } from "../kind.ts";
 import { envelope } from "../object.ts";
 import { embeddedMeta, positiveCount, processCount, TRAINER_API, text, unlessStored } from "./fields.ts";
-import { jobSetSpec } from "./job-set.ts";
+import { jobSetSpec } from "./job-set-spec.ts";
 
 const injectionTarget = z.object({
   jobName: text(253, 1),

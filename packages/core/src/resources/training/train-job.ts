@@ -2,7 +2,6 @@ import { z } from "zod";
 import { conditions } from "../conditions.ts";
 import { dateTime, int32, int64, intOrString, rules } from "../fields.ts";
 import { defineKind, type Rule } from "../kind.ts";
-import { lifecycle } from "../lifecycle.ts";
 import { envelope, stringMap } from "../object.ts";
 import {
   byName,
@@ -15,6 +14,7 @@ import {
   text,
 } from "./fields.ts";
 import { podSpecOverrides, podTemplateOverrides, runtimePatches } from "./overrides.ts";
+import { jobCounts, runStatus } from "./run-status.ts";
 
 /** The default of `spec.managedBy`. A job with any other value is not Remuda's to run. */
 export const TRAIN_JOB_CONTROLLER = "trainer.kubeflow.org/trainjob-controller";
@@ -94,14 +94,7 @@ const spec = z.object({
 
 const count = int32.meta({ minimum: 0 });
 
-const groupStatus = z.object({
-  name: text(253, 1),
-  ready: count,
-  succeeded: count,
-  failed: count,
-  active: count,
-  suspended: count,
-});
+const groupStatus = jobCounts.extend({ name: text(253, 1) });
 export type TrainJobGroupStatus = z.infer<typeof groupStatus>;
 
 const trainerStatus = z
@@ -119,21 +112,13 @@ const trainerStatus = z
 const status = z.object({
   phase: z.string().optional().describe("Pending, Queued, Running, Suspended, Succeeded or Failed."),
   message: z.string().optional().describe("What the job is doing or waiting for, or why it ended."),
-  startTime: dateTime.optional().describe("When its first Job was started."),
+  ...runStatus.shape,
   resumeTime: dateTime.optional().describe("When it was last resumed. The deadline counts from here."),
   completionTime: dateTime.optional().describe("When it succeeded or failed."),
   cleanupTime: dateTime.optional().describe("When the template's ttlSecondsAfterFinished removes its children."),
-  attempt: count.optional().describe("Rises whenever the Jobs are replaced: restart, suspend, resume or preemption."),
-  restarts: count.optional().describe("Restarts by the failure policy."),
-  restartsCountTowardsMax: count.optional().describe("Those of them that count towards maxRestarts."),
-  lastCrash: z
-    .object({ job: z.string(), reason: z.string(), message: z.string() })
-    .optional()
-    .describe("How a container of this attempt last crashed. Kubernetes deletes its pod before the Job fails."),
   conditions: conditions.meta({ maxItems: 8 }).optional(),
   jobsStatus: byName(groupStatus, 100).optional().describe("Counts of Jobs, not pods, for each replicated job."),
   trainerStatus: trainerStatus.optional().describe("Progress that others report. Remuda only preserves it."),
-  lifecycle: lifecycle.optional(),
 });
 export type TrainJobStatus = z.infer<typeof status>;
 

@@ -1,19 +1,24 @@
-import { findCondition, isDeleting, type Job, type TrainJobStatus } from "@remuda/core/resources";
+import { findCondition, isDeleting, type Job } from "@remuda/core/resources";
 import { JOB_TTL } from "../template/names.ts";
 import { countsOf, groupOf, isOver } from "./progress.ts";
+import type { RunState } from "./run.ts";
 
 export interface Cleanup {
   /** Finished Jobs stay, for their logs, until a TTL ends. */
   keep: Job[];
-  /** Whether the template's TTL has ended, so that the Service and volume claims go too. */
+  /** Whether `cleanupTime` has passed. */
   expired: boolean;
   /** When there is more to do, in milliseconds since the epoch. */
   next: number;
-  status: TrainJobStatus;
+  jobsStatus: RunState["jobsStatus"];
 }
 
 /** What remains of a job that has ended. Nothing is ever made for it again. */
-export function cleanupOf(status: TrainJobStatus, jobs: readonly Job[], now: Date): Cleanup {
+export function cleanupOf(
+  status: RunState & { cleanupTime?: string | undefined },
+  jobs: readonly Job[],
+  now: Date,
+): Cleanup {
   const end = status.cleanupTime ? Date.parse(status.cleanupTime) : Infinity;
   const endOf = (job: Job): number => Math.min(end, ownExpiry(job));
   const keep = jobs.filter((job) => isOver(job) && !isDeleting(job) && endOf(job) > now.getTime());
@@ -24,7 +29,7 @@ export function cleanupOf(status: TrainJobStatus, jobs: readonly Job[], now: Dat
     return { ...counts, ready: 0, suspended: 0, active };
   });
   const next = Math.min(expired ? Infinity : end, ...keep.map(endOf));
-  return { keep, expired, next, status: { ...status, jobsStatus } };
+  return { keep, expired, next, jobsStatus };
 }
 
 function ownExpiry({ metadata, status }: Job): number {

@@ -1,13 +1,14 @@
-import { isDeleting, type LifecycleUpdate, type Pod, type TrainJob } from "@remuda/core/resources";
+import { isDeleting, type LifecycleUpdate, type Pod } from "@remuda/core/resources";
 import { firstPodProblem } from "@remuda/core/workload";
 import { GROUP_NAME } from "../template/names.ts";
 import { isInitializer, namesOf } from "../template/outline.ts";
 import { crashToKeep } from "./crashes.ts";
 import { SUSPENDED } from "./decisions.ts";
 import { isUp, type Progress } from "./progress.ts";
+import type { Run } from "./run.ts";
 
 /** The phase of an unfinished job, and the one thing that most needs saying about it. */
-export function phaseOf({ spec, status }: TrainJob, progress: Progress): LifecycleUpdate {
+export function phaseOf({ spec, status }: Run, progress: Progress): LifecycleUpdate {
   if (spec.suspend) return SUSPENDED;
 
   const unfinished = progress.groups.filter(({ complete }) => !complete);

@@ -1,6 +1,7 @@
 import { Job, type TrainJobStatus } from "@remuda/core/resources";
 import { statusAfter } from "@remuda/core/workload";
 import { describe, expect, test } from "vitest";
+import { updateOf } from "../job/status.ts";
 import {
   asStored,
   group,
@@ -32,7 +33,7 @@ const STATES = {
 function job(group: string, state: keyof typeof STATES, annotations = {}, index = 0) {
   const metadata = {
     name: `job-${group}-${index}`,
-    labels: { "jobset.sigs.k8s.io/replicatedjob-name": group },
+    labels: { "jobset.sigs.k8s.io/replicatedjob-name": group, "jobset.sigs.k8s.io/job-index": String(index) },
     annotations,
   };
   return asStored(Job, { apiVersion: "batch/v1", kind: "Job", metadata, spec: {}, status: STATES[state] });
@@ -42,7 +43,8 @@ function look(from: RuntimeBuilder, jobs: readonly Job[], status?: TrainJobStatu
   const plan = planFor(builder, from);
   const owner = builder.stored(status);
   const progress = progressOf(owner, plan.groups, { jobs, pods: [] });
-  const update = endOrReplace(owner, plan, progress, now);
+  const change = endOrReplace(owner, plan, progress, now);
+  const update = change && updateOf(change, undefined, now);
   return {
     progress,
     next: update && statusAfter(owner, update, now),

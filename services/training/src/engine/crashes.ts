@@ -1,9 +1,10 @@
-import { type ContainerStatus, controllerOf, isDeleting, type Pod, type TrainJobStatus } from "@remuda/core/resources";
+import { type ContainerStatus, controllerOf, isDeleting, type Pod } from "@remuda/core/resources";
 import { isPodFinished, type PodProblem, podProblem } from "@remuda/core/workload";
 import { isComplete, type Progress } from "./progress.ts";
+import type { RunState } from "./run.ts";
 
 // Under `restartPolicy: OnFailure`, Kubernetes deletes a Job's pods before it marks the Job failed. So why they crashed
-// is put in the TrainJob's status while they live, and is taken from there at the end.
+// is put in the run's status while they live, and is taken from there at the end.
 
 /** The last crash of one of the pod's containers, even if the kubelet has restarted it since. */
 export function lastCrash(pod: Pod): PodProblem | undefined {
@@ -18,7 +19,7 @@ export function lastCrash(pod: Pod): PodProblem | undefined {
 }
 
 /** The crash to keep in `status.lastCrash`: one that a pod shows now, or the stored one while its Job has no pods. */
-export function crashToKeep(status: TrainJobStatus | undefined, { jobs, pods }: Progress): TrainJobStatus["lastCrash"] {
+export function crashToKeep(status: RunState | undefined, { jobs, pods }: Progress): RunState["lastCrash"] {
   const live = pods.filter((pod) => !isDeleting(pod));
   for (const pod of live.sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))) {
     const crash = isPodFinished(pod) ? undefined : lastCrash(pod);

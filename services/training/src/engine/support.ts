@@ -2,44 +2,42 @@ import { type Child, ChildRefused, type Children, createOnly, kept } from "@remu
 import { type Controller, type Factory, problemOf } from "@remuda/core/controller";
 import { isAlreadyExists, isNotFound, isTransient } from "@remuda/core/kube";
 import {
+  bareKind,
   ConfigMap,
   type KubeObject,
   PersistentVolumeClaim,
   PriorityClass,
   Secret,
   Service,
-  TrainJob,
 } from "@remuda/core/resources";
-import { inject, injectable, injectController, tokens } from "@remuda/core/service";
-import { serviceManifest } from "../plan/manifests.ts";
-import type { Plan } from "../plan/plan.ts";
-import { CoschedulingPodGroup, VolcanoPodGroup } from "../plan/pod-groups.ts";
-import type { VolumeClaim } from "../plan/volume-claims.ts";
 import { JOB_NAME } from "../template/names.ts";
-import type { JobProblem } from "./errors.ts";
+import { serviceManifest } from "./manifests.ts";
 import type { Progress } from "./progress.ts";
+import type { JobProblem, Plan, Run } from "./run.ts";
+import type { VolumeClaim } from "./volume-claims.ts";
 
-export const SUPPORT_SET = "trainjob-support";
+export const CoschedulingPodGroup = bareKind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", "none");
+export const VolcanoPodGroup = bareKind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", "none");
 const POD_GROUPS = [CoschedulingPodGroup, VolcanoPodGroup];
 
 /** What pods need in place before they start: ranks without their Service would wait for each other on idle GPUs. */
-@injectable()
-export class Support {
+export class Support<T extends KubeObject> {
   private readonly children: Children;
+  private readonly services: Controller<Service>;
+  private readonly claims: Controller<KubeObject>;
+  private readonly priorities: Controller<PriorityClass>;
 
-  constructor(
-    @inject(tokens.factory) factory: Factory,
-    @injectController(Service) private readonly services: Controller<Service>,
-    @injectController(PersistentVolumeClaim) private readonly claims: Controller<KubeObject>,
-    @injectController(PriorityClass) private readonly priorities: Controller<PriorityClass>,
-  ) {
+  constructor(factory: Factory, owners: Controller<T>, set: string) {
+    this.services = factory.for(Service);
+    this.claims = factory.for<KubeObject>(PersistentVolumeClaim);
+    this.priorities = factory.for(PriorityClass);
     const kinds = [Service, PersistentVolumeClaim, Secret, ConfigMap, ...POD_GROUPS];
-    this.children = factory.apply.set(TrainJob, { set: SUPPORT_SET, kinds });
-    factory.training.trainJob.owns(this.services, { update: () => false });
-    factory.training.trainJob.owns(this.claims, { update: () => false });
+    this.children = factory.apply.set(owners.kind, { set, kinds });
+    owners.owns(this.services, { update: () => false });
+    owners.owns(this.claims, { update: () => false });
   }
 
-  async provide(job: TrainJob, plan: Plan, { groups }: Progress): Promise<JobProblem | undefined> {
+  async provide(job: Run, plan: Plan, { groups }: Progress): Promise<JobProblem | undefined> {
     const unknown = plan.podGroups
       .map(({ priorityClassName }) => priorityClassName)
       .find((name) => name && !this.priorities.cache.get({ name }));
@@ -65,11 +63,11 @@ export class Support {
     }
   }
 
-  remove(job: TrainJob): Promise<void> {
+  remove(job: Run): Promise<void> {
     return this.children.apply(job, []);
   }
 
-  private service(job: TrainJob, plan: Plan): Child[] {
+  private service(job: Run, plan: Plan): Child[] {
     const manifest = serviceManifest(job, plan);
     if (!manifest) return [];
     const ref = { namespace: job.metadata.namespace, name: manifest.metadata.name };
@@ -77,7 +75,7 @@ export class Support {
     return [createOnly(Service, ref, () => manifest, { shared: selectsOurs || Boolean(plan.spec.network?.subdomain) })];
   }
 
-  private owned(job: TrainJob, { manifest }: VolumeClaim): Child {
+  private owned(job: Run, { manifest }: VolumeClaim): Child {
     const shared = this.claims.cache.get(manifest.metadata)?.metadata.labels?.[JOB_NAME] === job.metadata.name;
     return createOnly(PersistentVolumeClaim, manifest.metadata, () => manifest, { shared });
   }

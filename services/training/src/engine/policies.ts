@@ -1,12 +1,22 @@
-import type { FailurePolicy, Job, JobSetSpec, Pod, TrainJobStatus } from "@remuda/core/resources";
+import { type FailurePolicy, type Job, type JobSetSpec, type Pod, sumBy } from "@remuda/core/resources";
 import { firstFailure, jobResult } from "@remuda/core/workload";
 import { RE2JS } from "re2js";
+import { restartsOneJob } from "../template/checks.ts";
 import { groupOf, isFailed, type Progress } from "./progress.ts";
+import type { RunState } from "./run.ts";
 
-export type PolicyAction =
-  | { action: "succeed" }
-  | { action: "fail"; reason: string; message: string }
-  | { action: "restart"; counted: boolean; message: string };
+export interface Restart {
+  action: "restart";
+  /** Whether it counts towards `maxRestarts`. */
+  counted: boolean;
+  message: string;
+  /** The name of the rule that matched, if one did. */
+  rule: string | undefined;
+  /** The one Job to restart, where it is not all of them. */
+  only: Job | undefined;
+}
+
+export type PolicyAction = { action: "succeed" } | { action: "fail"; reason: string; message: string } | Restart;
 
 type Rule = NonNullable<FailurePolicy["rules"]>[number];
 
@@ -14,7 +24,7 @@ type Rule = NonNullable<FailurePolicy["rules"]>[number];
 export function applyPolicies(
   spec: JobSetSpec,
   progress: Progress,
-  status: TrainJobStatus | undefined,
+  status: RunState | undefined,
 ): PolicyAction | undefined {
   const failed = progress.jobs.filter(isFailed).sort(byFailure);
   const [first] = failed;
@@ -22,21 +32,36 @@ export function applyPolicies(
   const policy = spec.failurePolicy;
   if (!policy) return { action: "fail", reason: "FailedJobs", message: describe(first, progress.pods, status) };
 
-  const rule = policy.rules?.find((each) => failed.some((job) => matches(each, job)));
-  const message = describe(failed.find((job) => rule && matches(rule, job)) ?? first, progress.pods, status);
+  const rules = policy.rules ?? [];
+  const rule = rules.find((each) => failed.some((job) => matches(each, job)));
+  const culprit = failed.find((job) => rule && matches(rule, job)) ?? first;
+  const message = describe(culprit, progress.pods, status);
+  const restart = (counted: boolean): Restart => ({
+    action: "restart",
+    counted,
+    message,
+    rule: rule && (rule.name || `failurePolicyRule${rules.indexOf(rule)}`),
+    only: rule && restartsOneJob(rule) ? culprit : undefined,
+  });
   switch (rule?.action ?? "RestartJobSet") {
     case "FailJobSet":
       return { action: "fail", reason: "FailJobSetFailurePolicyAction", message };
     case "RestartJobSetAndIgnoreMaxRestarts":
     case "RestartJobAndIgnoreMaxRestarts":
-      return { action: "restart", counted: false, message };
+      return restart(false);
     case "RestartJobSet":
     case "RestartJob": {
       const most = policy.maxRestarts ?? 0;
-      if ((status?.restartsCountTowardsMax ?? 0) < most) return { action: "restart", counted: true, message };
+      if (restartsSpent(status) < most) return restart(true);
       return { action: "fail", reason: "ReachedMaxRestarts", message: `${message}; maxRestarts is ${most}` };
     }
   }
+}
+
+/** Restarts of all Jobs and of single ones share one budget. */
+function restartsSpent({ restartsCountTowardsMax = 0, jobsStatus = [] }: RunState = {}): number {
+  const single = jobsStatus.flatMap(({ jobRestartsCountTowardsMax = [] }) => jobRestartsCountTowardsMax);
+  return restartsCountTowardsMax + sumBy(single, (count) => count);
 }
 
 function hasSucceeded({ successPolicy }: JobSetSpec, { groups }: Progress): boolean {
@@ -74,7 +99,7 @@ function finds(pattern: string, text: string): boolean {
   }
 }
 
-function describe(job: Job, pods: readonly Pod[], status: TrainJobStatus | undefined): string {
+function describe(job: Job, pods: readonly Pod[], status: RunState | undefined): string {
   const { name } = job.metadata;
   const result = jobResult(job);
   const cause = firstFailure(job, pods) ?? (status?.lastCrash?.job === name ? status.lastCrash : result);

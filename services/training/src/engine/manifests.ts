@@ -1,22 +1,22 @@
-import { createHash } from "node:crypto";
-import { type Manifest, type PodTemplate, sumBy, type TrainJob } from "@remuda/core/resources";
-import { ATTEMPT, JOB_NAME, JOB_TTL, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
+import { type Manifest, type OpenObject, type PodTemplate, sumBy } from "@remuda/core/resources";
+import { ATTEMPT, JOB_NAME, JOB_TTL, jobKey, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
 import type { Group } from "../template/outline.ts";
-import type { Plan } from "./plan.ts";
+import { podOf } from "./exclusive.ts";
+import type { Plan, Run } from "./run.ts";
 
-/** The Job at `index` of a group, for the attempt that the TrainJob's status records. */
+/** The Job at `index` of a group, for the attempt that the run's status records. */
 export function jobManifest(
-  job: TrainJob,
+  run: Run,
   plan: Plan,
   group: Group,
   index: number,
-  pod: PodTemplate = group.pod,
-): Manifest {
-  const name = jobName(job, group.name, index);
-  const common = labelsOf(job, plan, group, index);
+  pod: PodTemplate = podOf(run, group, index),
+): Manifest & { spec: OpenObject & { template: PodTemplate } } {
+  const name = jobName(run, group.name, index);
+  const common = labelsOf(run, plan, group, index);
   const { ttlSecondsAfterFinished, ...spec } = group.job.spec;
   const own = {
-    [ATTEMPT]: String(job.status?.attempt ?? 0),
+    [ATTEMPT]: String(run.status?.attempt ?? 0),
     ...(ttlSecondsAfterFinished !== undefined && { [JOB_TTL]: String(ttlSecondsAfterFinished) }),
   };
   const metadataOf = ({ labels, annotations }: Group["job"]["metadata"] = {}, more?: object): object => ({
@@ -26,27 +26,23 @@ export function jobManifest(
   return {
     metadata: { name, ...metadataOf(group.job.metadata, own) },
     spec: {
-      completionMode: "Indexed",
       ...spec,
-      parallelism: group.pods,
-      completions: group.pods,
-      suspend: job.spec.suspend,
-      // Otherwise a rank's replacement starts while the rank is still terminating.
-      podReplacementPolicy: "Failed",
+      completionMode: spec.completionMode ?? "Indexed",
+      suspend: run.spec.suspend ?? false,
       template: {
         metadata: { ...pod.metadata, ...metadataOf(pod.metadata) },
-        spec: { restartPolicy: "OnFailure", ...pod.spec, ...(hasDns(plan) && { subdomain: subdomainOf(job, plan) }) },
+        spec: { restartPolicy: "OnFailure", ...pod.spec, ...(hasDns(plan) && { subdomain: subdomainOf(run, plan) }) },
       },
     },
   };
 }
 
-export function serviceManifest(job: TrainJob, plan: Plan): Manifest | undefined {
+export function serviceManifest(run: Run, plan: Plan): Manifest | undefined {
   if (!hasDns(plan)) return undefined;
-  const selector = { [JOB_NAME]: job.metadata.name };
+  const selector = { [JOB_NAME]: run.metadata.name };
   const publishNotReadyAddresses = plan.spec.network?.publishNotReadyAddresses ?? true;
   return {
-    metadata: { name: subdomainOf(job, plan), labels: selector },
+    metadata: { name: subdomainOf(run, plan), labels: selector },
     spec: { clusterIP: "None", selector, publishNotReadyAddresses },
   };
 }
@@ -56,24 +52,25 @@ function hasDns({ spec }: Plan): boolean {
 }
 
 /** The labels that JobSet would give a Job and its pods. It gives them as annotations too. */
-function labelsOf(job: TrainJob, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
+function labelsOf(run: Run, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
   const jobsIn = (some: readonly Group[]): number => sumBy(some, ({ replicas }) => replicas);
   const earlier = groups.slice(0, groups.indexOf(group));
   const alike = ({ groupName }: Group): boolean => groupName === group.groupName;
-  const key = `${job.metadata.namespace}/${jobName(job, group.name, index)}`;
+  const { jobRestarts } = run.status?.jobsStatus?.find(({ name }) => name === group.name) ?? {};
   return jobSetLabels({
-    "jobset-name": job.metadata.name,
-    "jobset-uid": job.metadata.uid,
+    "jobset-name": run.metadata.name,
+    "jobset-uid": run.metadata.uid,
     "replicatedjob-name": group.name,
     "replicatedjob-replicas": group.replicas,
     "global-replicas": jobsIn(groups),
     "job-index": index,
     "job-global-index": jobsIn(earlier) + index,
-    "job-key": createHash("sha1").update(key).digest("hex"),
+    "job-key": jobKey(run, group.name, index),
     "group-name": group.groupName,
     "group-replicas": jobsIn(groups.filter(alike)),
     "job-group-index": jobsIn(earlier.filter(alike)) + index,
-    "restart-attempt": job.status?.restarts ?? 0,
+    "restart-attempt": run.status?.restarts ?? 0,
+    "job-restart-attempt": jobRestarts?.[index] ?? 0,
     coordinator,
   });
 }

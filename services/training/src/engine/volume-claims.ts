@@ -1,6 +1,6 @@
-import { InvalidSpec, type Manifest, type TrainJob } from "@remuda/core/resources";
+import { InvalidSpec, type KubeObject, type Manifest } from "@remuda/core/resources";
 import { JOB_NAME } from "../template/names.ts";
-import { fieldOf, type Group, type Outline } from "../template/outline.ts";
+import type { Group, Layout } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
 
 export interface VolumeClaim {
@@ -11,14 +11,14 @@ export interface VolumeClaim {
 
 /** A claim for each template of `volumeClaimPolicies`, and a volume for it in each group that mounts its name. */
 export function volumeClaims(
-  job: TrainJob,
-  { runtime, spec, groups }: Outline,
+  job: KubeObject,
+  { at, spec, groups }: Layout,
 ): { claims: VolumeClaim[]; patches: Patch[] } {
   const claims = new Map<string, VolumeClaim>();
   const patches: Patch[] = [];
   for (const [i, { templates = [], retentionPolicy }] of (spec.volumeClaimPolicies ?? []).entries()) {
     for (const [j, template] of templates.entries()) {
-      const field = fieldOf(runtime, `spec.template.spec.volumeClaimPolicies[${i}].templates[${j}].metadata`);
+      const field = at(`volumeClaimPolicies[${i}].templates[${j}].metadata`);
       const { name, namespace, labels, annotations } = template.metadata ?? {};
       if (!name || claims.has(name))
         throw new InvalidSpec(`${field}.name`, "must be given, and differ from the others");
