@@ -37,6 +37,15 @@ async function flagsOf(root: string, command: string[] = []): Promise<string[]> 
   return [...flags, ...commands.flat().map((name) => `${at} ${name}`), ...(await Promise.all(below)).flat()];
 }
 
+/** A rule that only refuses a feature which Remuda lacks may go, once it has that feature. */
+function withoutRefusals(spec: unknown): unknown {
+  return JSON.parse(JSON.stringify(spec), (key, value) => {
+    if (key !== "x-kubernetes-validations") return value;
+    const rules = value.filter(({ message = "" }) => !/^Remuda does not support| not supported; use /.test(message));
+    return rules.length > 0 ? rules : undefined;
+  });
+}
+
 const CHART = "deploy/helm/remuda";
 
 export const SURFACES: Record<string, (root: string) => string[] | Promise<string[]>> = {
@@ -53,7 +62,8 @@ export const SURFACES: Record<string, (root: string) => string[] | Promise<strin
     ...leaves(parse(read(root, `${CHART}/values.yaml`)), "default"),
   ],
 
-  "CRD field": (root) => readManifests(join(root, "deploy/crds")).flatMap((crd) => leaves(crd.spec, crd.metadata.name)),
+  "CRD field": (root) =>
+    readManifests(join(root, "deploy/crds")).flatMap((crd) => leaves(withoutRefusals(crd.spec), crd.metadata.name)),
 
   "subject and payload": (root) => leaves({ ...parse(read(root, "docs/asyncapi.yaml")), info: {} }, "asyncapi"),
 
