@@ -21,7 +21,7 @@ export interface ClusterOptions extends SandboxOptions {
 }
 
 /** So that `settled` need not wait out the default. */
-const PROMPT = { GPU_SETTLE_SECONDS: "200ms" };
+const PROMPT = { GPU_SETTLE_SECONDS: "200ms", GC_RECORD_SECONDS: "0.1" };
 
 /** A sandbox for the tests of one file or `describe`. Each test should work in a namespace of its own. */
 export class TestCluster {

@@ -1,7 +1,11 @@
 import type { ServiceDefinition } from "@remuda/core/service";
 import { GarbageCollector } from "./collector.ts";
 import { messaging } from "./messaging.ts";
+import { EventLogs } from "./records/event-logs.ts";
+import { QueueViews } from "./records/queue-views.ts";
 import { gcSettings, settings } from "./settings.ts";
+import { SweepLimits } from "./sweep-limits.ts";
+import { UsageRecorder } from "./usage/recorder.ts";
 
 export { findOrphans } from "./orphans.ts";
 export { findStuckPods } from "./stuck-pods.ts";
@@ -13,5 +17,9 @@ export const service: ServiceDefinition<typeof settings> = {
   settings,
   compose(container, values) {
     container.registerInstance(gcSettings, values).resolve(GarbageCollector).register();
+    container.resolve(SweepLimits).register();
+    container.resolve(EventLogs).register();
+    container.resolve(UsageRecorder).register();
+    container.resolve(QueueViews).register();
   },
 };

@@ -1,10 +1,11 @@
-import type { Messaging } from "@remuda/core/events";
-import { Node } from "@remuda/core/resources";
+import { gpuWhy, type Messaging } from "@remuda/core/events";
+import { GpuDevice, GpuQueue, Namespace, Node } from "@remuda/core/resources";
 import { childKinds } from "./kinds.ts";
 
 export const messaging: Messaging = {
   service: "gc",
-  consumesState: [...childKinds, Node],
-  consumesEvents: [{ type: "deleted" }],
+  consumesState: [...childKinds, Node, Namespace, GpuQueue, GpuDevice],
+  consumesEvents: [{ type: "deleted" }, {}],
   publishesEvents: [{ type: "collected" }],
+  asks: [gpuWhy],
 };

@@ -36,6 +36,9 @@ export const settings = {
   GC_LABELLED_KINDS: listSetting(z.array(resourcePath)).describe(
     "More kinds to search for the owner-UID label, comma-separated, each like `v1/configmaps`.",
   ),
+  GC_RECORD_SECONDS: numberSetting(0.1, 3600)
+    .default(2)
+    .describe("The least time between writes of [event logs, usage records and queue views](access.md#records)."),
 };
 
 export type GcSettings = SettingsOf<typeof settings>;

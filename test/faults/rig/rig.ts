@@ -143,6 +143,7 @@ export class Rig {
       EVENTS_MAX_MIB: "8",
       GC_INTERVAL_SECONDS: "1",
       GPU_SETTLE_SECONDS: "200ms",
+      GC_RECORD_SECONDS: "0.1",
       ...(name === "gpu" && this.gpuClock.settings),
     };
     const service = await this.sandbox.startService(name, { settings, script: this.options.scripts?.[name] });

@@ -1,6 +1,7 @@
 export * from "./bus.ts";
 export * from "./gpu-why.ts";
 export * from "./messaging.ts";
+export * from "./meter.ts";
 export * from "./payloads.ts";
 export * from "./permissions.ts";
 export * from "./rpc.ts";

@@ -13,4 +13,6 @@ export interface Messaging {
   publishesEvents?: readonly EventFilter[];
   /** What it answers beside `statusQuestion`. */
   answers?: readonly Question[];
+  /** What it asks of other services. */
+  asks?: readonly Question[];
 }

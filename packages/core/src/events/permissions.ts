@@ -32,7 +32,7 @@ function natsUser(account: NatsUser["account"], user: string, publish: string[],
 /** A service's two users, each with no more than its declaration needs. */
 export function natsUsersOf(messaging: Messaging): NatsUser[] {
   const { service, consumesState = [], publishesState } = messaging;
-  const { consumesEvents = [], publishesEvents = [], answers = [] } = messaging;
+  const { consumesEvents = [], publishesEvents = [], answers = [], asks = [] } = messaging;
   const filters = publishesState
     ? [`${STATE_PREFIX}.>`]
     : consumesState.map(({ plural }) => kindSubjects(plural)).sort();
@@ -46,6 +46,7 @@ export function natsUsersOf(messaging: Messaging): NatsUser[] {
     // With nothing allowed, NATS would allow everything.
     `${inboxPrefix(`${service}-events`)}.>`,
     ...publishesEvents.map(filterSubject),
+    ...asks.map(({ subject }) => subject),
     ...(consumesEvents.length > 0 ? READ_EVENTS : []),
     ...(publishesState ? manage(EVENTS_STREAM, "INFO", "CREATE", "UPDATE") : []),
   ];

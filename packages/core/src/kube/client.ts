@@ -201,13 +201,12 @@ export class Client<T extends KubeObject> {
 
   /** Server-side apply, taking over any field that another manager set. Give `metadata.uid` to change and never create. */
   apply(manifest: Manifest): Promise<T> {
-    return this.write(manifest.metadata, {
-      method: "PATCH",
-      path: this.path(manifest.metadata),
-      query: { ...this.writeQuery, force: true },
-      headers: { "content-type": "application/apply-patch+yaml" },
-      body: this.typed({ ...manifest }),
-    });
+    return this.write(manifest.metadata, this.applying(manifest));
+  }
+
+  /** Throws as `apply` would, and stores nothing. */
+  async dryRunApply(manifest: Manifest): Promise<void> {
+    await this.transport.json(this.applying(manifest, { dryRun: "All" }));
   }
 
   /** False if the object, or the one with that UID, was gone already. */
@@ -245,6 +244,16 @@ export class Client<T extends KubeObject> {
   private collection(namespace: string | undefined): string {
     const scope = this.kind.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
     return `/${this.kind.group ? "apis" : "api"}/${this.apiVersion}${scope}/${this.kind.plural}`;
+  }
+
+  private applying(manifest: Manifest, query?: Request["query"]): Request {
+    return {
+      method: "PATCH",
+      path: this.path(manifest.metadata),
+      query: { ...this.writeQuery, force: true, ...query },
+      headers: { "content-type": "application/apply-patch+yaml" },
+      body: this.typed({ ...manifest }),
+    };
   }
 
   private reading(options: ListOptions, own: Request["query"], partialKind: string): Request {

@@ -22,6 +22,10 @@ export function isNotFound(error: unknown): error is ApiError & { code: 404 } {
   return error instanceof ApiError && error.code === 404;
 }
 
+export function isForbidden(error: unknown): error is ApiError & { code: 403 } {
+  return error instanceof ApiError && error.code === 403;
+}
+
 export function isAlreadyExists(error: unknown): error is ApiError & { reason: "AlreadyExists" } {
   return error instanceof ApiError && error.reason === "AlreadyExists";
 }

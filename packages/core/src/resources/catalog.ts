@@ -4,6 +4,7 @@ import { gpuKinds } from "./gpu/index.ts";
 import { GpuLedger } from "./gpu/ledger.ts";
 import type { Kind } from "./kind.ts";
 import { rayKinds } from "./ray/index.ts";
+import { recordKinds } from "./records/index.ts";
 import { trainingKinds } from "./training/index.ts";
 
 /** Every kind that the watcher mirrors, grouped by API. */
@@ -20,7 +21,7 @@ export const mirroredKinds: readonly Kind[] = Object.values<Record<string, Kind>
 );
 
 /** The kinds whose CRDs Remuda installs. */
-export const customKinds: readonly Kind[] = [...mirroredKinds.filter((kind) => kind.crd), GpuLedger];
+export const customKinds: readonly Kind[] = [...mirroredKinds.filter((kind) => kind.crd), GpuLedger, ...recordKinds];
 
 const WORKLOADS = new Set(["RayCluster", "RayJob", "RayService", "TrainJob", "JobSet", "AITrainingJob"]);
 

@@ -17,5 +17,6 @@ export * from "./object.ts";
 export * from "./pod-template.ts";
 export * from "./quantity.ts";
 export * from "./ray/index.ts";
+export * from "./records/index.ts";
 export * from "./selector.ts";
 export * from "./training/index.ts";

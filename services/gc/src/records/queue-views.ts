@@ -1,0 +1,125 @@
+import { type Factory, LoopTimer } from "@remuda/core/controller";
+import { ask, type Bus, gpuWhy } from "@remuda/core/events";
+import { type Client, inParallel, isNamespaceTerminating, isTransient, type Log } from "@remuda/core/kube";
+import {
+  GpuClaim,
+  GpuDevice,
+  GpuQueue,
+  groupBy,
+  isDeleting,
+  keyOf,
+  Namespace,
+  QueueView,
+  queueFor,
+  sameJson,
+} from "@remuda/core/resources";
+import { type CommonSettings, inject, injectable, tokens } from "@remuda/core/service";
+import { outermost } from "../owners.ts";
+import { type GcSettings, gcSettings } from "../settings.ts";
+import { type Cached, cachedView } from "../views.ts";
+import { onceInstalled, whenever } from "./pacing.ts";
+import { listServed } from "./pages.ts";
+import { poolsOf, type Standing, viewOf } from "./queue-view.ts";
+
+/** Each place is one question to the gpu service. Of a longer queue, this many of the oldest and of the newest are asked. */
+const ASKED_AT_EACH_END = 100;
+const RETRY_MS = 5000;
+
+/** Keeps a QueueView in every namespace that draws on a GpuQueue. */
+@injectable()
+export class QueueViews {
+  private readonly client: Client<QueueView>;
+  private readonly cached: Cached;
+  private readonly timer = new LoopTimer();
+  private stored = new Map<string, QueueView>();
+
+  constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.eventsBus) private readonly bus: Bus,
+    @inject(tokens.log) private readonly log: Log,
+    @inject(tokens.settings) private readonly common: CommonSettings,
+    @inject(gcSettings) private readonly settings: GcSettings,
+  ) {
+    this.client = factory.kube.client(QueueView);
+    this.cached = cachedView(factory);
+  }
+
+  register(): void {
+    const { factory, timer } = this;
+    factory.for(GpuQueue).cache.listen(timer.fire);
+    factory.for(GpuClaim).cache.listen(timer.fire);
+    factory.for(GpuDevice).cache.listen(timer.fire);
+    factory.for(Namespace).cache.listen(timer.fire);
+    const keep = (signal: AbortSignal): Promise<void> =>
+      whenever(timer, this.settings.GC_RECORD_SECONDS * 1000, signal, (isHourly) => this.refresh(isHourly));
+    factory.whileActive("keeping queue views", (signal) =>
+      onceInstalled("QueueViews", this.log, signal, () => keep(signal)),
+    );
+  }
+
+  private async refresh(reread: boolean): Promise<void> {
+    const { cached, client, common } = this;
+    if (reread)
+      this.stored = new Map((await listServed(client, common.NAMESPACES)).map((view) => [keyOf(view.metadata), view]));
+    const [queues, pools, standings] = [cached.list(GpuQueue), poolsOf(cached.list(GpuDevice)), await this.standings()];
+    const wanted = new Map(
+      cached.list(Namespace).flatMap((each) => {
+        const namespace = each.metadata.name;
+        const isServed = !isDeleting(each) && (common.NAMESPACES.length === 0 || common.NAMESPACES.includes(namespace));
+        const queue = isServed ? queueFor(namespace, queues) : undefined;
+        if (!queue) return [];
+        const metadata = { namespace, name: queue.metadata.name };
+        return [
+          [
+            keyOf(metadata),
+            { metadata, spec: viewOf(namespace, queue, standings.get(metadata.name) ?? [], pools) },
+          ] as const,
+        ];
+      }),
+    );
+
+    await inParallel(new Set([...this.stored.keys(), ...wanted.keys()]), 8, async (key) => {
+      const [stored, view] = [this.stored.get(key), wanted.get(key)];
+      try {
+        if (view && !sameJson(view.spec, stored?.spec)) this.stored.set(key, await client.apply(view));
+        if (!view && stored) await client.delete(stored.metadata).then(() => this.stored.delete(key));
+      } catch (err) {
+        if (!isTransient(err) && !isNamespaceTerminating(err))
+          this.log.warn({ err, key }, "could not write a QueueView");
+        this.timer.fireAt(Date.now() + RETRY_MS);
+      }
+    });
+  }
+
+  /** By queue. Only the gpu service knows the order, which it keeps out of the claims so that waiting costs no writes. */
+  private async standings(): Promise<Map<string | undefined, Standing[]>> {
+    const waiting = this.cached.list(GpuClaim).filter(({ status }) => status?.lifecycle?.phase === "Queued");
+    const standings = new Map<string | undefined, Standing[]>();
+    for (const [queue, claims] of groupBy(waiting, ({ status }) => status?.lifecycle?.queue)) {
+      claims.sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
+      const own: Standing[] = [];
+      for (const claim of claims.filter((_, i) => i < ASKED_AT_EACH_END || i >= claims.length - ASKED_AT_EACH_END)) {
+        const { namespace = "", name } = claim.metadata;
+        const reply = await ask(this.bus, gpuWhy, { namespace, name }).catch((err: unknown) =>
+          this.log.debug({ err }, "the gpu service gave no place"),
+        );
+        if (!reply) {
+          this.timer.fireAt(Date.now() + RETRY_MS);
+          if (this.cached.get(GpuClaim, claim.metadata)) break;
+        }
+        const { kind, name: owner } = outermost(this.cached, claim);
+        const workload = `${kind.toLowerCase()}/${owner}`;
+        if (reply?.position)
+          own.push({
+            namespace,
+            claim: name,
+            workload,
+            position: reply.position,
+            gpus: claim.status?.lifecycle?.gpus ?? 0,
+          });
+      }
+      standings.set(queue, own);
+    }
+    return standings;
+  }
+}

@@ -1,0 +1,114 @@
+import {
+  controllerOf,
+  findCondition,
+  GANG,
+  type GpuClaim,
+  GpuDevice,
+  isDeleting,
+  type KubeObject,
+  Namespace,
+  type Pod,
+  SWEEP,
+  submitterOf,
+  type UsagePeriod,
+  unpacked,
+} from "@remuda/core/resources";
+import { gpusOf, isPodFinished } from "@remuda/core/workload";
+import { workloadKindOf } from "../kinds.ts";
+import { outermost } from "../owners.ts";
+import type { Cached } from "../views.ts";
+
+/** Whom cards are charged to. */
+export type Payer = Pick<UsagePeriod, "kind" | "name" | "user" | "labels">;
+
+/** Cards that one pod, or one member of a claim, holds now. */
+export interface Holding extends Pick<UsagePeriod, "holder" | "queue" | "model" | "gpus"> {
+  payer: Payer;
+  /** False if the workload is not cached, so that an earlier record knows the payer better. */
+  isCertain: boolean;
+  /** When it began, in epoch milliseconds, if that is known. */
+  since: number | undefined;
+}
+
+export interface Observed {
+  claims: readonly GpuClaim[];
+  pods: readonly Pod[];
+  /** The queue that the namespace draws on. */
+  queue: string | undefined;
+  modelOfNode: ReadonlyMap<string | undefined, string | undefined>;
+  cached: Pick<Cached, "get">;
+}
+
+/** All that one namespace holds: what its claims have booked, and the cards of its pods that no claim lists. */
+export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observed): Holding[] {
+  const nodeOfPod = new Map(pods.map(({ metadata, spec }) => [metadata.uid, spec.nodeName]));
+  const booked = new Set<string | undefined>();
+
+  const ofClaims = claims.map(unpacked).flatMap((claim) => {
+    const { members = [], lifecycle } = claim.status ?? {};
+    if (members.length === 0) return [];
+    const common = {
+      holder: claim.metadata.uid,
+      queue: lifecycle?.queue,
+      since: timeOf(lifecycle?.since),
+      ...payerOf(cached, claim),
+    };
+    return members.map(({ gpus = 0, cards: [card] = [], node, pod }) => {
+      booked.add(pod?.uid);
+      const model =
+        (card && cached.get(GpuDevice, { name: card })?.status?.devName) ??
+        modelOfNode.get(node ?? nodeOfPod.get(pod?.uid ?? ""));
+      return { ...common, model, gpus };
+    });
+  });
+
+  const ofPods = pods.flatMap((pod) => {
+    const { metadata, spec, status } = pod;
+    // A claim has paid for such a pod's time so far, and pays until it is released.
+    const wasBooked = metadata.labels?.[GANG] !== undefined;
+    if (!spec.nodeName || isPodFinished(pod) || booked.has(metadata.uid) || (wasBooked && isDeleting(pod))) return [];
+    const gpus = gpusOf(pod);
+    if (gpus === 0) return [];
+    const since = wasBooked
+      ? undefined
+      : timeOf(findCondition(status?.conditions, "PodScheduled")?.lastTransitionTime ?? metadata.creationTimestamp);
+    return [
+      {
+        holder: (controllerOf(pod) ?? metadata).uid,
+        queue,
+        since,
+        model: modelOfNode.get(spec.nodeName),
+        gpus,
+        ...payerOf(cached, pod),
+      },
+    ];
+  });
+  return [...ofClaims, ...ofPods].filter(({ gpus }) => gpus > 0);
+}
+
+function timeOf(text: string | undefined): number | undefined {
+  return Date.parse(text ?? "") || undefined;
+}
+
+export function payerOf(cached: Pick<Cached, "get">, start: KubeObject): { payer: Payer; isCertain: boolean } {
+  const { kind, name, object, isCertain } = outermost(cached, start);
+  const namespace = cached.get(Namespace, { name: object.metadata.namespace ?? "" });
+  // The webhook vouches for the submitter of a workload, and of nothing else.
+  const user = workloadKindOf(object) && submitterOf(object);
+  return {
+    payer: { kind, name, user, labels: chosenLabels({ ...namespace?.metadata.labels, ...object.metadata.labels }) },
+    isCertain,
+  };
+}
+
+/** Labels that controllers set. No bill goes by them. */
+const GENERATED =
+  /^(?!app\.kubernetes\.io\/)([^/]*\.)?(kubernetes\.io|k8s\.io|ray\.io|remuda\.dev)\/|^(controller-uid|job-name|pod-template-hash|controller-revision-hash)$/;
+const MOST_LABELS = 32;
+
+function chosenLabels(labels: Record<string, string>): Record<string, string> | undefined {
+  const chosen = Object.entries(labels).filter(([key]) => key === SWEEP || !GENERATED.test(key));
+  return chosen.length > 0
+    ? Object.fromEntries(chosen.sort(([a], [b]) => (a < b ? -1 : 1)).slice(0, MOST_LABELS))
+    : undefined;
+}
