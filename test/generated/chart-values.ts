@@ -30,6 +30,10 @@ export const chartValues = z.strictObject({
   services: z.strictObject(Object.fromEntries(SERVICES.map((name) => [name, service.optional()]))),
   gpuWebhook: z.boolean().nullish(),
   accelerators: z.array(z.string()),
+  users: z
+    .strictObject({ aggregateRoles: z.boolean(), runtimeReaders: z.array(text) })
+    .partial()
+    .optional(),
   nats: z.strictObject({
     included: z.boolean(),
     image: text,

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { workloadKinds } from "@remuda/core/resources";
 import { parseManifests } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { CHART, helm } from "../support/helm.ts";
@@ -78,4 +79,23 @@ test("the alerts and the dashboard use only metrics that the docs list", async (
   expect(all("ServiceMonitor")).toHaveLength(1);
   const listed = readFileSync(`${CHART}/../../../docs/operating.md`, "utf8").match(/remuda_\w+/g);
   expect(listed).toEqual(expect.arrayContaining(used));
+});
+
+test("view and edit gain every kind of workload, and no right to write a status, a claim or a record", async () => {
+  const { all, rules } = await render();
+  const allowed = (role: string, verb: string) =>
+    rules(role).flatMap(({ resources, verbs }) => (verbs.includes(verb) ? resources : []));
+  const plurals = expect.arrayContaining(workloadKinds.map(({ plural }) => plural));
+  expect([allowed("remuda-view", "watch"), allowed("remuda-edit", "create"), allowed("remuda-view", "create")]).toEqual(
+    [plurals, plurals, []],
+  );
+  expect(JSON.stringify(rules("remuda-edit"))).not.toMatch(/remuda\.dev|\/status/);
+  expect(all("ClusterRole", "remuda-edit")[0]?.metadata.labels).not.toHaveProperty([
+    "rbac.authorization.k8s.io/aggregate-to-view",
+  ]);
+
+  const apart = await render({ users: { aggregateRoles: false, runtimeReaders: [] } });
+  expect(JSON.stringify([apart.all("ClusterRole"), apart.all("ClusterRoleBinding")])).not.toMatch(
+    /aggregate-to|system:authenticated/,
+  );
 });

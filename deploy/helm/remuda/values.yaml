@@ -38,6 +38,13 @@ gpuWebhook: null
 # More resources to queue and charge as one card each, such as example.com/npu.
 accelerators: []
 
+users:
+  # Adds Remuda's kinds to Kubernetes' view, edit and admin roles. False leaves the roles remuda-view and
+  # remuda-edit for you to bind.
+  aggregateRoles: true
+  # The groups that may read ClusterTrainingRuntimes, which no RoleBinding can grant.
+  runtimeReaders: [system:authenticated]
+
 nats:
   # False uses the servers under `external` instead.
   included: true
