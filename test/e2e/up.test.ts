@@ -41,6 +41,7 @@ test("on simulated nodes, the installed command says that no code runs, and show
   expect({ code, stderr }, stdout).toEqual({ code: 0, stderr: "" });
   expect(stdout).toMatch(/simulated, because --simulated was given.*No workload code runs.*All 5 examples succeeded/s);
   expect(stdout).not.toMatch(/pi is|loss/);
+  expect(stdout).toMatch(/export KUBECONFIG=.*Submitting the examples/s);
 });
 
 describeOnRealNode("remuda up", () => {

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { messageOf } from "@remuda/core/resources";
 import { plain } from "./output/text.ts";
-import { createProgram } from "./program.ts";
+import { createProgram } from "./program/program.ts";
 
 // A reader that has had enough, such as `head`, is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { findTarget, listObjects, quoted, type Target } from "@remuda/client";
 import { Bus } from "@remuda/core/events";
-import { ignore, isNotFound, Kube, type ListOptions } from "@remuda/core/kube";
+import { Kube, type ListOptions } from "@remuda/core/kube";
 import { type Kind, type KubeObject, messageOf } from "@remuda/core/resources";
 import { readNatsUrl } from "./nats-url.ts";
 
@@ -31,12 +32,16 @@ export class Session {
       .join(delimiter);
   }
 
+  get hasCluster(): boolean {
+    return Boolean(this.kubeconfig || process.env.KUBERNETES_SERVICE_HOST);
+  }
+
   get kube(): Kube {
-    const { kubeconfig } = this;
-    if (!kubeconfig && !process.env.KUBERNETES_SERVICE_HOST) {
-      throw new Error("no kubeconfig found; name one with --kubeconfig or KUBECONFIG");
-    }
-    this.connection ??= Kube.connect({ kubeconfig, context: this.options.context }, { name: "remuda" });
+    if (!this.hasCluster) throw new Error("no kubeconfig found; name one with --kubeconfig or KUBECONFIG");
+    this.connection ??= Kube.connect(
+      { kubeconfig: this.kubeconfig, context: this.options.context },
+      { name: "remuda" },
+    );
     return this.connection;
   }
 
@@ -44,7 +49,34 @@ export class Session {
   get namespace(): string | undefined {
     const { allNamespaces, namespace } = this.options;
     if (allNamespaces) return undefined;
-    return namespace ?? (this.kubeconfig ? (this.kube.transport.credentials.namespace ?? "default") : undefined);
+    return namespace ?? (this.kubeconfig ? this.contextNamespace : undefined);
+  }
+
+  get contextNamespace(): string {
+    return this.kube.transport.credentials.namespace ?? "default";
+  }
+
+  /** For a command that names a workload or makes one. */
+  get oneNamespace(): string {
+    if (this.options.allNamespaces) throw new Error("this command works in one namespace; use -n instead of -A");
+    return this.options.namespace ?? this.contextNamespace;
+  }
+
+  /** The flags that lead a later command to this cluster and a namespace of it, each after a space. */
+  flagsFor(namespace: string): string {
+    const { kubeconfig, context } = this.options;
+    const flags = {
+      "--kubeconfig": kubeconfig,
+      "--context": context,
+      "-n": namespace !== this.contextNamespace && namespace,
+    };
+    return Object.entries(flags)
+      .map(([flag, value]) => (value ? ` ${flag} ${quoted(value)}` : ""))
+      .join("");
+  }
+
+  target(name: string): Promise<Target> {
+    return findTarget(this.kube, this.oneNamespace, name);
   }
 
   get natsUrl(): string | undefined {
@@ -52,8 +84,8 @@ export class Session {
   }
 
   /** A kind whose CRD is absent has no objects. */
-  async list<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
-    return (await this.kube.client(kind).list(options).catch(ignore(isNotFound)))?.items ?? [];
+  list<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
+    return listObjects(this.kube, kind, options);
   }
 
   async bus(): Promise<Bus> {

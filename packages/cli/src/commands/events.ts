@@ -1,7 +1,7 @@
+import { findKind, followEventLogs, type HistoryFilter, readEventLogs, splitTarget } from "@remuda/client";
 import { EVENT_TYPES, type EventFilter, history, type RemudaEvent, subscribe } from "@remuda/core/events";
 import { GpuClaim, GpuDevice, Job, Pod, Service, timestamp, workloadKinds } from "@remuda/core/resources";
 import { historyStart, secondsAgo } from "../history.ts";
-import { findKind, splitTarget } from "../kinds.ts";
 import { eventLine } from "../output/event-line.ts";
 import { note, type Output, toJson, toYaml } from "../output/print.ts";
 import { paint, plain } from "../output/text.ts";
@@ -19,9 +19,6 @@ const REMEMBERED_IDS = 100_000;
 export async function events(session: Session, target: string | undefined, options: Options): Promise<void> {
   const filter = filterOf(session, target, options);
   const since = options.since === undefined ? new Date(0) : secondsAgo(options.since);
-  const bus = await session.bus();
-  await historyStart(bus);
-
   const seen = new Set<string>();
   const show = (event: RemudaEvent): void => {
     if (seen.has(event.id)) return;
@@ -29,13 +26,13 @@ export async function events(session: Session, target: string | undefined, optio
     if (seen.size > REMEMBERED_IDS) seen.delete(seen.values().next().value ?? "");
     console.log(format(event, options, !filter.namespace));
   };
-  if (options.follow) return subscribe(bus, { ...filter, since }, show);
+  const read = session.natsUrl || !session.hasCluster ? fromNats : fromEventLogs;
+  const gaps = await read(session, { ...filter, since }, options.follow ?? false, show);
 
-  for await (const event of history(bus, { ...filter, since })) show(event);
   if (seen.size === 0)
     note(filter.namespace ? `No events in namespace ${filter.namespace}; -A shows all.` : "No events.");
   // No filter should hide that its answer may be incomplete.
-  for await (const { id, time, data } of history(bus, { type: "gap", since })) {
+  for (const { id, time, data } of gaps) {
     const concerns = (["kind", "namespace"] as const).every(
       (key) => !filter[key] || !data[key] || filter[key] === data[key],
     );
@@ -43,8 +40,37 @@ export async function events(session: Session, target: string | undefined, optio
   }
 }
 
+/** Shows each event that matches, and gives the gaps in the same time. */
+type Reader = (
+  session: Session,
+  filter: HistoryFilter,
+  follow: boolean,
+  show: (event: RemudaEvent) => void,
+) => Promise<RemudaEvent[]>;
+
+const fromNats: Reader = async (session, filter, follow, show) => {
+  const bus = await session.bus();
+  await historyStart(bus);
+  if (follow) await subscribe(bus, filter, show);
+  for await (const event of history(bus, filter)) show(event);
+  const gaps: RemudaEvent[] = [];
+  for await (const gap of history(bus, { type: "gap", since: filter.since })) gaps.push(gap);
+  return gaps;
+};
+
+const fromEventLogs: Reader = async ({ kube, namespace }, asked, follow, show) => {
+  if (asked.kind === GpuDevice.kind)
+    throw new Error("the events of cards belong to no namespace, and are only on NATS; set NATS_URL");
+  const filter = { ...asked, namespace };
+  const watching = { signal: new AbortController().signal, notify: note };
+  if (follow) for await (const event of followEventLogs(kube, filter, watching)) show(event);
+  const { events: all, gaps } = await readEventLogs(kube, filter);
+  all.forEach(show);
+  return gaps;
+};
+
 function filterOf(session: Session, target: string | undefined, options: Options): EventFilter {
-  const [kindName = options.kind, name = options.name] = target ? splitTarget(target) : [];
+  const [kindName = options.kind, name = options.name] = target ? kindAndName(target) : [];
   const kind = kindName ? findKind(kindName, KINDS) : undefined;
   const type = options.type?.toLowerCase();
   if (type && !EVENT_TYPES.some((each) => each === type)) {
@@ -52,6 +78,15 @@ function filterOf(session: Session, target: string | undefined, options: Options
   }
   if (type === "gap") return { type };
   return { kind: kind?.kind, namespace: kind?.namespaced === false ? undefined : session.namespace, name, type };
+}
+
+/** A word by itself is a kind if one has that name. It may be that of a workload that has gone, so it is not looked up. */
+function kindAndName(target: string): [kind: string | undefined, name: string | undefined] {
+  try {
+    return target.includes("/") ? splitTarget(target) : [findKind(target, KINDS).kind, undefined];
+  } catch {
+    return [undefined, target];
+  }
 }
 
 function format(event: RemudaEvent, { output }: Output, withNamespace: boolean): string {

@@ -1,3 +1,4 @@
+import { isForbidden } from "@remuda/core/kube";
 import { GpuDevice, GpuQueue, groupBy } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
 import { table } from "../output/table.ts";
@@ -31,7 +32,13 @@ interface Quota {
 }
 
 export async function gpus(session: Session, options: Output): Promise<void> {
-  const [devices, queues] = await Promise.all([session.list(GpuDevice), session.list(GpuQueue)]);
+  const [devices, queues] = await Promise.all([session.list(GpuDevice), session.list(GpuQueue)]).catch(
+    (error: unknown) => {
+      throw isForbidden(error)
+        ? new Error(`${error.message}; the cards name every team's work, and \`remuda queues\` shows your own queue`)
+        : error;
+    },
+  );
   const nodes = [...groupBy(devices, ({ status }) => status?.nodeName ?? "")]
     .map(([name, own]) => ({ name, cards: own.map(cardOf).sort((a, b) => a.index - b.index) }))
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));

@@ -1,57 +1,130 @@
-import { controllerOf, isDeleting, type KubeObject, lifecycleOf, workloadKinds } from "@remuda/core/resources";
-import { findKind, label } from "../kinds.ts";
-import { note, type Output, print } from "../output/print.ts";
-import { table } from "../output/table.ts";
+import {
+  findKind,
+  findSweep,
+  groupSweeps,
+  label,
+  listWorkloads,
+  STATES,
+  type Summary,
+  sweepNamed,
+  type WorkloadFilter,
+  watchWorkloads,
+  whoAmI,
+} from "@remuda/client";
+import { workloadKinds } from "@remuda/core/resources";
+import { note, type Output, print, toJson, toYaml } from "../output/print.ts";
+import { type Column, GrowingTable, table } from "../output/table.ts";
 import { ago, colourOf } from "../output/text.ts";
 import type { Session } from "../session.ts";
 
-export interface Summary {
-  kind: string;
-  namespace: string | undefined;
-  name: string;
-  state: string;
-  since: string | undefined;
-  reason: string | undefined;
-  message: string | undefined;
-  queue: string | undefined;
-  gpus: number;
-  owner: string | undefined;
-  created: string;
+interface Options extends Output {
+  selector?: string;
+  state?: string;
+  queue?: string;
+  mine?: boolean;
+  watch?: boolean;
 }
 
-export function summaryOf(object: KubeObject): Summary {
-  const { namespace, name, creationTimestamp: created } = object.metadata;
-  const { phase = "Unknown", since, reason, message, queue, gpus = 0 } = lifecycleOf(object) ?? {};
-  const controller = controllerOf(object);
-  const owner = controller && label(controller.kind, controller.name);
-  const state = isDeleting(object) ? "Terminating" : phase;
-  return { kind: object.kind, namespace, name, state, since, reason, message, queue, gpus, owner, created };
-}
-
-export async function ls(session: Session, kind: string | undefined, options: Output): Promise<void> {
-  const { namespace } = session;
-  const kinds = kind ? [findKind(kind, workloadKinds)] : workloadKinds;
-  const lists = await Promise.all(kinds.map((each) => session.list(each, { namespace })));
-  const place = (row: Summary): string => `${row.namespace} ${row.name} ${row.kind}`;
-  const rows = lists
-    .flat()
-    .map(summaryOf)
-    .sort((a, b) => (place(a) < place(b) ? -1 : 1));
-  const wide = options.output === "wide";
+export async function ls(session: Session, what: string | undefined, options: Options): Promise<void> {
+  const { kube, namespace } = session;
+  const { selector: labelSelector, queue } = options;
+  const user = options.mine ? await whoAmI(kube) : undefined;
+  const states = options.state?.split(",").map(stateNamed);
+  const filter = { namespace, labelSelector, queue, user, states, ...(await scopeOf(session, what)) };
+  const { rows, forbidden } = await listWorkloads(kube, filter);
+  if (forbidden.length > 0)
+    note(`You may not list ${forbidden.map(({ plural }) => plural).join(", ")}, so they are left out.`);
+  if (options.watch) {
+    return watch(
+      session,
+      { ...filter, kinds: (filter.kinds ?? workloadKinds).filter((kind) => !forbidden.includes(kind)) },
+      options,
+    );
+  }
 
   print(options, rows, () => {
-    if (rows.length === 0) note(namespace ? `No workloads in namespace ${namespace}.` : "No workloads.");
-    if (rows.length === 0) return "";
-    return table(rows, [
-      { title: "Namespace", cell: (row) => row.namespace, when: !namespace },
-      { title: "Name", cell: (row) => label(row.kind, row.name) },
-      { title: "State", cell: (row) => row.state, colour: colourOf },
-      { title: "Queue", cell: (row) => row.queue },
-      { title: "GPUs", cell: (row) => row.gpus },
-      { title: "Age", cell: (row) => ago(row.created) },
-      { title: "Owner", cell: (row) => row.owner, when: wide || rows.some((row) => row.owner) },
-      { title: "Reason", cell: (row) => row.reason, when: wide },
-      { title: "Message", cell: (row) => row.message, when: wide },
-    ]);
+    const shown = filter.sweep ? rows : groupSweeps(rows);
+    if (shown.length > 0) return table(shown, columnsOf(shown, filter, options));
+    const which = labelSelector || queue || user || states ? "such " : "";
+    note(namespace ? `No ${which}workloads in namespace ${namespace}.` : `No ${which}workloads.`);
+    return "";
   });
+}
+
+function stateNamed(text: string): string {
+  const state = STATES.find((each) => each.toLowerCase() === text.trim().toLowerCase());
+  if (!state) throw new Error(`--state: "${text}" is not one of ${STATES.join(", ")}`);
+  return state;
+}
+
+/** A word is a kind if one has that name, and otherwise a sweep. */
+async function scopeOf(
+  { kube, namespace }: Session,
+  what: string | undefined,
+): Promise<Pick<WorkloadFilter, "kinds" | "sweep">> {
+  const sweep = what && sweepNamed(what);
+  if (!what || sweep) return { sweep };
+  try {
+    return { kinds: [findKind(what, workloadKinds)] };
+  } catch (error) {
+    if (namespace && (await findSweep(kube, namespace, what))) return { sweep: what };
+    throw error;
+  }
+}
+
+function columnsOf(
+  rows: readonly Summary[],
+  { namespace, sweep }: WorkloadFilter,
+  { output }: Options,
+): Column<Summary>[] {
+  const wide = output === "wide";
+  const isSweep = ({ kind }: Summary): boolean => kind === "Sweep";
+  return [
+    { title: "Namespace", cell: (row) => row.namespace, when: !namespace },
+    { title: "Name", cell: (row) => label(row.kind, row.name) },
+    { title: "State", cell: (row) => row.state, colour: colourOf },
+    { title: "Queue", cell: (row) => row.queue },
+    { title: "GPUs", cell: (row) => row.gpus },
+    { title: "Age", cell: (row) => ago(row.created) },
+    { title: "Owner", cell: (row) => row.owner, when: wide || rows.some((row) => row.owner) },
+    { title: "Jobs", cell: (row) => (isSweep(row) ? row.message : undefined), when: !wide && rows.some(isSweep) },
+    {
+      title: "Values",
+      cell: ({ values = {} }) =>
+        Object.entries(values)
+          .map((pair) => pair.join("="))
+          .join(" "),
+      when: Boolean(sweep),
+    },
+    { title: "User", cell: (row) => row.user, when: wide },
+    { title: "Reason", cell: (row) => row.reason, when: wide },
+    { title: "Message", cell: (row) => row.message, when: wide },
+  ];
+}
+
+/** Prints a row again when what it shows has changed, and once more, as `Gone`, when it leaves the list. */
+async function watch({ kube }: Session, filter: WorkloadFilter, options: Options): Promise<void> {
+  const { output } = options;
+  const isTable = output !== "json" && output !== "yaml";
+  const gist = (row: Summary): string =>
+    JSON.stringify(
+      isTable && output !== "wide" ? [row.state, row.queue, row.gpus, row.kind === "Sweep" && row.message] : row,
+    );
+  let before = new Map<string, Summary>();
+  let lines: GrowingTable<Summary> | undefined;
+
+  for await (const all of watchWorkloads(kube, filter, { signal: new AbortController().signal, notify: note })) {
+    const rows = isTable && !filter.sweep ? groupSweeps(all) : all;
+    const after = new Map(rows.map((row) => [`${row.namespace}/${row.kind}/${row.name}`, row]));
+    const changed = [
+      ...[...before].filter(([key]) => !after.has(key)).map(([, row]) => ({ ...row, state: "Gone" })),
+      ...[...after]
+        .filter(([key, row]) => gist(row) !== gist(before.get(key) ?? { ...row, state: "" }))
+        .map(([, row]) => row),
+    ];
+    before = after;
+    if (changed.length === 0) continue;
+    if (isTable) console.log((lines ??= new GrowingTable(columnsOf(rows, filter, options))).add(changed));
+    else for (const row of changed) console.log(output === "json" ? toJson(row) : `---\n${toYaml(row)}`);
+  }
 }

@@ -12,11 +12,15 @@ import type { Stage } from "../up/stage.ts";
 interface Options {
   once?: boolean;
   simulated?: boolean;
+  examples?: boolean;
 }
 
 const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
-export async function up(session: Session, { once = false, simulated = false }: Options): Promise<void> {
+export async function up(
+  session: Session,
+  { once = false, simulated = false, examples = true }: Options,
+): Promise<void> {
   const attached = Boolean(session.options.kubeconfig ?? session.options.context);
   if (attached && simulated) throw new Error("--simulated cannot go with --kubeconfig or --context");
   const interruption = new AbortController();
@@ -40,8 +44,8 @@ export async function up(session: Session, { once = false, simulated = false }: 
 
       const bus = await Bus.connect(plane.nats.access("integration"));
       stage.defer(() => bus.close());
-      const failures = local ? await runExamples(stage, local, bus) : [];
       console.log(await howToConnect(plane, once));
+      const failures = local && examples ? await runExamples(stage, local, bus) : [];
       if (failures.length > 0 && once) throw new Error(`these examples did not succeed: ${failures.join(", ")}`);
       if (once) return;
       await untilAborted(signal);

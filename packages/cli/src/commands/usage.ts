@@ -1,68 +1,112 @@
-import { history } from "@remuda/core/events";
-import { timestamp } from "@remuda/core/resources";
+import { readFileSync } from "node:fs";
+import {
+  addUp,
+  columnsOf,
+  type Periods,
+  type Prices,
+  periodsFromEvents,
+  readPrice,
+  readPricesFile,
+  readTime,
+  readUsageKey,
+  readZone,
+  recordedPeriods,
+  type Span,
+  type UsageQuery,
+  type UsageRow,
+} from "@remuda/client";
+import { messageOf, sumBy, timestamp } from "@remuda/core/resources";
 import { historyStart, secondsAgo } from "../history.ts";
-import { label } from "../kinds.ts";
 import { note, type Output, print } from "../output/print.ts";
 import { type Column, csv, table } from "../output/table.ts";
 import { rounded } from "../output/text.ts";
+import { inFlag } from "../program/options.ts";
 import type { Session } from "../session.ts";
-import { Meter, type Use } from "../usage/meter.ts";
 
 interface Options extends Output {
   since: number;
-  by: "namespace" | "queue" | "workload";
+  from?: string;
+  until?: string;
+  timeZone: string;
+  by?: string[];
+  price?: string[];
+  prices?: string;
 }
-
-interface Row {
-  namespace?: string;
-  queue?: string | undefined;
-  workload?: string;
-  gpuHours: number;
-}
-
-const KEYS: Record<Options["by"], (use: Use) => Omit<Row, "gpuHours">> = {
-  namespace: ({ namespace }) => ({ namespace }),
-  queue: ({ queue }) => ({ queue }),
-  workload: ({ namespace, kind, name }) => ({ namespace, workload: label(kind, name) }),
-};
 
 export async function usage(session: Session, options: Options): Promise<void> {
-  const { by, output } = options;
-  const until = new Date();
-  const from = secondsAgo(options.since, until.getTime());
-  const bus = await session.bus();
-  const start = await historyStart(bus);
-  const namespace = session.options.allNamespaces ? undefined : session.options.namespace;
+  const query = queryOf(options, Date.now());
+  const { from, until, by, zone, prices } = query;
+  const asked = session.options.allNamespaces ? undefined : session.options.namespace;
+  const { periods, knownSince, namespace, hasGap } = await periodsOf(session, { from, until, namespace: asked });
+  const rows = addUp(periods, query);
 
-  const meter = new Meter(from.getTime(), until.getTime());
-  for await (const event of history(bus, { namespace })) meter.add(event);
-  let gaps = 0;
-  for await (const { data } of history(bus, { type: "gap", since: from })) if (data.kind !== "GPUDevice") gaps++;
-  const rows = totals(meter.read(), KEYS[by]);
+  const short = !knownSince || knownSince.getTime() > from;
+  const unpriced = sumBy(rows, (row) => row.unpricedGpuHours ?? 0);
+  if (namespace !== asked) note(`This is namespace ${namespace} only, as you may not read the whole cluster's usage.`);
+  if (!knownSince) note("No usage has been recorded. The gc service records it, from the first job that holds a GPU.");
+  else if (short) note(`The history is shorter than the period: it begins at ${timestamp(knownSince)}.`);
+  if (hasGap) note("The watcher missed changes during the period, so some hours may be wrong.");
+  if (unpriced > 0)
+    note(
+      `${rounded(unpriced, 6)} GPU hours are of a model with no price, and are not in the cost. --by model shows which.`,
+    );
 
-  const short = start > from;
-  if (short) note(`The history is shorter than the period: it begins at ${timestamp(start)}.`);
-  if (gaps > 0) note("The watcher missed changes during the period, so some hours may be wrong.");
-  const columns = (digits: number): Column<Row>[] => [
-    { title: "Namespace", cell: (row) => row.namespace, when: by !== "queue" },
-    { title: "Queue", cell: (row) => row.queue, when: by === "queue" },
-    { title: "Workload", cell: (row) => row.workload, when: by === "workload" },
+  const columns = (digits: number, costDigits: number): Column<UsageRow>[] => [
+    ...columnsOf(by).map((key): Column<UsageRow> => ({ title: key, cell: (row) => row[key] })),
     { title: "GPU hours", cell: (row) => rounded(row.gpuHours, digits) },
+    { title: "Cost", cell: ({ cost }) => cost && rounded(cost, costDigits), when: Boolean(prices) },
   ];
-  const period = { from: timestamp(from), until: timestamp(until), historyBegins: timestamp(start) };
-  print(options, { ...period, complete: !short && gaps === 0, by, rows }, () =>
-    output === "csv" ? csv(rows, columns(6)) : table(rows, columns(3)),
+  const period = {
+    from: timestamp(new Date(from)),
+    until: timestamp(new Date(until)),
+    timeZone: zone,
+    historyBegins: knownSince && timestamp(knownSince),
+  };
+  print(options, { ...period, complete: !short && !hasGap, by: by.join(","), rows: rows.map(withoutNoise) }, () =>
+    options.output === "csv" ? csv(rows, columns(6, 6)) : table(rows, columns(3, 2)),
   );
 }
 
-function totals(uses: readonly Use[], keyOf: (use: Use) => Omit<Row, "gpuHours">): Row[] {
-  const rows = new Map<string, Row>();
-  for (const use of uses) {
-    const key = keyOf(use);
-    const id = JSON.stringify(key);
-    rows.set(id, { ...key, gpuHours: (rows.get(id)?.gpuHours ?? 0) + use.gpuHours });
-  }
-  return [...rows.values()]
-    .map((row) => ({ ...row, gpuHours: rounded(row.gpuHours, 6) }))
-    .sort((a, b) => b.gpuHours - a.gpuHours);
+function withoutNoise(row: UsageRow): object {
+  return Object.fromEntries(
+    Object.entries(row).map(([key, value]) => [key, typeof value === "number" ? rounded(value, 6) : value]),
+  );
+}
+
+function queryOf(options: Options, now: number): UsageQuery {
+  const zone = inFlag("--time-zone", () => readZone(options.timeZone));
+  const timeOf = (flag: string, text: string | undefined): number | undefined =>
+    text === undefined ? undefined : inFlag(flag, () => readTime(text, zone));
+  const until = Math.min(timeOf("--until", options.until) ?? now, now);
+  const from = timeOf("--from", options.from) ?? secondsAgo(options.since, until).getTime();
+  if (options.from && from >= until)
+    throw new Error(
+      `--from: ${options.from} must be before ${until < now ? "--until, which does not count itself" : "now"}`,
+    );
+  const keys = (options.by ?? ["namespace"]).flatMap((text) => text.split(","));
+  return {
+    from,
+    until,
+    zone,
+    by: keys.map((key) => inFlag("--by", () => readUsageKey(key.trim()))),
+    prices: pricesOf(options),
+  };
+}
+
+function pricesOf({ price = [], prices: file }: Options): Prices | undefined {
+  if (!file && price.length === 0) return undefined;
+  const listed = file ? readPricesFile(file, readFileSync(file, "utf8")) : [];
+  return new Map([...listed, ...price.map((text) => inFlag("--price", () => readPrice(text)))]);
+}
+
+/** The records that the gc service keeps. Where there are none to read, the events on NATS, if that is within reach. */
+async function periodsOf(session: Session, span: Span): Promise<Periods> {
+  const read = (): Promise<Periods> => recordedPeriods(session.kube, span, session.contextNamespace);
+  if (!session.natsUrl) return read();
+  const recorded = session.hasCluster
+    ? await read().catch((error: unknown) => note(`Counting from NATS, without the records: ${messageOf(error)}`))
+    : undefined;
+  if (recorded?.knownSince && recorded.namespace === span.namespace) return recorded;
+  const bus = await session.bus();
+  return periodsFromEvents(bus, span, await historyStart(bus));
 }

@@ -1,5 +1,5 @@
+import { label } from "@remuda/client";
 import type { RemudaEvent } from "@remuda/core/events";
-import { label } from "../kinds.ts";
 import { colourOf, paint, plain } from "./text.ts";
 
 /** One event after its time. Lines are printed as they come, so the widths are fixed. */

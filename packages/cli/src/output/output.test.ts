@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { toJson, toYaml } from "./print.ts";
 import { csv, table } from "./table.ts";
-import { ago, bar } from "./text.ts";
+import { ago, bar, plain, programOutput } from "./text.ts";
 
 const columns = [{ title: "Some text", cell: (text: string) => text }];
 const ACTIVE = /(?!\n)[\p{Cc}\u202e]/u;
@@ -51,4 +51,23 @@ test("an age is in the largest unit that it has two of", () => {
     "2h",
     "2d",
   ]);
+});
+
+test.for([
+  ["\u001b[1;31mred\u001b[0m and \u001b[38:5:196mmore\u001b[m", "red and more"],
+  ["\u001b]0;title\u0007\u001b[2J\u001b[?25lhidden", "hidden"],
+  [" 10%\r 50%\r100%\r", "100%"],
+  ["  indented\tand tabbed", "  indented\tand tabbed"],
+])("a program's line %j is shown as %j", ([line, shown]) => expect(programOutput(line!)).toBe(shown));
+
+test("no line of a program acts on the terminal, and a message loses its colours", () => {
+  fc.assert(
+    fc.property(hostile, (text) => !ACTIVE.test(programOutput(text))),
+    { seed: 2, numRuns: 500 },
+  );
+  expect(plain("\u001b[31mValueError\u001b[0m: no")).toBe("ValueError: no");
+});
+
+test("a CSV title keeps a label's key as it is, and as one cell", () => {
+  expect(csv([], [{ title: "label:Cost,=A1", cell: () => "" }])).toBe('"label:Cost,=A1"');
 });

@@ -10,23 +10,40 @@ export interface Column<Row> {
   when?: boolean;
 }
 
-export function table<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {
-  const columns = all.filter(({ when }) => when !== false);
-  const texts = [
-    columns.map(({ title }) => title.toUpperCase()),
-    ...rows.map((row) => columns.map(({ cell }) => plain(String(cell(row) ?? "")) || "-")),
-  ];
-  const widths = columns.map((_, i) => texts.reduce((widest, line) => Math.max(widest, line[i]?.length ?? 0), 0));
-  const layOut = (text: string, x: number, y: number): string =>
-    paint(y > 0 ? columns[x]?.colour?.(text) : undefined, text) + " ".repeat((widths[x] ?? 0) - text.length);
-  const lines = texts.map((line, y) => line.map((text, x) => layOut(text, x, y)).join("   "));
-  return lines.map((line) => line.trimEnd()).join("\n");
+/** A table that is printed a few rows at a time. A column widens for a longer cell, and stays so. */
+export class GrowingTable<Row> {
+  private readonly columns: Column<Row>[];
+  private widths: number[] | undefined;
+
+  constructor(all: readonly Column<Row>[]) {
+    this.columns = all.filter(({ when }) => when !== false);
+  }
+
+  /** The lines of these rows, below the titles if they are the first. */
+  add(rows: readonly Row[]): string {
+    const { columns } = this;
+    const titles = this.widths ? [] : [columns.map(({ title }) => plain(title).toUpperCase())];
+    const texts = [...titles, ...rows.map((row) => columns.map(({ cell }) => plain(String(cell(row) ?? "")) || "-"))];
+    const widths = columns.map((_, i) =>
+      texts.reduce((widest, line) => Math.max(widest, line[i]?.length ?? 0), this.widths?.[i] ?? 0),
+    );
+    this.widths = widths;
+    const layOut = (text: string, x: number, y: number): string =>
+      paint(y >= titles.length ? columns[x]?.colour?.(text) : undefined, text) +
+      " ".repeat((widths[x] ?? 0) - text.length);
+    const lines = texts.map((line, y) => line.map((text, x) => layOut(text, x, y)).join("   "));
+    return lines.map((line) => line.trimEnd()).join("\n");
+  }
+}
+
+export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]): string {
+  return new GrowingTable(columns).add(rows);
 }
 
 export function csv<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {
   const columns = all.filter(({ when }) => when !== false);
   const lines = [
-    columns.map(({ title }) => title.toLowerCase().replaceAll(" ", "_")),
+    columns.map(({ title }) => csvField(title.replace(/^[^:]*/, (name) => name.toLowerCase().replaceAll(" ", "_")))),
     ...rows.map((row) => columns.map(({ cell }) => csvField(cell(row)))),
   ];
   return lines.map((line) => line.join(",")).join("\n");

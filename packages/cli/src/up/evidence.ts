@@ -1,6 +1,6 @@
+import { label } from "@remuda/client";
 import { controllerOf, Job, type Manifest, Pod, TrainJob } from "@remuda/core/resources";
 import type { Sandbox } from "@remuda/sandbox";
-import { label } from "../kinds.ts";
 
 /** On an example: a pattern for the lines of its pods' logs that are its result. It fails if there is none. */
 const SHOW_LOG = "sandbox.remuda.dev/show-log";

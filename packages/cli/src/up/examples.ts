@@ -1,8 +1,8 @@
+import { label } from "@remuda/client";
 import { type Bus, type RemudaEvent, subscribe } from "@remuda/core/events";
 import { scoped } from "@remuda/core/kube";
 import { lifecycleOf, type Manifest, workloadKinds } from "@remuda/core/resources";
 import { projectFile, readManifests, type Sandbox, waitFor } from "@remuda/sandbox";
-import { label } from "../kinds.ts";
 import { eventLine } from "../output/event-line.ts";
 import { paint, plain } from "../output/text.ts";
 import { resultLines, waitingLines } from "./evidence.ts";

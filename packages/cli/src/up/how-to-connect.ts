@@ -11,6 +11,7 @@ ${once ? "Without --once it stays up, and another terminal reaches it like this:
   export KUBECONFIG=${kubeconfig}
   export NATS_URL=${url} NATS_USER=${user} NATS_PASSWORD=${password}
   ${kubectl} get rayjobs,trainjobs -A
+  ${remuda} run --no-folder -- python -c 'print("hello")'
   ${remuda} events -A --follow
   nats --inbox-prefix _INBOX.${user} subscribe 'remuda.events.v1.>'
 

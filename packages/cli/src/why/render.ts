@@ -1,13 +1,14 @@
+import { type Explanation, label, type PodWithProblem, type Summary } from "@remuda/client";
 import type { GpuWhy } from "@remuda/core/events";
-import type { Summary } from "../commands/ls.ts";
-import { label } from "../kinds.ts";
-import { ago, colourOf, escapeUnsafe, paint, plain, rounded } from "../output/text.ts";
-import type { Explanation, PodWithProblem } from "./explain.ts";
+import { ago, colourOf, paint, plain, programOutput, rounded } from "../output/text.ts";
 
 const SHOWN = 5;
 
 export function render(explanation: Explanation, wide: boolean): string {
-  const { children, pods, warnings } = explanation;
+  const { children, pods, warnings, place, next } = explanation;
+  // NATS gives the place too, and a newer one.
+  const standing =
+    place && !children.some(({ live }) => live) ? [`place ${place.position} of ${place.waiting} waiting`] : [];
   const some = <T>(all: readonly T[], lines: (each: T) => string[]): string[] => [
     ...all.slice(0, wide ? undefined : SHOWN).flatMap(lines),
     ...(!wide && all.length > SHOWN ? [`and ${all.length - SHOWN} more; -o wide shows all`] : []),
@@ -17,13 +18,14 @@ export function render(explanation: Explanation, wide: boolean): string {
     plain(`${ago(time)} ago, ${object}: ${reason}: ${message}`),
   ]);
   const sections = [
-    summary(explanation),
+    [...summary(explanation), ...indent(standing)],
     ...children.map((child) => [
       ...summary(child, child.message === explanation.message),
       ...indent(child.live ? figures(child.live) : []),
     ]),
     [`Pods: ${pods.total === 0 ? "none" : counts}`, ...indent(some(pods.troubled, podProblemLines))],
     ...(warnings.length > 0 ? [["Warnings, newest first:", ...indent(warningLines)]] : []),
+    ...(next ? [[`${paint("bold", "Next:")} ${plain(next)}`]] : []),
   ];
   return sections.map((lines) => lines.join("\n")).join("\n\n");
 }
@@ -55,7 +57,7 @@ function figures({ position, waiting, queue, groups }: GpuWhy): string[] {
 function podProblemLines({ name, node, reason, message, log = [] }: PodWithProblem): string[] {
   return [
     plain(`pod/${name}${node ? ` on ${node}` : ""}: ${reason}: ${message}`),
-    ...indent(log.map((line) => paint("dim", `| ${escapeUnsafe(line.trimEnd(), "\t")}`))),
+    ...indent(log.map((line) => paint("dim", `| ${programOutput(line.trimEnd())}`))),
   ];
 }
 

@@ -1,4 +1,5 @@
-import { ask, type GpuWhy, gpuWhy } from "@remuda/core/events";
+import { ask, type Bus, type GpuWhy, gpuWhy } from "@remuda/core/events";
+import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
@@ -9,11 +10,12 @@ import {
   type KubeObject,
   messageOf,
   Pod,
+  type QueueView,
   workloadKinds,
 } from "@remuda/core/resources";
 import { podProblem } from "@remuda/core/workload";
-import { note } from "../output/print.ts";
-import type { Session } from "../session.ts";
+import { queueViewOf } from "../queues/queues.ts";
+import { listObjects, type Notify } from "../reading.ts";
 
 /** All that was found beneath one workload. */
 export interface Evidence {
@@ -25,17 +27,26 @@ export interface Evidence {
   logs: Map<string, string[]>;
   /** The GPU service's live figures, by claim name. */
   queues: Map<string, GpuWhy>;
+  view: QueueView | undefined;
+}
+
+interface Sources {
+  kube: Kube;
+  /** Connects to NATS, for a user who has credentials for it. */
+  bus?: (() => Promise<Bus>) | undefined;
+  notify: Notify;
 }
 
 const LOG_LINES = 10;
 const PODS_WITH_LOGS = 3;
 
 /** What cannot be read is remarked on and left out, since a user may have few rights beside the workload's. */
-export async function gather(session: Session, workload: KubeObject): Promise<Evidence> {
-  const { namespace } = workload.metadata;
+export async function gather(sources: Sources, workload: KubeObject): Promise<Evidence> {
+  const { kube, notify } = sources;
+  const { namespace = "" } = workload.metadata;
   const list = <T extends KubeObject>(kind: Kind<T>, fieldSelector?: string): Promise<T[]> =>
-    session.list(kind, { namespace, fieldSelector }).catch((error: unknown) => {
-      note(`Could not read ${kind.plural}: ${messageOf(error)}`);
+    listObjects(kube, kind, { namespace, fieldSelector }).catch((error: unknown) => {
+      notify(`Could not read ${kind.plural}: ${messageOf(error)}`);
       return [];
     });
   const [allPods, allWarnings, ...others] = await Promise.all([
@@ -50,9 +61,13 @@ export async function gather(session: Session, workload: KubeObject): Promise<Ev
     .flat()
     .filter((each) => isFamily(each) && each.metadata.uid !== workload.metadata.uid && !isKind(Job, each));
   const pods = allPods.filter(isFamily);
-  const [logs, queues] = await Promise.all([logTails(session, pods), liveFigures(session, children)]);
+  const [logs, queues, view] = await Promise.all([
+    logTails(kube, pods),
+    liveFigures(sources, children),
+    queueViewOf(kube, namespace),
+  ]);
   const warnings = allWarnings.filter(({ involvedObject }) => family.has(involvedObject.uid ?? ""));
-  return { children, pods, warnings, logs, queues };
+  return { children, pods, warnings, logs, queues, view };
 }
 
 function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string> {
@@ -64,7 +79,7 @@ function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string>
   return family;
 }
 
-async function logTails({ kube }: Session, pods: readonly Pod[]): Promise<Evidence["logs"]> {
+async function logTails(kube: Kube, pods: readonly Pod[]): Promise<Evidence["logs"]> {
   const failures = pods.filter(podProblem).flatMap((pod) => {
     const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
     const failed = containers.find(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode);
@@ -79,16 +94,19 @@ async function logTails({ kube }: Session, pods: readonly Pod[]): Promise<Eviden
   return new Map(await Promise.all(logs));
 }
 
-async function liveFigures(session: Session, children: readonly KubeObject[]): Promise<Evidence["queues"]> {
+async function liveFigures(
+  { bus: connect, notify }: Sources,
+  children: readonly KubeObject[],
+): Promise<Evidence["queues"]> {
   const figures = new Map<string, GpuWhy>();
   const claims = children.filter((child) => isKind(GpuClaim, child));
-  if (claims.length === 0 || !session.natsUrl) return figures;
+  if (claims.length === 0 || !connect) return figures;
   try {
-    const bus = await session.bus();
+    const bus = await connect();
     for (const { namespace = "", name } of claims.map(({ metadata }) => metadata))
       figures.set(name, await ask(bus, gpuWhy, { namespace, name }));
   } catch (error) {
-    note(`No live figures from the GPU service: ${messageOf(error)}`);
+    notify(`No live figures from the GPU service: ${messageOf(error)}`);
   }
   return figures;
 }

@@ -1,6 +1,6 @@
-import { type EventData, type EventType, toEvent } from "@remuda/core/events";
+import { type EventData, type EventType, Meter, toEvent } from "@remuda/core/events";
 import { expect, test } from "vitest";
-import { Meter } from "./meter.ts";
+import { addUp } from "./report.ts";
 
 const HOUR = 3_600_000;
 const party = (kind: string, name: string) => ({ kind, name, uid: `${kind}-${name}` });
@@ -10,14 +10,15 @@ type Step = [hour: number, type: EventType, data: Partial<EventData> & { kind: s
 
 /** Meters the hours from 10 to 20. */
 function metered(steps: Step[]) {
-  const meter = new Meter(10 * HOUR, 20 * HOUR);
+  const meter = new Meter();
   for (const [hour, type, data] of steps) {
     const time = new Date(hour * HOUR).toISOString();
     meter.add(
       toEvent({ id: `${data.kind}${hour}${type}`, service: "watcher", time, data: { namespace: "n", ...data, type } }),
     );
   }
-  return meter.read().map(({ kind, queue, gpuHours }) => [kind, queue, gpuHours]);
+  const rows = addUp(meter.read(), { from: 10 * HOUR, until: 20 * HOUR, zone: "UTC", by: ["workload", "queue"] });
+  return rows.map(({ workload, queue, gpuHours }) => [workload, queue, gpuHours]);
 }
 
 test.for<[string, Step[], number]>([
@@ -72,7 +73,7 @@ test.for<[string, Step[], number]>([
     ],
     1,
   ],
-])("%s", ([, steps, hours]) => expect(metered(steps)).toEqual([["TrainJob", "q", hours]]));
+])("%s", ([, steps, hours]) => expect(metered(steps)).toEqual([["trainjob/t", "q", hours]]));
 
 test("a RayCluster's cards go to its RayJob, once, booked or not", () => {
   const cluster = { ...party("RayCluster", "r"), owner: party("RayJob", "j"), gpus: 2 };
@@ -83,13 +84,13 @@ test("a RayCluster's cards go to its RayJob, once, booked or not", () => {
       [11, "running", job],
       [12, "deleted", cluster],
     ]),
-  ).toEqual([["RayJob", undefined, 2]]);
+  ).toEqual([["rayjob/j", undefined, 2]]);
   expect(
     metered([
       [9, "created", cluster],
       [19, "admitted", { ...claim, owner: party("RayCluster", "r"), gpus: 2 }],
     ]),
-  ).toEqual([["RayJob", "q", 2]]);
+  ).toEqual([["rayjob/j", "q", 2]]);
 });
 
 test("a hold that ended before the period is not listed", () => {

@@ -9,8 +9,10 @@ import {
   type Pod,
 } from "@remuda/core/resources";
 import { isPodFinished, isPodReady, podProblem } from "@remuda/core/workload";
-import { type Summary, summaryOf } from "../commands/ls.ts";
-import { label } from "../kinds.ts";
+import { type Place, placeIn } from "../queues/queues.ts";
+import { label, labelOf } from "../workloads/kinds.ts";
+import { type Summary, summaryOf } from "../workloads/summary.ts";
+import { nextStep } from "./advice.ts";
 import type { Evidence } from "./gather.ts";
 
 export interface PodWithProblem {
@@ -25,32 +27,41 @@ export interface Explanation extends Summary {
   children: (Summary & { live: GpuWhy | undefined })[];
   pods: { total: number; ready: number; succeeded: number; troubled: PodWithProblem[] };
   warnings: Warning[];
+  /** Its place in the queue, as the namespace's QueueView shows it. */
+  place: Place | undefined;
+  /** What its user can do about it. */
+  next: string | undefined;
 }
 
 type Warning = { object: string; reason: string | undefined; message: string | undefined; time: string };
 
-export function explain(workload: KubeObject, { children, pods, warnings, logs, queues }: Evidence): Explanation {
+export function explain(workload: KubeObject, evidence: Evidence): Explanation {
+  const { children, pods, warnings, logs, queues, view } = evidence;
   const troubled = pods.flatMap((pod) => {
     const problem = problemOfPod(pod);
     const { name } = pod.metadata;
     return problem ? [{ name, node: pod.spec.nodeName, ...problem, log: logs.get(name) }] : [];
   });
   const succeeded = pods.filter(({ status }) => status?.phase === "Succeeded").length;
+  // A failure with a log is the likeliest cause of what the others show.
+  troubled.sort((a, b) => Number(!a.log) - Number(!b.log));
+  const summary = { ...summaryOf(workload), ...unattended(workload) };
+  const causes = [...troubled, ...children.map(summaryOf)].map(({ reason }) => reason);
   return {
-    ...summaryOf(workload),
-    ...unattended(workload),
+    ...summary,
     children: children.map((child) => ({
       ...summaryOf(child),
       live: isKind(GpuClaim, child) ? queues.get(child.metadata.name) : undefined,
     })),
-    // A failure with a log is the likeliest cause of what the others show.
     pods: {
       total: pods.length,
       ready: pods.filter(isPodReady).length,
       succeeded,
-      troubled: troubled.sort((a, b) => Number(!a.log) - Number(!b.log)),
+      troubled,
     },
     warnings: warnings.map(toWarning).sort((a, b) => (a.time < b.time ? 1 : -1)),
+    place: summary.state === "Queued" ? placeIn(view, labelOf(workload)) : undefined,
+    next: nextStep(labelOf(workload), summary, causes),
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Kind } from "@remuda/core/resources";
+import { type Kind, type KubeObject, workloadKinds } from "@remuda/core/resources";
 
 /** Finds a kind by any name that kubectl knows it by: `TrainJob`, `trainjobs`, `trainjobs.trainer.kubeflow.org`, `aitj`. */
 export function findKind(name: string, among: readonly Kind[]): Kind {
@@ -17,4 +17,12 @@ export function splitTarget(target: string): [kind: string, name: string | undef
 /** `trainjob/llama`, which `remuda why` and kubectl both take. */
 export function label(kind: string, name: string | undefined): string {
   return name ? `${kind.toLowerCase()}/${name}` : kind.toLowerCase();
+}
+
+export function labelOf({ kind, metadata }: { kind: string; metadata: { name: string } }): string {
+  return label(kind, metadata.name);
+}
+
+export function kindOf(workload: KubeObject): Kind {
+  return findKind(workload.kind, workloadKinds);
 }

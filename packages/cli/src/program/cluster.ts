@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { doctor } from "../commands/doctor.ts";
+import { up } from "../commands/up.ts";
+import { type Connect, examples, output } from "./options.ts";
+
+/** The commands that start or check an installation. */
+export function addClusterCommands(program: Command, connect: Connect): void {
+  program
+    .command("up")
+    .summary("run a local cluster with Remuda and the examples")
+    .description(
+      "Runs a local cluster with Remuda, and submits the examples. With --kubeconfig or --context it runs only NATS " +
+        "and the services, against that cluster, and submits nothing.",
+    )
+    .option("--once", "stop when the examples have ended, and fail unless all succeeded")
+    .option("--simulated", "use simulated nodes, on which no workload code runs")
+    .option("--no-examples", "submit no examples")
+    .addHelpText(
+      "after",
+      examples(
+        ["remuda up --no-examples", "Start an empty local cluster"],
+        ["remuda up --context staging", "Run the services on this machine, against a cluster of your own"],
+      ),
+    )
+    .action((options) => up(connect(), options));
+
+  program
+    .command("doctor")
+    .description("check the API server, the CRDs, NATS, the services and what is left of other operators")
+    .addOption(output("wide"))
+    .addHelpText(
+      "after",
+      examples(["remuda doctor --context production", "Check an installation, as its administrator"]),
+    )
+    .action((options) => doctor(connect(), options));
+}
