@@ -305,6 +305,16 @@ spec:
                       enum:
                         - Recreate
                         - None
+                    rollingUpdate:
+                      description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                      type: object
+                      properties:
+                        maxUnavailable:
+                          description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          x-kubernetes-int-or-string: true
                 headServiceAnnotations:
                   type: object
                   additionalProperties:
@@ -325,7 +335,7 @@ spec:
                       description: Has Ray accept Kubernetes tokens instead.
                       type: boolean
                 gcsFaultToleranceOptions:
-                  description: Keeps the head's state in Redis.
+                  description: Keeps the head's state in Redis, or in RocksDB on a volume.
                   type: object
                   properties:
                     backend:
@@ -336,9 +346,6 @@ spec:
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: backend cannot be changed
-                        - rule: self == 'redis' || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support the rocksdb backend
                     redisAddress:
                       type: string
                     redisUsername:
@@ -384,20 +391,14 @@ spec:
                             - DeleteWithCluster
                             - Retain
                 tlsOptions:
+                  description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                      optionalOldSelf: true
-                      message: Remuda does not support tlsOptions
                   properties:
                     enabled:
                       type: boolean
                 networkPolicy:
+                  description: Isolates the pods with NetworkPolicies.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: false || oldSelf.hasValue()
-                      optionalOldSelf: true
-                      message: Remuda does not support networkPolicy
                   properties:
                     mode:
                       default: DenyAll
@@ -455,11 +456,8 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                 historyServerOptions:
+                  description: Adds the history server's collector to each pod.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: false || oldSelf.hasValue()
-                      optionalOldSelf: true
-                      message: Remuda does not support historyServerOptions
                   properties:
                     collectorOptions:
                       type: object
@@ -937,6 +935,16 @@ spec:
                       enum:
                         - Recreate
                         - None
+                    rollingUpdate:
+                      description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                      type: object
+                      properties:
+                        maxUnavailable:
+                          description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          x-kubernetes-int-or-string: true
                 headServiceAnnotations:
                   type: object
                   additionalProperties:
@@ -957,7 +965,7 @@ spec:
                       description: Has Ray accept Kubernetes tokens instead.
                       type: boolean
                 gcsFaultToleranceOptions:
-                  description: Keeps the head's state in Redis.
+                  description: Keeps the head's state in Redis, or in RocksDB on a volume.
                   type: object
                   properties:
                     backend:
@@ -968,9 +976,6 @@ spec:
                       x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: backend cannot be changed
-                        - rule: self == 'redis' || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support the rocksdb backend
                     redisAddress:
                       type: string
                     redisUsername:
@@ -1016,20 +1021,14 @@ spec:
                             - DeleteWithCluster
                             - Retain
                 tlsOptions:
+                  description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                      optionalOldSelf: true
-                      message: Remuda does not support tlsOptions
                   properties:
                     enabled:
                       type: boolean
                 networkPolicy:
+                  description: Isolates the pods with NetworkPolicies.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: false || oldSelf.hasValue()
-                      optionalOldSelf: true
-                      message: Remuda does not support networkPolicy
                   properties:
                     mode:
                       default: DenyAll
@@ -1087,11 +1086,8 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                 historyServerOptions:
+                  description: Adds the history server's collector to each pod.
                   type: object
-                  x-kubernetes-validations:
-                    - rule: false || oldSelf.hasValue()
-                      optionalOldSelf: true
-                      message: Remuda does not support historyServerOptions
                   properties:
                     collectorOptions:
                       type: object

@@ -294,6 +294,16 @@ spec:
                           enum:
                             - Recreate
                             - None
+                        rollingUpdate:
+                          description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              x-kubernetes-int-or-string: true
                     headServiceAnnotations:
                       type: object
                       additionalProperties:
@@ -314,7 +324,7 @@ spec:
                           description: Has Ray accept Kubernetes tokens instead.
                           type: boolean
                     gcsFaultToleranceOptions:
-                      description: Keeps the head's state in Redis.
+                      description: Keeps the head's state in Redis, or in RocksDB on a volume.
                       type: object
                       properties:
                         backend:
@@ -325,9 +335,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: self == oldSelf
                               message: backend cannot be changed
-                            - rule: self == 'redis' || oldSelf.hasValue()
-                              optionalOldSelf: true
-                              message: Remuda does not support the rocksdb backend
                         redisAddress:
                           type: string
                         redisUsername:
@@ -373,20 +380,14 @@ spec:
                                 - DeleteWithCluster
                                 - Retain
                     tlsOptions:
+                      description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                          optionalOldSelf: true
-                          message: Remuda does not support tlsOptions
                       properties:
                         enabled:
                           type: boolean
                     networkPolicy:
+                      description: Isolates the pods with NetworkPolicies.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support networkPolicy
                       properties:
                         mode:
                           default: DenyAll
@@ -444,11 +445,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                     historyServerOptions:
+                      description: Adds the history server's collector to each pod.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support historyServerOptions
                       properties:
                         collectorOptions:
                           type: object
@@ -1132,6 +1130,16 @@ spec:
                           enum:
                             - Recreate
                             - None
+                        rollingUpdate:
+                          description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              x-kubernetes-int-or-string: true
                     headServiceAnnotations:
                       type: object
                       additionalProperties:
@@ -1152,7 +1160,7 @@ spec:
                           description: Has Ray accept Kubernetes tokens instead.
                           type: boolean
                     gcsFaultToleranceOptions:
-                      description: Keeps the head's state in Redis.
+                      description: Keeps the head's state in Redis, or in RocksDB on a volume.
                       type: object
                       properties:
                         backend:
@@ -1163,9 +1171,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: self == oldSelf
                               message: backend cannot be changed
-                            - rule: self == 'redis' || oldSelf.hasValue()
-                              optionalOldSelf: true
-                              message: Remuda does not support the rocksdb backend
                         redisAddress:
                           type: string
                         redisUsername:
@@ -1211,20 +1216,14 @@ spec:
                                 - DeleteWithCluster
                                 - Retain
                     tlsOptions:
+                      description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                          optionalOldSelf: true
-                          message: Remuda does not support tlsOptions
                       properties:
                         enabled:
                           type: boolean
                     networkPolicy:
+                      description: Isolates the pods with NetworkPolicies.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support networkPolicy
                       properties:
                         mode:
                           default: DenyAll
@@ -1282,11 +1281,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                     historyServerOptions:
+                      description: Adds the history server's collector to each pod.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support historyServerOptions
                       properties:
                         collectorOptions:
                           type: object

@@ -283,6 +283,16 @@ spec:
                           enum:
                             - Recreate
                             - None
+                        rollingUpdate:
+                          description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              x-kubernetes-int-or-string: true
                     headServiceAnnotations:
                       type: object
                       additionalProperties:
@@ -303,7 +313,7 @@ spec:
                           description: Has Ray accept Kubernetes tokens instead.
                           type: boolean
                     gcsFaultToleranceOptions:
-                      description: Keeps the head's state in Redis.
+                      description: Keeps the head's state in Redis, or in RocksDB on a volume.
                       type: object
                       properties:
                         backend:
@@ -314,9 +324,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: self == oldSelf
                               message: backend cannot be changed
-                            - rule: self == 'redis' || oldSelf.hasValue()
-                              optionalOldSelf: true
-                              message: Remuda does not support the rocksdb backend
                         redisAddress:
                           type: string
                         redisUsername:
@@ -362,20 +369,14 @@ spec:
                                 - DeleteWithCluster
                                 - Retain
                     tlsOptions:
+                      description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                          optionalOldSelf: true
-                          message: Remuda does not support tlsOptions
                       properties:
                         enabled:
                           type: boolean
                     networkPolicy:
+                      description: Isolates the pods with NetworkPolicies.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support networkPolicy
                       properties:
                         mode:
                           default: DenyAll
@@ -433,11 +434,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                     historyServerOptions:
+                      description: Adds the history server's collector to each pod.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support historyServerOptions
                       properties:
                         collectorOptions:
                           type: object
@@ -489,12 +487,9 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: NewCluster moves to a second cluster when rayClusterConfig changes; None does nothing.
+                      description: When rayClusterConfig changes, NewCluster moves to a second cluster at once,
+                        NewClusterWithIncrementalUpgrade does so in steps, and None does nothing.
                       type: string
-                      x-kubernetes-validations:
-                        - rule: self != 'NewClusterWithIncrementalUpgrade' || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support incremental upgrade
                     clusterUpgradeOptions:
                       type: object
                       required:
@@ -1255,6 +1250,16 @@ spec:
                           enum:
                             - Recreate
                             - None
+                        rollingUpdate:
+                          description: "In place of a type: after an edit, replaces the workers of each changed group, a few at a time."
+                          type: object
+                          properties:
+                            maxUnavailable:
+                              description: How many replicas of a group may be unavailable, as a number or a percentage; 1 by default.
+                              anyOf:
+                                - type: integer
+                                - type: string
+                              x-kubernetes-int-or-string: true
                     headServiceAnnotations:
                       type: object
                       additionalProperties:
@@ -1275,7 +1280,7 @@ spec:
                           description: Has Ray accept Kubernetes tokens instead.
                           type: boolean
                     gcsFaultToleranceOptions:
-                      description: Keeps the head's state in Redis.
+                      description: Keeps the head's state in Redis, or in RocksDB on a volume.
                       type: object
                       properties:
                         backend:
@@ -1286,9 +1291,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: self == oldSelf
                               message: backend cannot be changed
-                            - rule: self == 'redis' || oldSelf.hasValue()
-                              optionalOldSelf: true
-                              message: Remuda does not support the rocksdb backend
                         redisAddress:
                           type: string
                         redisUsername:
@@ -1334,20 +1336,14 @@ spec:
                                 - DeleteWithCluster
                                 - Retain
                     tlsOptions:
+                      description: Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: "!has(self.enabled) || !self.enabled || oldSelf.hasValue()"
-                          optionalOldSelf: true
-                          message: Remuda does not support tlsOptions
                       properties:
                         enabled:
                           type: boolean
                     networkPolicy:
+                      description: Isolates the pods with NetworkPolicies.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support networkPolicy
                       properties:
                         mode:
                           default: DenyAll
@@ -1405,11 +1401,8 @@ spec:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                     historyServerOptions:
+                      description: Adds the history server's collector to each pod.
                       type: object
-                      x-kubernetes-validations:
-                        - rule: false || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support historyServerOptions
                       properties:
                         collectorOptions:
                           type: object
@@ -1461,12 +1454,9 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: NewCluster moves to a second cluster when rayClusterConfig changes; None does nothing.
+                      description: When rayClusterConfig changes, NewCluster moves to a second cluster at once,
+                        NewClusterWithIncrementalUpgrade does so in steps, and None does nothing.
                       type: string
-                      x-kubernetes-validations:
-                        - rule: self != 'NewClusterWithIncrementalUpgrade' || oldSelf.hasValue()
-                          optionalOldSelf: true
-                          message: Remuda does not support incremental upgrade
                     clusterUpgradeOptions:
                       type: object
                       required:

@@ -64,7 +64,7 @@ function summary({ metadata, spec }: z.infer<typeof storedPod>) {
   };
 }
 
-const kinds = Object.values(rayKinds);
+const kinds = [rayKinds.rayCluster, rayKinds.rayJob, rayKinds.rayService];
 const upstreamCrd = (plural: string) =>
   parseManifests(
     gunzipSync(readFileSync(sharedFile(`conformance/crds/kuberay-1.7.0-${plural}.yaml.gz`))).toString(),

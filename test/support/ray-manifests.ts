@@ -1,5 +1,5 @@
 import type { Kube } from "@remuda/core/kube";
-import { type Kind, type KubeObject, RayCluster, RayJob, RayService } from "@remuda/core/resources";
+import { type Kind, type KubeObject, RayCluster, RayCronJob, RayJob, RayService } from "@remuda/core/resources";
 import { IMAGES } from "@remuda/sandbox";
 import { stringify } from "yaml";
 
@@ -117,8 +117,25 @@ export class RayServiceBuilder extends Builder<RayService> {
     return this.with({ rayClusterConfig: cluster.manifest().spec });
   }
 
+  incremental(options: Fields = {}) {
+    const defaults = { gatewayClassName: "stand-in", intervalSeconds: 1, stepSizePercent: 25, maxSurgePercent: 25 };
+    const clusterUpgradeOptions = { ...defaults, ...options };
+    return this.with({ upgradeStrategy: { type: "NewClusterWithIncrementalUpgrade", clusterUpgradeOptions } });
+  }
+
   serves(...applications: Fields[]) {
     return this.with({ serveConfigV2: stringify({ applications }) });
+  }
+}
+
+export class RayCronJobBuilder extends Builder<RayCronJob> {
+  constructor(name: string) {
+    super(RayCronJob, name);
+    this.with({ schedule: "0 * * * *", timeZone: "UTC" }).job(new RayJobBuilder("job"));
+  }
+
+  job(job: RayJobBuilder) {
+    return this.with({ jobTemplate: job.manifest().spec });
   }
 }
 
@@ -126,3 +143,4 @@ export class RayServiceBuilder extends Builder<RayService> {
 export const rayCluster = (name = "cluster") => new RayClusterBuilder(name);
 export const rayJob = (name = "job") => new RayJobBuilder(name);
 export const rayService = (name = "service") => new RayServiceBuilder(name);
+export const rayCronJob = (name = "cron") => new RayCronJobBuilder(name);

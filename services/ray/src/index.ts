@@ -1,17 +1,20 @@
 import { type DependencyContainer, type ServiceDefinition, tokens } from "@remuda/core/service";
 import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
+import { OpenShift } from "./cluster/live/openshift.ts";
 import { RayClusterReconciler } from "./cluster/reconciler.ts";
 import { RedisCleanup } from "./cluster/redis-cleanup.ts";
 import { RedisUsers } from "./cluster/redis-users.ts";
+import { RayCronJobReconciler } from "./cron/reconciler.ts";
 import { Dashboards } from "./dashboard/dashboards.ts";
 import { RayJobReconciler } from "./job/reconciler.ts";
 import { messaging } from "./messaging.ts";
 import { registerMetrics } from "./metrics.ts";
+import { ServeObserver } from "./serve/observer.ts";
 import { RayServiceReconciler } from "./serve/reconciler.ts";
 import { raySettings, settings } from "./settings.ts";
 
-export { RayClusterReconciler, RayJobReconciler, RayServiceReconciler };
+export { RayClusterReconciler, RayCronJobReconciler, RayJobReconciler, RayServiceReconciler };
 
 export const service: ServiceDefinition<typeof settings> = {
   messaging,
@@ -28,10 +31,13 @@ export function registerControllers(container: DependencyContainer): void {
     .registerSingleton(DesiredClusters)
     .registerSingleton(Heads)
     .registerSingleton(Dashboards)
-    .registerSingleton(RedisUsers);
+    .registerSingleton(RedisUsers)
+    .registerSingleton(OpenShift)
+    .registerSingleton(ServeObserver);
   // Handlers run in this order, and the Redis finalizer must be on a cluster before its pods are created.
   container.resolve(RedisCleanup).register();
   container.resolve(RayClusterReconciler).register();
   container.resolve(RayJobReconciler).register();
   container.resolve(RayServiceReconciler).register();
+  container.resolve(RayCronJobReconciler).register();
 }

@@ -13,11 +13,14 @@ export const HOST_INDEX = "ray.io/replica-host-index";
 export const ORIGIN_NAME = "ray.io/originated-from-cr-name";
 export const ORIGIN_KIND = "ray.io/originated-from-crd";
 export const SUBMISSION_MODE = "ray.io/job-submission-mode";
+/** On a cluster that a Gateway sends requests to, and which therefore has a serve Service of its own. */
+export const GATEWAY_BACKEND = "remuda.dev/gateway-backend";
 export const APP_NAME = "app.kubernetes.io/name";
 export const CREATED_BY = "app.kubernetes.io/created-by";
 
 export const HEAD_GROUP = "headgroup";
 export const SUBMITTER = "ray-job-submitter";
+export const COLLECTOR = "ray-history-collector";
 
 export const APP_LABELS = { [APP_NAME]: "kuberay", [CREATED_BY]: "kuberay-operator" };
 
@@ -48,6 +51,10 @@ export function podNameStem(cluster: string, group: string): string {
 export function headServiceName({ metadata, spec }: RayCluster): string {
   const given = spec.headGroupSpec.headService?.metadata;
   return isRecord(given) && typeof given.name === "string" && given.name ? given.name : `${metadata.name}-head-svc`;
+}
+
+export function serveServiceName({ metadata }: RayCluster): string {
+  return `${metadata.name}-serve-svc`;
 }
 
 export function headHost(cluster: RayCluster, domain: string): string {

@@ -2,7 +2,7 @@ import type { Pod } from "@remuda/core/resources";
 import { readSettings } from "@remuda/core/service";
 import { settings } from "./settings.ts";
 
-export { rayCluster, rayJob, rayService } from "../../../test/support/ray-manifests.ts";
+export { rayCluster, rayCronJob, rayJob, rayService } from "../../../test/support/ray-manifests.ts";
 
 export const NOW = new Date("2030-01-01T01:00:00Z");
 export const secondsAgo = (seconds: number) =>

@@ -41,6 +41,12 @@ export const settings = {
     .pipe(podDefaults)
     .optional()
     .describe("JSON with `labels`, `annotations`, `env`, `headSidecars` and `workerSidecars` for every Ray pod."),
+  RAY_BATCH_SCHEDULER: z
+    .enum(["volcano", "yunikorn", "kai-scheduler", "scheduler-plugins"], {
+      error: "must be volcano, yunikorn, kai-scheduler or scheduler-plugins",
+    })
+    .optional()
+    .describe("Hands every Ray pod to `volcano`, `yunikorn`, `kai-scheduler` or `scheduler-plugins`."),
   CLUSTER_DOMAIN: z
     .string()
     .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, "must be a DNS name such as cluster.local")
@@ -54,6 +60,7 @@ export const settings = {
   ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE: off.describe("Whether head Services get a cluster IP instead of being headless."),
   ENABLE_LOGIN_SHELL: off.describe("Whether generated commands run in a login shell."),
   ENABLE_DETERMINISTIC_HEAD_POD_NAME: off.describe("Whether head pods are named `<cluster>-head`, with no suffix."),
+  USE_INGRESS_ON_OPENSHIFT: off.describe("Whether `enableIngress` makes an Ingress on OpenShift, instead of a Route."),
   DELETE_RAYJOB_CR_AFTER_JOB_FINISHES: off.describe("Whether `shutdownAfterJobFinishes` deletes the RayJob too."),
 };
 

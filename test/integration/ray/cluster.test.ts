@@ -292,17 +292,6 @@ describe.concurrent("status", () => {
     await remove(second);
     await recovers(ref);
   });
-
-  test.for([
-    ["tlsOptions", { enabled: true }],
-    ["networkPolicy", {}],
-    ["historyServerOptions", {}],
-    ["gcsFaultToleranceOptions", { backend: "rocksdb" }],
-  ] as const)("%s is refused at admission", async ([field, value]) => {
-    await expect(steps.create(rayCluster().with({ [field]: value }), "default")).rejects.toThrow(
-      new RegExp(`spec\\.${field}.*Remuda does not support`),
-    );
-  });
 });
 
 describe.concurrent("what surrounds the pods", () => {

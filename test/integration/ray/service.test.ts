@@ -185,9 +185,6 @@ describe.concurrent("a RayService", () => {
         message: expect.stringContaining("spec.serveConfigV2"),
       },
     });
-    await expect(
-      steps.edit(RayService, ref, { upgradeStrategy: { type: "NewClusterWithIncrementalUpgrade" } }),
-    ).rejects.toThrow(/spec\.upgradeStrategy\.type.*does not support/);
   });
 
   test("shows a typo in its cluster's template, and starts once that is fixed", async () => {

@@ -2,14 +2,19 @@ cluster:
   - { apiGroups: [remuda.dev], resources: [gpuqueues], verbs: [get, list] }
 namespaced:
   - { apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, create, patch, delete] }
-  - { apiGroups: [ray.io], resources: [rayjobs], verbs: [get, list, patch, delete] }
+  - { apiGroups: [ray.io], resources: [rayjobs], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [ray.io], resources: [rayservices], verbs: [get, list, patch] }
-  - { apiGroups: [ray.io], resources: [rayclusters/status, rayjobs/status, rayservices/status], verbs: [update] }
-  - { apiGroups: [ray.io], resources: [rayclusters/finalizers, rayjobs/finalizers, rayservices/finalizers], verbs: [update] }
+  - { apiGroups: [ray.io], resources: [raycronjobs], verbs: [get, list] }
+  - { apiGroups: [ray.io], resources: [rayclusters/status, rayjobs/status, rayservices/status, raycronjobs/status], verbs: [update] }
+  - { apiGroups: [ray.io], resources: [rayclusters/finalizers, rayjobs/finalizers, rayservices/finalizers, raycronjobs/finalizers], verbs: [update] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete] }
-  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [gateway.networking.k8s.io], resources: [gateways, httproutes], verbs: [get, list, create, patch, delete] }
+  - { apiGroups: [route.openshift.io], resources: [routes], verbs: [get, create, update, delete] }
+  - { apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [get, create, update, delete] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create, patch] }
   - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list] }
   - { apiGroups: [""], resources: [secrets], verbs: [get, create] }
   - { apiGroups: [""], resources: [events], verbs: [list, create, patch] }

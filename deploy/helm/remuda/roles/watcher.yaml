@@ -85,6 +85,14 @@ namespaced:
       - list
       - watch
   - apiGroups:
+      - gateway.networking.k8s.io
+    resources:
+      - gateways
+      - httproutes
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - jobset.x-k8s.io
     resources:
       - jobsets
@@ -95,6 +103,7 @@ namespaced:
       - networking.k8s.io
     resources:
       - ingresses
+      - networkpolicies
     verbs:
       - list
       - watch
@@ -111,6 +120,7 @@ namespaced:
       - rayclusters
       - rayjobs
       - rayservices
+      - raycronjobs
     verbs:
       - list
       - watch

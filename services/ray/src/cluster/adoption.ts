@@ -11,9 +11,8 @@ import {
 } from "@remuda/core/resources";
 import { injectable, injectController } from "@remuda/core/service";
 import { CLUSTER } from "../names.ts";
-import { SPEC_HASH } from "./plan.ts";
 import { isRayNode } from "./replicas.ts";
-import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
+import { HASH_VERSION, HASHED_BY, SPEC_HASH } from "./spec-hash.ts";
 
 const INDEX = "orphanOf";
 

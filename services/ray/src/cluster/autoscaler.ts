@@ -16,24 +16,13 @@ import { APP_LABELS, CLUSTER, shortened } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
 import { refuseBefore } from "../version.ts";
 import { envOf, type Group, type Groups } from "./groups.ts";
-import {
-  bash,
-  fixedResources,
-  fromField,
-  mountAt,
-  variables,
-  withEnv,
-  withFirstContainer,
-  withMount,
-  withVolume,
-} from "./pod/edit.ts";
+import { bash, fixedResources, fromField, variables, withEnv, withFirstContainer, withLogReader } from "./pod/edit.ts";
 import { CLUSTER_IDENTITY } from "./pod/environment.ts";
 
 export const AUTOSCALER = "autoscaler";
 const V2_VARIABLE = "RAY_enable_autoscaler_v2";
 const START_VARIABLE = "KUBERAY_GEN_AUTOSCALER_START_CMD";
 const START = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
-const LOGS = { name: "ray-logs", mountPath: "/tmp/ray" };
 
 export function checkAutoscaler(spec: RayClusterSpec, { head, workers }: Groups, at: string): void {
   const { enableInTreeAutoscaling: enabled, autoscalerOptions: options = {} } = spec;
@@ -60,7 +49,7 @@ export function checkAutoscaler(spec: RayClusterSpec, { head, workers }: Groups,
 }
 
 /** The options that are fields of the sidecar. */
-function overridesOf({ autoscalerOptions }: RayClusterSpec, at: string): Container {
+export function overridesOf({ autoscalerOptions }: RayClusterSpec, at: string): Container {
   if (!autoscalerOptions) return { name: AUTOSCALER };
   const { version: _, idleTimeoutSeconds: __, upscalingMode: ___, ...fields } = autoscalerOptions;
   return readField(container, withoutNulls({ ...fields, name: AUTOSCALER }), `${at}.autoscalerOptions`);
@@ -73,13 +62,11 @@ export function withAutoscaler(pod: PodSpec, cluster: RayCluster, group: Group, 
   let spec = version === "v2" ? { ...pod, restartPolicy: "Never" } : pod;
   if (group.worker) return spec;
 
-  const logs = mountAt(group.ray, LOGS.mountPath) ?? LOGS;
   const choice = variables({ [V2_VARIABLE]: version && String(version === "v2") });
-  spec = withFirstContainer(spec, (ray) => withEnv(withMount(ray, logs), choice));
+  spec = withFirstContainer(spec, (ray) => withEnv(ray, choice));
   return {
-    ...withVolume(spec, { name: logs.name, emptyDir: {} }),
+    ...withLogReader(spec, sidecar(cluster, group, settings)),
     serviceAccountName: namedAccount(group) ?? shortened(cluster.metadata.name),
-    containers: [...spec.containers, withMount(sidecar(cluster, group, settings), logs)],
   };
 }
 

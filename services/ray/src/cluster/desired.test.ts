@@ -90,14 +90,91 @@ test.for([
   expect(podNameStem("c", group)).toBe(stem);
 });
 
+const HEAD_POD = "spec.headGroupSpec.template.spec";
+const COLLECTOR = "spec.historyServerOptions.collectorOptions";
+const TLS = { tlsOptions: { enabled: true } };
+const GCS = [
+  { name: "STORAGE_BACKEND", value: "gcs" },
+  { name: "GCS_BUCKET", value: "history" },
+];
+const collecting = (options = {}) =>
+  rayCluster().with({ historyServerOptions: { collectorOptions: { image: "collector", env: GCS, ...options } } });
+const rocksDb = (options = {}) => rayCluster().with({ gcsFaultToleranceOptions: { backend: "rocksdb", ...options } });
+const draining = (seconds: string, lifecycle?: object) =>
+  rayCluster().workers("cpu", 1, { container: { lifecycle } }).annotated({ "remuda.dev/drain-seconds": seconds });
+
+test("each pod's collector shares Ray's logs and token, and is sent its events", () => {
+  const { head, workers } = drawn(collecting().workers("cpu", 1).autoscaled().with({ authOptions: {} }));
+  for (const [{ final }, role] of [
+    [head, "Head"],
+    [workers[0]!, "Worker"],
+  ] as const) {
+    const [ray, collector] = [final.spec.containers[0]!, final.spec.containers.at(-1)!];
+    expect(collector).toMatchObject({ name: "ray-history-collector", image: "collector" });
+    expect(collector.env).toEqual(
+      expect.arrayContaining([{ name: "RAY_ROLE", value: role }, { name: "RAY_AUTH_MODE", value: "token" }, ...GCS]),
+    );
+    expect(ray.env).toContainEqual({
+      name: "RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR",
+      value: "http://localhost:8084/v1/events",
+    });
+    for (const each of [ray, collector])
+      expect(each.volumeMounts).toContainEqual({ name: "ray-logs", mountPath: "/tmp/ray" });
+    expect(final.spec.volumes?.filter(({ name }) => name === "ray-logs")).toHaveLength(1);
+  }
+});
+
+test("a drain comes before the worker's own hook, and adds to its grace period", () => {
+  const { head, workers } = drawn(draining("5m", { preStop: { exec: { command: ["ray", "stop"] } } }));
+  const { containers, terminationGracePeriodSeconds } = workers[0]!.final.spec;
+  expect(terminationGracePeriodSeconds).toBe(330);
+  expect(JSON.stringify(containers[0]?.lifecycle)).toMatch(/,"300","ray","stop"]}}}$/);
+  expect(head.final).toEqual(drawn(rayCluster()).head.final);
+  expect(drawn(draining("0")).workers[0]?.final).toEqual(drawn(rayCluster().workers("cpu", 1)).workers[0]?.final);
+});
+
 const REDIS = { gcsFaultToleranceOptions: { redisAddress: "redis" } };
 test.for<[string, Builder]>([
   ["metadata.name", rayCluster("a.b")],
   ["metadata.name", rayCluster("a".repeat(54))],
-  ["spec.tlsOptions", rayCluster().with({ tlsOptions: { enabled: true } })],
-  ["spec.networkPolicy", rayCluster().with({ networkPolicy: {} })],
-  ["spec.historyServerOptions", rayCluster().with({ historyServerOptions: {} })],
-  ["spec.gcsFaultToleranceOptions.backend", rayCluster().with({ gcsFaultToleranceOptions: { backend: "rocksdb" } })],
+  [`${HEAD_POD}.containers[0].env`, rayCluster().head(env("RAY_USE_TLS")).with(TLS)],
+  [
+    `${HEAD_POD}.volumes`,
+    rayCluster()
+      .head({ pod: { volumes: [{ name: "ray-tls" }] } })
+      .with(TLS),
+  ],
+  ["spec.autoscalerOptions.env", rayCluster().autoscaled(env("RAY_TLS_CA_CERT").container).with(TLS)],
+  [
+    "spec.networkPolicy.head.egressRules",
+    rayCluster().with({ networkPolicy: { mode: "DenyAllIngress", head: { egressRules: [{}] } } }),
+  ],
+  [
+    "spec.networkPolicy.workerGroups[0].groupName",
+    rayCluster().with({ networkPolicy: { workerGroups: [{ groupName: "typo" }] } }),
+  ],
+  ["spec.workerGroupSpecs[0].groupName", rayCluster().workers("GPU", 1).with({ networkPolicy: {} })],
+  [`${COLLECTOR}.image`, collecting({ image: "" })],
+  [`${COLLECTOR}.env`, collecting({ env: [] })],
+  [`${COLLECTOR}.env`, collecting({ env: [{ name: "STORAGE_BACKEND", value: "s3" }] })],
+  [`${COLLECTOR}.env`, collecting({ env: [...GCS, { name: "RAY_ROLE", value: "Head" }] })],
+  ["spec.gcsFaultToleranceOptions.redisAddress", rocksDb({ redisAddress: "redis" })],
+  ["spec.gcsFaultToleranceOptions.storage", rocksDb({ backend: "redis", redisAddress: "redis", storage: {} })],
+  ["spec.gcsFaultToleranceOptions.storage.size", rocksDb({ storage: { size: "large" } })],
+  ["spec.gcsFaultToleranceOptions.storage.claimName", rocksDb({ storage: { claimName: "mine", size: "1Gi" } })],
+  [
+    "spec.upgradeStrategy.rollingUpdate",
+    rayCluster().with({ upgradeStrategy: { type: "Recreate", rollingUpdate: {} } }),
+  ],
+  ...[0, "0%", "2", "half"].map((maxUnavailable): [string, Builder] => [
+    "spec.upgradeStrategy.rollingUpdate.maxUnavailable",
+    rayCluster().with({ upgradeStrategy: { rollingUpdate: { maxUnavailable } } }),
+  ]),
+  ["metadata.annotations[remuda.dev/drain-seconds]", draining("soon")],
+  [
+    "spec.workerGroupSpecs[0].template.spec.containers[0].lifecycle.preStop",
+    draining("5m", { preStop: { httpGet: { port: 80 } } }),
+  ],
   ["spec.headGroupSpec.template.spec.containers", rayCluster().head({ pod: { containers: [] } })],
   ["spec.headGroupSpec.template.spec.containers[0].resources.limits.cpu", rayCluster().head(limits({ cpu: "two" }))],
   ["spec.headGroupSpec.rayStartParams.labels", rayCluster().head({ rayStartParams: { labels: "a=b" } })],

@@ -3,16 +3,19 @@ import {
   hashJson,
   type InvalidSpec,
   orInvalid,
+  type Pod,
   type PodTemplate,
   RayCluster,
   refuseIf,
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, injectController } from "@remuda/core/service";
+import { batchScheduler, type Gang, gangOf } from "../batch/gang.ts";
 import { checkName } from "../checks.ts";
 import { ORIGIN_KIND } from "../names.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { type Demand, demandOf } from "./demand.ts";
+import { groupHash } from "./group-hash.ts";
 import type { Group } from "./groups.ts";
 import { finalTemplate } from "./pod/template.ts";
 import { servePorts, wantsServeService } from "./services.ts";
@@ -22,8 +25,12 @@ import { readClusterSpec } from "./validate.ts";
 export interface DesiredGroup extends Group {
   /** The user's template with all that Remuda adds. */
   final: PodTemplate;
-  /** A digest of `final`. */
+  /** The same, less what a batch scheduler is told. */
+  withoutGang: PodTemplate;
+  /** A digest of `withoutGang`. */
   digest: string;
+  /** A digest of what the user wrote for the group's pods. It is the same in every release. */
+  hash: string;
 }
 
 /** All that follows from a cluster's spec, labels and annotations. */
@@ -32,6 +39,15 @@ export interface DesiredCluster {
   workers: DesiredGroup[];
   hash: string;
   demand: Demand;
+  /** Absent without a batch scheduler. */
+  gang: Gang | undefined;
+}
+
+export interface ClusterState {
+  cluster: RayCluster;
+  desired: DesiredCluster;
+  /** Its head and workers. Those being deleted are included until they are stuck. */
+  pods: readonly Pod[];
 }
 
 export function desiredCluster(cluster: RayCluster, settings: RaySettings): DesiredCluster {
@@ -45,12 +61,18 @@ export function desiredCluster(cluster: RayCluster, settings: RaySettings): Desi
     "spec.headGroupSpec.template.spec.containers[0].ports",
     "needs a port named serve, since the cluster asks for a serve Service",
   );
-  const complete = (group: Group): DesiredGroup => {
-    const final = finalTemplate(cluster, group, settings);
-    return { ...group, final, digest: hashJson(final) };
+  const draw = (group: Group): Omit<DesiredGroup, "final"> => {
+    const withoutGang = finalTemplate(cluster, group, settings);
+    return { ...group, withoutGang, digest: hashJson(withoutGang), hash: groupHash(group, annotations) };
   };
-  const [head, workers] = [complete(groups.head), groups.workers.map(complete)];
-  return { head, workers, hash: specHash(cluster.spec), demand: demandOf(groups) };
+  const [head, workers] = [draw(groups.head), groups.workers.map(draw)];
+  const scheduler = batchScheduler(settings);
+  const gang = scheduler && gangOf(scheduler, cluster, [head, ...workers]);
+  const join = (group: typeof head): DesiredGroup => ({
+    ...group,
+    final: gang?.join(group.name, group.withoutGang) ?? group.withoutGang,
+  });
+  return { head: join(head), workers: workers.map(join), hash: specHash(cluster.spec), demand: demandOf(groups), gang };
 }
 
 /** Works out each cluster once per edit, however many reconciles its pods and its status cause. */

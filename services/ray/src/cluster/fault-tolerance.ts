@@ -1,14 +1,19 @@
 import { type EnvVar, type RayCluster, type RayClusterSpec, refuseIf } from "@remuda/core/resources";
 import { envOf, type Group } from "./groups.ts";
 import { variables } from "./pod/edit.ts";
+import { checkRocksDb, usesRocksDb } from "./rocksdb.ts";
 
 const ENABLED = "ray.io/ft-enabled";
 export const STORAGE_NAMESPACE = "ray.io/external-storage-namespace";
 
 type Annotations = Readonly<Record<string, string>> | undefined;
 
-export function isFaultTolerant(spec: RayClusterSpec, annotations: Annotations): boolean {
+function isFaultTolerant(spec: RayClusterSpec, annotations: Annotations): boolean {
   return spec.gcsFaultToleranceOptions !== undefined || annotations?.[ENABLED]?.toLowerCase() === "true";
+}
+
+export function usesRedis({ metadata, spec }: RayCluster): boolean {
+  return isFaultTolerant(spec, metadata.annotations) && !usesRocksDb(spec);
 }
 
 export function checkFaultTolerance(spec: RayClusterSpec, head: Group, annotations: Annotations, at: string): void {
@@ -25,7 +30,10 @@ export function checkFaultTolerance(spec: RayClusterSpec, head: Group, annotatio
   if (!spec.gcsFaultToleranceOptions) return;
 
   const clash = `cannot be set together with ${options}`;
-  refuseIf(!spec.gcsFaultToleranceOptions.redisAddress, `${options}.redisAddress`, "is required");
+  const { redisAddress, storage } = spec.gcsFaultToleranceOptions;
+  if (usesRocksDb(spec)) checkRocksDb(spec, head, at);
+  refuseIf(!usesRocksDb(spec) && storage, `${options}.storage`, "needs backend rocksdb");
+  refuseIf(!usesRocksDb(spec) && !redisAddress, `${options}.redisAddress`, "is required");
   for (const name of [ENABLED, STORAGE_NAMESPACE])
     refuseIf(annotations?.[name], `metadata.annotations[${name}]`, clash);
   for (const name of ["RAY_REDIS_ADDRESS", "REDIS_PASSWORD"]) refuseIf(sets(name), env, `${name} ${clash}`);
@@ -45,7 +53,7 @@ export function faultToleranceOf({ metadata, spec }: RayCluster, group: Group): 
     const env = variables({ RAY_gcs_rpc_server_reconnect_timeout_s: enabled ? "600" : undefined });
     return { env, flags: {}, annotations: {} };
   }
-  if (!enabled) return { env: [], flags: {}, annotations: { [ENABLED]: "false" } };
+  if (!enabled || usesRocksDb(spec)) return { env: [], flags: {}, annotations: { [ENABLED]: String(enabled) } };
 
   const { redisAddress, redisUsername, redisPassword, externalStorageNamespace } = spec.gcsFaultToleranceOptions ?? {};
   const prefix = externalStorageNamespace || metadata.annotations?.[STORAGE_NAMESPACE] || metadata.uid;

@@ -1,5 +1,5 @@
 import type { RayCluster } from "@remuda/core/resources";
-import { MOST_WORKERS } from "./validate.ts";
+import { MOST_WORKERS } from "./limits.ts";
 
 // For each replica index of a group, status records how many replicas have had that index: its incarnations. Pod names
 // follow from that count, so a create that is repeated meets AlreadyExists, and a dead pod's name is never used again.

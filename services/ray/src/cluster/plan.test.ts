@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { GROUP, NODE_TYPE, SUBMISSION_MODE } from "../names.ts";
 import { NOW, pod, rayCluster, secondsAgo, settingsOf } from "../ray.fixture.ts";
 import { desiredCluster } from "./desired.ts";
-import { NO_NEW_HEAD, planPods, SPEC_HASH } from "./plan.ts";
-import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
+import { NO_NEW_HEAD, planPods } from "./plan.ts";
+import { HASH_VERSION, HASHED_BY, SPEC_HASH } from "./spec-hash.ts";
 
 const head = (annotations = {}, status = {}) => pod("head", { labels: { [NODE_TYPE]: "head" }, annotations }, status);
 const worker = (more = {}) => pod("worker", { labels: { [NODE_TYPE]: "worker", [GROUP]: "cpu" }, ...more });

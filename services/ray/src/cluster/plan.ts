@@ -3,22 +3,15 @@ import { type Booking, mayRun, podProblem } from "@remuda/core/workload";
 import { SUBMISSION_MODE } from "../names.ts";
 import type { RaySettings } from "../settings.ts";
 import { PROVISIONED } from "./conditions.ts";
-import type { DesiredCluster, DesiredGroup } from "./desired.ts";
+import type { ClusterState, DesiredCluster, DesiredGroup } from "./desired.ts";
 import { encodeIncarnations, historyOf } from "./incarnations.ts";
 import { type GroupPlan, planGroup } from "./plan-group.ts";
 import { byGroup, isDead, isHead, replicasOf, withIncarnations } from "./replicas.ts";
-import { HASH_VERSION, HASHED_BY } from "./spec-hash.ts";
+import { nextToUpdate, workersToUpdate } from "./rolling-update.ts";
+import { HASH_VERSION, HASHED_BY, SPEC_HASH } from "./spec-hash.ts";
 
-export const SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash";
 export const TEMPLATE_DIGEST = "remuda.dev/template";
 export const NO_NEW_HEAD = "ray.io/disable-provisioned-head-restart";
-
-export interface ClusterState {
-  cluster: RayCluster;
-  desired: DesiredCluster;
-  /** Its head and workers. Those being deleted are included until they are stuck. */
-  pods: readonly Pod[];
-}
 
 export type PodPlans = Map<DesiredGroup, GroupPlan>;
 
@@ -27,6 +20,7 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
   const { cluster, desired } = seen;
   const pods = byGroup(seen.pods);
   const outdated = outdatedPods(seen);
+  const toUpdate = workersToUpdate(seen);
   const plan: PodPlans = new Map();
 
   for (const group of [desired.head, ...desired.workers]) {
@@ -38,15 +32,24 @@ export function planPods(seen: ClusterState, booking: Booking, settings: RaySett
     }
     const granted = mayHaveAll(cluster, booking) ? Infinity : Math.floor(booking.granted(group.name) / group.hosts);
     const named = new Set(group.worker?.scaleStrategy?.workersToDelete);
+    const isLeaving = (pod: Pod): boolean =>
+      named.has(pod.metadata.name) ||
+      outdated.has(pod) ||
+      booking.isPreempted?.(pod) ||
+      isStuckOnOldTemplate(pod, group);
+    const rollout = {
+      hosts: group.hosts,
+      replicas: Math.min(group.replicas, Math.floor(booking.granted(group.name) / group.hosts)),
+      maxUnavailable: cluster.spec.upgradeStrategy?.rollingUpdate?.maxUnavailable,
+      isOutdated: (pod: Pod) => toUpdate.has(pod),
+      isLeaving,
+    };
+    const updating = nextToUpdate(rollout, toUpdate.size > 0 ? own : []);
     const goal = {
       hosts: group.hosts,
       fillTo: outdated.size > 0 ? 0 : Math.min(group.replicas, granted),
       trimTo: Math.min(autoscalerTrims(cluster, group, settings) ? Infinity : group.replicas, granted),
-      mustDelete: (pod: Pod) =>
-        named.has(pod.metadata.name) ||
-        outdated.has(pod) ||
-        booking.isPreempted?.(pod) ||
-        isStuckOnOldTemplate(pod, group),
+      mustDelete: (pod: Pod) => isLeaving(pod) || updating.has(pod),
       history,
     };
     plan.set(group, planGroup(goal, own, now));

@@ -1,8 +1,7 @@
 import { isDeleting, Pod, parseJson, podTemplate, RayCluster } from "@remuda/core/resources";
 import { type PodSet } from "@remuda/core/workload";
 import type { RaySettings } from "../settings.ts";
-import type { DesiredGroup } from "./desired.ts";
-import type { ClusterState } from "./plan.ts";
+import type { ClusterState, DesiredGroup } from "./desired.ts";
 import { autoscalerTrims } from "./plan.ts";
 import { byGroup, isDead, replicasOf } from "./replicas.ts";
 

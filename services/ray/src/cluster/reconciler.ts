@@ -8,6 +8,7 @@ import {
   isTrue,
   keyOf,
   type Lifecycle,
+  NetworkPolicy,
   Pod,
   RayCluster,
   type RayClusterStatus,
@@ -21,6 +22,7 @@ import {
   type Observed,
   type Outcome,
   type PodSet,
+  pollAt,
   registerWorkload,
   type StatusUpdate,
   type WorkloadKind,
@@ -30,13 +32,15 @@ import { isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { Adoption } from "./adoption.ts";
 import { SUSPENDING } from "./conditions.ts";
-import { type DesiredCluster, DesiredClusters } from "./desired.ts";
+import { type ClusterState, type DesiredCluster, DesiredClusters } from "./desired.ts";
 import { Heads } from "./heads.ts";
-import { type ClusterState, incarnationsAfter, isLastHead, type PodPlans, planPods, ungranted } from "./plan.ts";
+import { LiveChildren } from "./live/children.ts";
+import { incarnationsAfter, isLastHead, type PodPlans, planPods, ungranted } from "./plan.ts";
 import { newPods } from "./pod/manifest.ts";
 import { podSetsOf } from "./pod-sets.ts";
 import { Prerequisites } from "./prerequisites.ts";
 import { isRayNode } from "./replicas.ts";
+import { workersToUpdate } from "./rolling-update.ts";
 import { type ClusterFindings, clusterPhase, clusterStatus, isOnlyProgress, isStopping } from "./status.ts";
 import { StatusThrottle } from "./status-throttle.ts";
 import { StuckPods } from "./stuck-pods.ts";
@@ -58,7 +62,7 @@ interface Seen extends Observed<RayCluster, DesiredCluster> {
 export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredCluster, Seen> {
   readonly childSet = {
     set: "raycluster",
-    kinds: [Secret, ...AUTOSCALER_KINDS, Service, Ingress, Pod],
+    kinds: [Secret, ...AUTOSCALER_KINDS, Service, Ingress, NetworkPolicy, Pod],
     adoptUnlabelled: true,
   };
   readonly invalidSpecReason = "InvalidRayClusterSpec";
@@ -72,6 +76,7 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(SupportingChildren) private readonly supporting: SupportingChildren,
     @inject(Prerequisites) private readonly prerequisites: Prerequisites,
+    @inject(LiveChildren) private readonly live: LiveChildren,
     @inject(Heads) private readonly heads: Heads,
     @inject(Adoption) private readonly adoption: Adoption,
     @inject(StuckPods) private readonly stuck: StuckPods,
@@ -96,15 +101,18 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
   }
 
   /** Suspends the cluster. The condition is stored before any pod is deleted, so a suspension always finishes. */
-  decide({ workload: cluster, spec, pods }: Seen): Outcome<RayCluster> | undefined {
+  async decide({ workload: cluster, spec, pods, now }: Seen): Promise<Outcome<RayCluster> | undefined> {
     if (!isStopping(cluster)) return undefined;
     const hasPods = pods.length > 0;
     const found = spec instanceof Error ? { problem: this.warn(cluster, problemOf(spec)) } : { demand: spec.demand };
     if (hasPods && !isTrue(cluster.status?.conditions, SUSPENDING)) return { update: this.status(cluster, found) };
+    const undeleted = spec instanceof Error || hasPods ? undefined : await this.live.withdrawPodGroup(cluster, spec);
     return {
-      children: spec instanceof Error ? this.supporting.asTheyAre(cluster) : this.supporting.of(cluster, spec),
+      children: spec instanceof Error ? this.supporting.asTheyAre(cluster) : await this.supporting.of(cluster, spec),
+      requeueAt: undeleted && pollAt(cluster.status?.lifecycle?.since, now),
       update: (refused) => {
-        if (!refused) return this.status(cluster, found);
+        if (!refused)
+          return this.status(cluster, undeleted ? { ...found, problem: this.warn(cluster, undeleted) } : found);
         const problem = this.warn(cluster, hasPods ? { ...refused, reason: "FailedDeleteAllPods" } : refused);
         return this.status(cluster, { ...found, problem });
       },
@@ -121,22 +129,31 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     const plans = planPods(state, booking, this.settings, now);
     await this.confirmBroken(state, plans);
 
+    const supporting = await this.supporting.of(cluster, desired);
+    const live = await this.live.provide(cluster, desired, {
+      addsPods: [...plans.values()].some(({ add }) => add.length > 0),
+    });
     const unmet = this.prerequisites.unmet(cluster, desired);
     const staying = [...plans.values()].flatMap(({ keep }) => keep);
     const podNamed = (name: string): Pod | undefined =>
       this.pods.cache.get({ namespace: cluster.metadata.namespace, name });
-    const added = unmet ? [] : newPods(state, plans, booking, podNamed, this.settings);
+    const added = unmet || live?.holdsPods ? [] : newPods(state, plans, booking, podNamed, this.settings);
     return {
-      children: [...this.supporting.of(cluster, desired), ...staying.map((pod) => kept(Pod, pod)), ...added],
-      requeueAt: earliest(unmet && now.getTime() + PREREQUISITE_RECHECK_MS, ...[...plans.values()].map((p) => p.dueAt)),
+      children: [...supporting, ...staying.map((pod) => kept(Pod, pod)), ...added],
+      requeueAt: earliest(
+        unmet && now.getTime() + PREREQUISITE_RECHECK_MS,
+        live && pollAt(cluster.status?.lifecycle?.since, now),
+        ...[...plans.values()].map((p) => p.dueAt),
+      ),
       update: (refused, error) => {
-        if (!refused && this.firstStatusCanWait(state)) return undefined;
+        if (!refused && !live && this.firstStatusCanWait(state)) return undefined;
         const problem = refused
           ? writeFailure(cluster, error, this.undeleted(state, staying))
-          : this.prerequisites.unmet(cluster, desired);
+          : (this.prerequisites.unmet(cluster, desired) ?? (live && { reason: live.reason, message: live.message }));
         return this.status(cluster, {
           demand: desired.demand,
           ungranted: ungranted(desired, booking),
+          outdated: workersToUpdate(state).size,
           incarnations: incarnationsAfter(cluster, plans, this.podsOf(cluster)),
           problem: problem && this.warn(cluster, problem),
         });

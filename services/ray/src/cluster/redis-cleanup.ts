@@ -23,7 +23,7 @@ import { CLUSTER, NODE_TYPE } from "../names.ts";
 import { isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { DesiredClusters } from "./desired.ts";
-import { isFaultTolerant } from "./fault-tolerance.ts";
+import { usesRedis } from "./fault-tolerance.ts";
 import { CLEANS_UP, cleanupJob, cleanupJobName } from "./redis-cleanup-job.ts";
 import { REDIS_FINALIZER, RedisUsers } from "./redis-users.ts";
 import { isHead, isRayNode } from "./replicas.ts";
@@ -50,9 +50,8 @@ export class RedisCleanup {
     this.clusters.watches(this.jobs, ({ metadata: { namespace, labels } }) =>
       labels?.[NODE_TYPE] === "redis-cleanup" && labels[CLUSTER] ? [{ namespace, name: labels[CLUSTER] }] : [],
     );
-    const usesRedis = (cluster: RayCluster): boolean =>
-      isManagedHere(cluster) && isFaultTolerant(cluster.spec, cluster.metadata.annotations);
-    const needsCleanup = this.settings.ENABLE_GCS_FT_REDIS_CLEANUP ? usesRedis : () => false;
+    const needsCleanup = (cluster: RayCluster): boolean =>
+      this.settings.ENABLE_GCS_FT_REDIS_CLEANUP && isManagedHere(cluster) && usesRedis(cluster);
     this.clusters.onRemove(REDIS_FINALIZER, (cluster) => this.isDone(cluster), needsCleanup);
   }
 
@@ -113,7 +112,7 @@ export class RedisCleanup {
     const labelSelector = `${CLUSTER}=${name},${NODE_TYPE}=head`;
     const { items: heads } = await this.pods.client.list({ namespace, labelSelector, metadataOnly: true });
     if (heads.length > 0) return false;
-    const manifest = cleanupJob(cluster, desired.head.final, this.settings.ENABLE_LOGIN_SHELL);
+    const manifest = cleanupJob(cluster, desired.head.withoutGang, this.settings.ENABLE_LOGIN_SHELL);
     await this.jobs.client.create(manifest).catch(ignore(isAlreadyExists));
     return false;
   }

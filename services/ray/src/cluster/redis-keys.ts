@@ -1,5 +1,5 @@
 import { InvalidSpec, orInvalid, type RayCluster } from "@remuda/core/resources";
-import { faultToleranceOf, isFaultTolerant } from "./fault-tolerance.ts";
+import { faultToleranceOf, usesRedis } from "./fault-tolerance.ts";
 import { envOf, readHead } from "./groups.ts";
 import { withEnv } from "./pod/edit.ts";
 
@@ -13,7 +13,7 @@ export interface RedisKeys {
 
 export function redisKeysOf(cluster: RayCluster): RedisKeys | undefined {
   const { metadata, spec } = cluster;
-  const head = isFaultTolerant(spec, metadata.annotations) ? orInvalid(() => readHead(spec)) : undefined;
+  const head = usesRedis(cluster) ? orInvalid(() => readHead(spec)) : undefined;
   if (!head || head instanceof InvalidSpec) return undefined;
   const ray = withEnv(head.ray, faultToleranceOf(cluster, head).env);
   const prefix = envOf(ray, "RAY_external_storage_namespace");

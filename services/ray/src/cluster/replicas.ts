@@ -1,7 +1,7 @@
 import { groupBy, isDeleting, type Pod } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
 import { GROUP, HEAD_GROUP, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME } from "../names.ts";
-import { MOST_WORKERS } from "./validate.ts";
+import { MOST_WORKERS } from "./limits.ts";
 
 export const INCARNATION = "remuda.dev/incarnation";
 

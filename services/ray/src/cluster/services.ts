@@ -5,16 +5,19 @@ import {
   APP_NAME,
   CLUSTER,
   CREATED_BY,
+  GATEWAY_BACKEND,
   headServiceName,
   IDENTIFIER,
   inherited,
   NODE_TYPE,
   originLabels,
+  SERVE,
+  serveServiceName,
   shortened,
 } from "../names.ts";
 import { readServiceTemplate, type ServiceManifest, type ServicePort } from "../service-child.ts";
 import type { RaySettings } from "../settings.ts";
-import { dashboardPort, type Group, type Groups } from "./groups.ts";
+import { dashboardPort, type Group, type Groups, servePort } from "./groups.ts";
 
 const DEFAULT_PORTS = { client: 10_001, dashboard: 8265, "gcs-server": 6379, metrics: 8080, serve: 8000 };
 const SELECTED_BY = [CLUSTER, NODE_TYPE, IDENTIFIER, APP_NAME, CREATED_BY];
@@ -87,8 +90,8 @@ export function stableHeadService(owner: KubeObject, { metadata, spec }: Service
 }
 
 /** The Services that a cluster has beside the head's. */
-export function furtherServices({ metadata }: RayCluster, { head, workers }: Groups): ServiceManifest[] {
-  const { name, annotations } = metadata;
+export function furtherServices(cluster: RayCluster, { head, workers }: Groups): ServiceManifest[] {
+  const { name, annotations } = cluster.metadata;
   const services: ServiceManifest[] = [];
   if (workers.some(({ hosts }) => hosts > 1)) {
     services.push({
@@ -96,11 +99,14 @@ export function furtherServices({ metadata }: RayCluster, { head, workers }: Gro
       spec: { clusterIP: "None", publishNotReadyAddresses: true, selector: { [CLUSTER]: name, [NODE_TYPE]: "worker" } },
     });
   }
-  if (wantsServeService(annotations)) {
-    services.push({
-      metadata: { name: `${name}-serve-svc`, labels: { [CLUSTER]: name } },
-      spec: { selector: { [CLUSTER]: name }, ports: servePorts(head) },
-    });
+  const metadata = { name: serveServiceName(cluster), labels: { [CLUSTER]: name } };
+  if (annotations?.[GATEWAY_BACKEND]) {
+    const ports = joined(servePorts(head), [{ name: "serve", port: servePort(head) }]).map(
+      ({ appProtocol: _, ...port }) => port,
+    );
+    services.push({ metadata, spec: { selector: { [CLUSTER]: name, [SERVE]: "true" }, ports } });
+  } else if (wantsServeService(annotations)) {
+    services.push({ metadata, spec: { selector: { [CLUSTER]: name }, ports: servePorts(head) } });
   }
   return services;
 }

@@ -1,5 +1,6 @@
 import { hashJson, isRecord, parseMilli, type RayClusterSpec } from "@remuda/core/resources";
 
+export const SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash";
 /** Says who computed the hash beside it. KubeRay's hashes are replaced with ours, and never compared with them. */
 export const HASHED_BY = "ray.io/kuberay-version";
 /** Change it with any change to what `specHash` returns. */

@@ -28,6 +28,8 @@ export interface ClusterFindings {
   incarnations?: Record<string, string> | undefined;
   /** Worker pods that are wanted, and that the GpuQueue has not granted. */
   ungranted?: number | undefined;
+  /** Worker pods that a rolling update has yet to replace. */
+  outdated?: number | undefined;
   /** What kept the reconcile from doing its work. */
   problem?: Problem | undefined;
 }
@@ -43,7 +45,7 @@ export function clusterPhase(cluster: RayCluster, found: ClusterFindings): Lifec
     const suspending = found.pods.length > 0;
     return { phase: "Suspended", ...(suspending && { reason: "Suspending", message: "removing its pods" }) };
   }
-  const { reason, message } = podsProblem(cluster, found) ?? {};
+  const { reason, message } = podsProblem(cluster, found) ?? rollout(found) ?? {};
   if (wasProvisioned(cluster) || allPodsReady(found)) return { phase: "Running", reason, message };
   return { phase: "Pending", reason: reason ?? "Provisioning", message: message ?? "waiting for its pods to be ready" };
 }
@@ -119,6 +121,10 @@ function shortage({ ungranted }: ClusterFindings): Problem | undefined {
   if (!ungranted) return undefined;
   const pods = ungranted === 1 ? "pod waits" : "pods wait";
   return { reason: "WaitingForGpus", message: `${ungranted} more worker ${pods} for GPUs` };
+}
+
+function rollout({ outdated }: ClusterFindings): Problem | undefined {
+  return outdated ? { reason: "UpdatingWorkers", message: `worker pods left to replace: ${outdated}` } : undefined;
 }
 
 function addressesOf(head: Pod | undefined, service?: Service): Pick<RayClusterStatus, "head" | "endpoints"> {

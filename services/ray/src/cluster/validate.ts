@@ -4,11 +4,13 @@ import { HEAD_GROUP } from "../names.ts";
 import { readServiceTemplate } from "../service-child.ts";
 import { checkAuth } from "./auth.ts";
 import { checkAutoscaler } from "./autoscaler.ts";
+import { checkCollector } from "./collector.ts";
+import { checkDrain } from "./drain.ts";
 import { checkFaultTolerance } from "./fault-tolerance.ts";
 import { type Group, type Groups, readGroups } from "./groups.ts";
-
-export const MOST_GROUPS = 255;
-export const MOST_WORKERS = 10_000;
+import { MOST_GROUPS, MOST_WORKERS } from "./limits.ts";
+import { checkNetworkPolicy } from "./network-policy.ts";
+import { checkTls } from "./tls.ts";
 
 /**
  * The groups of the cluster spec at field `at`. It throws an `InvalidSpec` for the first thing that is wrong.
@@ -17,7 +19,6 @@ export const MOST_WORKERS = 10_000;
 export function readClusterSpec(spec: RayClusterSpec, at: string, annotations?: Labels, madeFor?: string): Groups {
   const { length } = spec.workerGroupSpecs ?? [];
   refuseIf(length > MOST_GROUPS, `${at}.workerGroupSpecs`, `has ${length} groups; the limit is ${MOST_GROUPS}`);
-  refuseUnsupported(spec, at);
   const groups = readGroups(spec, at);
   for (const group of [groups.head, ...groups.workers]) checkGroup(group);
   checkWorkers(groups.workers);
@@ -26,23 +27,18 @@ export function readClusterSpec(spec: RayClusterSpec, at: string, annotations?: 
   checkAutoscaler(spec, groups, at);
   checkFaultTolerance(spec, groups.head, annotations, at);
   checkAuth(spec, at);
+  checkTls(spec, groups, at);
+  checkNetworkPolicy(spec, groups, at);
+  checkCollector(spec, groups, at);
+  checkRollingUpdate(spec, at);
+  for (const group of groups.workers) checkDrain(group, annotations);
   if (!madeFor) return groups;
 
   const { upgradeStrategy, authOptions } = spec;
-  const recreates = upgradeStrategy?.type === "Recreate";
-  refuseIf(recreates, `${at}.upgradeStrategy`, `cannot be set on the cluster of a ${madeFor}`);
+  const replacesPods = upgradeStrategy?.type === "Recreate" || upgradeStrategy?.rollingUpdate;
+  refuseIf(replacesPods, `${at}.upgradeStrategy`, `cannot be set on the cluster of a ${madeFor}`);
   refuseIf(authOptions?.enableK8sTokenAuth, `${at}.authOptions.enableK8sTokenAuth`, `does not work in a ${madeFor}`);
   return groups;
-}
-
-function refuseUnsupported(spec: RayClusterSpec, at: string): void {
-  const { tlsOptions, networkPolicy, historyServerOptions } = spec;
-  const used = { tlsOptions: tlsOptions?.enabled, networkPolicy, historyServerOptions };
-  for (const [field, value] of Object.entries(used)) refuseIf(value, `${at}.${field}`, "is not supported by Remuda");
-  const { backend, storage } = spec.gcsFaultToleranceOptions ?? {};
-  const options = `${at}.gcsFaultToleranceOptions`;
-  refuseIf(backend === "rocksdb", `${options}.backend`, "rocksdb is not supported by Remuda; use redis");
-  refuseIf(storage, `${options}.storage`, "is for rocksdb, which is not supported by Remuda");
 }
 
 function checkGroup({ field, template, spec: { rayStartParams = {}, resources = {}, labels = {} } }: Group): void {
@@ -79,4 +75,17 @@ function checkWorkers(groups: readonly Group[]): void {
     const size = minReplicas > worker.replicas ? "minReplicas" : "replicas";
     refuseIf(pods > MOST_WORKERS, `${field}.${size}`, `makes ${pods} worker pods; the limit is ${MOST_WORKERS}`);
   }
+}
+
+function checkRollingUpdate({ upgradeStrategy }: RayClusterSpec, at: string): void {
+  const { type, rollingUpdate } = upgradeStrategy ?? {};
+  const field = `${at}.upgradeStrategy.rollingUpdate`;
+  refuseIf(rollingUpdate && type, field, `cannot be set together with type ${type}`);
+  const given = rollingUpdate?.maxUnavailable ?? 1;
+  const isValid = typeof given === "number" ? given >= 1 : /^([1-9]\d?|100)%$/.test(given);
+  refuseIf(
+    !isValid,
+    `${field}.maxUnavailable`,
+    `is ${JSON.stringify(given)}, and must be a number above 0 or a percentage such as "25%"`,
+  );
 }

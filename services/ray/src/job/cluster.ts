@@ -1,10 +1,12 @@
 import type { Manifest, RayCluster, RayClusterSpec, RayJob } from "@remuda/core/resources";
+import { needsOf, SUBMITTER_NEEDS } from "../batch/gang.ts";
+import { readHead } from "../cluster/groups.ts";
 import { NO_NEW_HEAD } from "../cluster/plan.ts";
 import { SUBMITTER_TEMPLATE } from "../cluster/pod-sets.ts";
 import { meaningHash } from "../cluster/spec-hash.ts";
 import { SUBMISSION_MODE } from "../names.ts";
 import { ownedCluster } from "../owned-cluster.ts";
-import { type SubmitterOptions, withSidecar } from "./submitter.ts";
+import { type SubmitterOptions, submitterBase, withSidecar } from "./submitter.ts";
 import { gpuSubmitter } from "./submitter-booking.ts";
 
 /** A digest of the `rayClusterSpec` that a cluster was made from. */
@@ -14,6 +16,8 @@ export function attemptCluster(job: RayJob, template: RayClusterSpec, submitter:
   const { submissionMode } = job.spec;
   const sidecar = submissionMode === "SidecarMode";
   const withGpus = gpuSubmitter(job, submitter);
+  const needs =
+    submitter.joinsGang && submissionMode === "K8sJobMode" && needsOf(submitterBase(readHead(template), submitter));
   return ownedCluster(job, sidecar ? withSidecar(template, submitter) : template, {
     name: submitter.status.rayClusterName ?? "",
     labels: { [SUBMISSION_MODE]: submissionMode },
@@ -21,6 +25,7 @@ export function attemptCluster(job: RayJob, template: RayClusterSpec, submitter:
       [MADE_FROM]: meaningHash(template),
       ...(sidecar && { [NO_NEW_HEAD]: "true" }),
       ...(withGpus && { [SUBMITTER_TEMPLATE]: JSON.stringify(withGpus) }),
+      ...(needs && { [SUBMITTER_NEEDS]: JSON.stringify(needs) }),
     },
   });
 }
@@ -30,10 +35,10 @@ export function isMadeFromOlderSpec({ spec }: RayJob, { metadata }: RayCluster):
   return made !== undefined && spec.rayClusterSpec !== undefined && made !== meaningHash(spec.rayClusterSpec);
 }
 
-/** The patch that gives back a submitter's GPUs once its job has ended, unless it has been made. */
+/** The patch that gives back a submitter's GPUs, and its room in a PodGroup, once its job has ended, unless it has been made. */
 export function withoutSubmitter({ metadata }: RayCluster): object | undefined {
-  return metadata.annotations?.[SUBMITTER_TEMPLATE]
-    ? { metadata: { annotations: { [SUBMITTER_TEMPLATE]: null } } }
+  return metadata.annotations?.[SUBMITTER_TEMPLATE] || metadata.annotations?.[SUBMITTER_NEEDS]
+    ? { metadata: { annotations: { [SUBMITTER_TEMPLATE]: null, [SUBMITTER_NEEDS]: null } } }
     : undefined;
 }
 

@@ -8,6 +8,7 @@ import {
   messageOf,
   oncePerObject,
   orInvalid,
+  type PodTemplate,
   RayCluster,
   RayJob,
   type RayJobStatus,
@@ -22,6 +23,9 @@ import {
   type StatusUpdate,
   type WorkloadKind,
 } from "@remuda/core/workload";
+import { batchScheduler } from "../batch/gang.ts";
+import { SUBMITTER_GROUP } from "../batch/scheduler.ts";
+import { DesiredClusters } from "../cluster/desired.ts";
 import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
@@ -56,6 +60,7 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     @inject(tokens.recorder) private readonly recorder: Recorder,
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(JobObserver) private readonly observer: JobObserver,
+    @inject(DesiredClusters) private readonly desired: DesiredClusters,
     @inject(StableServices) private readonly services: StableServices,
     @inject(SubmitterBookings) private readonly submitterBookings: SubmitterBookings,
   ) {}
@@ -147,7 +152,8 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     switch (job.status?.jobDeploymentStatus) {
       case "Initializing": {
         if (!input || (state !== "Initializing" && state !== "Waiting" && state !== "Running")) return undefined;
-        const options = { ...input, status: next.status, loginShell: this.settings.ENABLE_LOGIN_SHELL };
+        const joinsGang = batchScheduler(this.settings)?.takesSubmitter;
+        const options = { ...input, status: next.status, loginShell: this.settings.ENABLE_LOGIN_SHELL, joinsGang };
         return [
           ...this.cluster(job, options),
           ...this.submitter(seen, options),
@@ -179,9 +185,11 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const hasStale = this.factory.batch.job.cache.ownedBy(job).length > existing.length;
     const isDue = options.status.jobDeploymentStatus === "Running" && modeOf(job, attempt) === "K8sJobMode";
     if (hasStale || !cluster || !isDue || submitterBooking.lacksClaim) return existing.map((each) => kept(Job, each));
-    return [
-      createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options, submitterBooking.prepare)),
-    ];
+    const desired = attempt.own ? this.desired.of(cluster) : undefined;
+    const gang = desired instanceof Error ? undefined : desired?.gang;
+    const prepare = (template: PodTemplate): PodTemplate =>
+      submitterBooking.prepare(gang?.join(SUBMITTER_GROUP, template) ?? template);
+    return [createOnly(Job, { name: job.metadata.name }, () => submitterJob(job, cluster, options, prepare))];
   }
 
   /** Applies the deletion policy to a job that has ended. */

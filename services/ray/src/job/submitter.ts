@@ -23,6 +23,14 @@ export interface SubmitterOptions extends JobInput {
   /** The status of the attempt that it submits. */
   status: RayJobStatus;
   loginShell: boolean;
+  /** Whether a batch scheduler holds room for it. */
+  joinsGang?: boolean | undefined;
+}
+
+/** The submitter's pod before its command and environment are added. */
+export function submitterBase(head: Group, { submitterTemplate }: JobInput): PodTemplate {
+  const { imagePullSecrets } = head.template.spec;
+  return submitterTemplate ?? { spec: { containers: [defaultContainer(head)], imagePullSecrets } };
 }
 
 function defaultContainer({ ray }: Group): Container {
@@ -51,10 +59,9 @@ export function submitterJob(
   options: SubmitterOptions,
   prepare = (template: PodTemplate): PodTemplate => template,
 ): Manifest {
-  const { status, submitterTemplate } = options;
+  const { status } = options;
   const head = readHead(cluster.spec);
-  const { imagePullSecrets } = head.template.spec;
-  const { metadata, spec } = submitterTemplate ?? { spec: { containers: [defaultContainer(head)], imagePullSecrets } };
+  const { metadata, spec } = submitterBase(head, options);
   const order = {
     address: `http://${status.dashboardURL}`,
     session: status.raySession === NO_SESSION ? undefined : status.raySession,

@@ -18,6 +18,9 @@ import { clusterOfPod, ownerOf } from "../owned-cluster.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { followServe, type ServeReport, unanswered } from "./applications.ts";
 import { acceptedConfig, type ServeConfig } from "./config.ts";
+import { configAt } from "./incremental/capacity.ts";
+import type { Backend } from "./incremental/gateway.ts";
+import type { Share } from "./incremental/shares.ts";
 import { type ServeCluster, storedServeStatus } from "./status.ts";
 
 const BY_SERVICE = "service";
@@ -30,6 +33,8 @@ export interface Followed {
   name: string | undefined;
   cluster: RayCluster | undefined;
   config?: ServeConfig | undefined;
+  /** Under the incremental strategy, its capacity scales that config. */
+  share?: Share | undefined;
 }
 
 /** Knows what a RayService's clusters and Services are doing. */
@@ -56,26 +61,30 @@ export class ServeObserver {
     this.slices.cache.addIndexer(BY_SERVICE, ({ metadata: { namespace, labels } }) => [
       labels?.[SLICE_OF] && keyOf({ namespace, name: labels[SLICE_OF] }),
     ]);
-    owners.watches(this.slices, ({ metadata: { namespace, labels } }) =>
-      ownerOf(owners.kind, this.services.cache.get({ namespace, name: labels?.[SLICE_OF] ?? "" })),
-    );
+    owners.watches(this.slices, ({ metadata: { namespace, labels } }) => {
+      const service = this.services.cache.get({ namespace, name: labels?.[SLICE_OF] ?? "" });
+      const backend = service?.spec.selector?.[SERVE] && service.metadata.labels?.[CLUSTER];
+      return ownerOf(
+        owners.kind,
+        (backend && factory.ray.rayCluster.cache.get({ namespace, name: backend })) || service,
+      );
+    });
     owners.watches(this.pods, (pod) =>
       pod.metadata.labels?.[SERVE] ? ownerOf(owners.kind, clusterOfPod(factory.ray.rayCluster, pod)) : [],
     );
   }
 
   /** Polls these clusters and no others, keeps each head's serve label up to date, and gives the latest reports. */
-  async follow(service: RayService, all: readonly Followed[]): Promise<(ServeCluster | undefined)[]> {
+  async follow(service: RayService, followed: readonly Followed[]): Promise<(ServeCluster | undefined)[]> {
+    const all = followed.map((each) => ({ ...each, config: configAt(each.config, each.share?.capacity) }));
     const excluded = service.spec.excludeHeadPodFromServeSvc;
     const heads = all.map(({ cluster }) => cluster && this.heads.of(cluster));
-    const servePolls = all.map((followed, index) => this.servePoll(service, followed, heads[index]));
+    const servePolls = all.map((each, index) => this.servePoll(service, each, heads[index]));
     const proxyPolls = excluded ? [] : all.map(({ cluster }, index) => this.proxyPoll(cluster, heads[index]));
     const reports = this.applications.keep(service.metadata, servePolls);
     const serving = this.proxies.keep(service.metadata, proxyPolls);
     await Promise.all(heads.map((head, index) => this.label(head, excluded ? false : serving[index])));
-    return all.map(({ name, cluster, config }, index) =>
-      name ? { name, cluster, config, report: reports[index] } : undefined,
-    );
+    return all.map(({ name, ...rest }, index) => (name ? { name, ...rest, report: reports[index] } : undefined));
   }
 
   /** The Service that takes requests, whatever it has been named. */
@@ -88,9 +97,14 @@ export class ServeObserver {
     return this.serveService(service)?.spec.selector?.[CLUSTER];
   }
 
-  endpoints(service: RayService): number {
-    const serve = this.serveService(service);
-    const slices = serve ? this.slices.cache.getByIndex(BY_SERVICE, keyOf(serve.metadata)) : [];
+  /** The ready pods behind the serve Service, and behind those of the route's `backends` that get requests. */
+  endpoints(service: RayService, backends: readonly Backend[] = []): number {
+    const { namespace } = service.metadata;
+    const names = [
+      this.serveService(service)?.metadata.name ?? [],
+      backends.flatMap(({ name, weight }) => (weight > 0 ? name : [])),
+    ].flat();
+    const slices = names.flatMap((name) => this.slices.cache.getByIndex(BY_SERVICE, keyOf({ namespace, name })));
     const ready = slices.flatMap(({ endpoints }) => endpoints ?? []).filter(({ conditions }) => conditions?.ready);
     // A pod with two address families is in two slices.
     return new Set(ready.map(({ targetRef }) => targetRef?.uid ?? targetRef?.name)).size;
@@ -101,13 +115,22 @@ export class ServeObserver {
     return this.pods.cache.ownedBy(cluster).some((pod) => pod.metadata.labels?.[SERVE] === "true" && isPodReady(pod));
   }
 
-  private servePoll(service: RayService, { cluster, config }: Followed, head?: Pod): Poll<ServeReport> | undefined {
+  private servePoll(
+    service: RayService,
+    { cluster, config, share }: Followed,
+    head?: Pod,
+  ): Poll<ServeReport> | undefined {
     if (!cluster || !head || !isPodReady(head)) return undefined;
     const stored = storedServeStatus(service, cluster.metadata.name);
     return {
       id: `${head.metadata.uid}/${config?.hash}`,
       start: (signal) =>
-        followServe(this.dashboards.of(cluster, signal), config, stored?.serveConfigHash, acceptedConfig(stored)),
+        followServe(
+          this.dashboards.of(cluster, signal),
+          config,
+          stored?.serveConfigHash,
+          configAt(acceptedConfig(stored), share?.capacity),
+        ),
     };
   }
 

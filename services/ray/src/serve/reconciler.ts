@@ -1,4 +1,3 @@
-import { type Child, createOnly, kept, patched } from "@remuda/core/apply";
 import {
   type Controller,
   type Factory,
@@ -9,6 +8,8 @@ import {
 import type { Recorder } from "@remuda/core/kube";
 import type { Ref } from "@remuda/core/resources";
 import {
+  Gateway,
+  HTTPRoute,
   isControlledBy,
   isDeleting,
   isTrue,
@@ -19,12 +20,17 @@ import {
   Service,
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
-import { type Observed, type Outcome, registerWorkload, type WorkloadKind } from "@remuda/core/workload";
+import { earliest, type Observed, type Outcome, registerWorkload, type WorkloadKind } from "@remuda/core/workload";
 import { foreignChildren, isManagedHere } from "../ownership.ts";
 import { type RaySettings, raySettings } from "../settings.ts";
 import { StableServices } from "../stable-services.ts";
 import { isServing } from "./applications.ts";
-import { acceptedConfig } from "./config.ts";
+import { ServiceClusters } from "./clusters.ts";
+import { acceptedConfig, type ServeConfig } from "./config.ts";
+import { missingGatewayApi } from "./incremental/gateway.ts";
+import { rolloutOf } from "./incremental/rollout.ts";
+import { ALL, storedShare } from "./incremental/shares.ts";
+import { RolloutSteps } from "./incremental/steps.ts";
 import { type Followed, ServeObserver } from "./observer.ts";
 import { serveService } from "./services.ts";
 import {
@@ -38,15 +44,13 @@ import {
   timedOutStatus,
   timeoutOf,
 } from "./status.ts";
-import { inPlace, type Roles, rolesFor, serviceCluster, storedRoles } from "./upgrade.ts";
+import { type Roles, rolesFor, storedRoles } from "./upgrade.ts";
 import { upgradeQuotaProblem } from "./upgrade-quota.ts";
 import { readService, type ServiceInput } from "./validate.ts";
 
 const FINALIZER = "ray.io/rayservice-finalizer";
-/** On a cluster that has been replaced. An annotation, so that the time survives a restart of this service. */
-const DELETE_AT = "remuda.dev/delete-at";
 const IGNORED = ["serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold"] as const;
-const KINDS = [Service, RayCluster];
+const KINDS = [Service, RayCluster, Gateway, HTTPRoute];
 
 type Seen = Observed<RayService, ServiceInput>;
 
@@ -65,6 +69,8 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     @inject(raySettings) private readonly settings: RaySettings,
     @inject(ServeObserver) private readonly observer: ServeObserver,
     @inject(StableServices) private readonly stable: StableServices,
+    @inject(ServiceClusters) private readonly owned: ServiceClusters,
+    @inject(RolloutSteps) private readonly steps: RolloutSteps,
   ) {}
 
   register(): void {
@@ -106,17 +112,18 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     }
     const timeout = this.observer.endpoints(service) > 0 ? undefined : timeoutOf(service, input.initializingSeconds);
     if (timeout !== undefined && timeout <= now.getTime()) return { update: timedOutStatus(service, now) };
-    return { ...(await this.serve(service, input)), requeueAt: timeout };
+    const outcome = await this.serve(service, input);
+    return { ...outcome, requeueAt: earliest(outcome.requeueAt, timeout) };
   }
 
   /** With an invalid spec, what runs is left running and is still reported. */
   async hold({ workload: service, now }: Seen, { message }: Problem): Promise<Outcome<RayService>> {
     const roles = storedRoles(service);
-    const asItIs = async (name: string | undefined): Promise<Followed> => ({
-      name,
-      cluster: await this.existing(service, name),
-      config: acceptedConfig(storedServeStatus(service, name)),
-    });
+    const asItIs = async (name: string | undefined): Promise<Followed> => {
+      const stored = storedServeStatus(service, name);
+      const share = stored?.targetCapacity === undefined ? undefined : storedShare(stored, ALL);
+      return { name, cluster: await this.existing(service, name), config: acceptedConfig(stored), share };
+    };
     const [active, pending] = await this.observer.follow(service, [
       await asItIs(roles.active),
       await asItIs(roles.pending),
@@ -135,37 +142,71 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
       !pending && this.clusters.cache.ownedBy(service).some(({ metadata }) => metadata.name === stored.pending);
     const strategy = service.spec.upgradeStrategy?.type || (this.settings.ENABLE_ZERO_DOWNTIME ? "NewCluster" : "None");
     const upgrades = strategy !== "None";
-    const roles = rolesFor(service, stored.pending, { active, pending, pendingIsGoing }, upgrades);
+    const wanted = rolesFor(service, stored.pending, { active, pending, pendingIsGoing }, upgrades);
+    const rollout = input.incremental && rolloutOf(service, wanted, { active, pending });
+    const roles = rollout?.roles ?? wanted;
     const next = roles.pending === stored.pending ? pending : undefined;
 
-    // 2. Deploy the Serve config. It may need the new cluster, so during an upgrade the active one keeps the old.
-    const accepted = acceptedConfig(storedServeStatus(service, roles.active), input.config);
+    // 2. Deploy the Serve config. It may need the new cluster, so until that is the only one, the others keep their own.
+    const own = (name: string | undefined): ServeConfig | undefined =>
+      acceptedConfig(storedServeStatus(service, name), input.config);
     const followed = await this.observer.follow(service, [
-      { name: roles.active, cluster: active, config: roles.pending ? accepted : (input.config ?? accepted) },
-      { name: roles.pending, cluster: next, config: input.config },
+      {
+        name: roles.active,
+        cluster: active,
+        config: (roles.pending ? undefined : input.config) ?? own(roles.active),
+        share: rollout?.active,
+      },
+      {
+        name: roles.pending,
+        cluster: next,
+        config: rollout?.isRollback ? own(roles.pending) : input.config,
+        share: rollout?.pending,
+      },
     ]);
     const named = (name: string | undefined): ServeCluster | undefined => followed.find((each) => each?.name === name);
 
-    // 3. Point the Services at the pending cluster once it serves. The serve Service's selector records the promotion.
-    const serves = isServing(named(roles.pending)?.report, input.config);
-    const target = next && serves && (!active || this.observer.hasEndpoint(next)) ? next : active;
+    // 3. Under the incremental strategy, move some capacity or some requests.
+    const movingTo = this.withEndpoint(named(rollout?.isRollback ? roles.active : roles.pending));
+    const step = rollout && input.incremental && this.steps.next(service, rollout, input.incremental, movingTo);
+
+    // 4. Point the Services at the pending cluster once it serves. The serve Service's selector records the promotion.
+    const serves = isServing(movingTo?.report, movingTo?.config);
+    const takesOver = next && serves && (!active || (movingTo?.hasEndpoint && (step?.isFinished ?? true)));
     return {
       children: [
         ...foreignChildren(this.factory, service, KINDS),
-        ...this.stable.of(service, target, (cluster) => [serveService(service, input.serveService, cluster)]),
-        ...this.clusterChildren(service, stored, roles, upgrades),
+        ...this.stable.of(service, takesOver ? next : active, (cluster) => [
+          serveService(service, input.serveService, cluster),
+        ]),
+        ...this.owned.of(service, stored, roles, upgrades, rollout),
+        ...(step?.children ?? []),
       ],
-      update: (problem) => {
+      requeueAt: step?.requeueAt,
+      update: (refused, error) => {
+        const problem = missingGatewayApi(error) ?? refused;
         if (problem) this.recorder.warning(service, "FailedToCreateChild", problem.message);
         const after = this.promoted(service, roles);
-        const endpoints = this.observer.endpoints(service);
-        const sides = { active: named(after.active), pending: named(after.pending) };
+        const side = (name: string | undefined): ServeCluster | undefined => {
+          const found = named(name);
+          return found && { ...found, share: step?.shares[name === roles.active ? "active" : "pending"] };
+        };
+        const sides = { active: side(after.active), pending: side(after.pending) };
         const queues = this.factory.gpu.gpuQueue.cache.listValid();
         const blocked = upgradeQuotaProblem(sides.active?.cluster, sides.pending?.cluster, queues);
+        const endpoints = this.observer.endpoints(service, after.active ? rollout?.backends : []);
         const found = { ...sides, endpoints, problem: problem ?? blocked };
-        return serviceStatus(service, found, new Date());
+        return serviceStatus(
+          service,
+          { ...found, gatewayProblem: step?.problem, isRollback: rollout?.isRollback },
+          new Date(),
+        );
       },
     };
+  }
+
+  private withEndpoint(side: ServeCluster | undefined): (ServeCluster & { hasEndpoint: boolean }) | undefined {
+    return side?.cluster && { ...side, hasEndpoint: this.observer.hasEndpoint(side.cluster) };
   }
 
   /** The pending cluster is the active one from the moment that requests go to it, whether or not status says so yet. */
@@ -178,35 +219,5 @@ export class RayServiceReconciler implements WorkloadKind<RayService, ServiceInp
     const ref = { namespace: service.metadata.namespace, name };
     const cluster = this.clusters.cache.get(ref) ?? (await this.clusters.client.get(ref));
     return cluster && isControlledBy(cluster, service) && !isDeleting(cluster) ? cluster : undefined;
-  }
-
-  private clusterChildren(service: RayService, stored: Roles, roles: Roles, upgrades: boolean): Child[] {
-    const owned = this.clusters.cache.ownedBy(service);
-    const children = owned.flatMap((cluster): Child[] => {
-      const { metadata } = cluster;
-      if (metadata.name === roles.active || metadata.name === roles.pending) {
-        return [patched(RayCluster, { metadata }, (existing) => inPlace(service, existing, !upgrades))];
-      }
-      // A pending cluster that is no longer wanted has never had a request, so there is none to wait for.
-      return metadata.name === stored.pending ? [] : this.retiring(service, cluster);
-    });
-    const name = roles.pending;
-    const isDue = name && name === stored.pending && !owned.some(({ metadata }) => metadata.name === name);
-    return isDue ? [...children, createOnly(RayCluster, { name }, () => serviceCluster(service, name))] : children;
-  }
-
-  /** A replaced cluster stays for `rayClusterDeletionDelaySeconds` after requests have moved away from it. */
-  private retiring(service: RayService, cluster: RayCluster): Child[] {
-    const { metadata } = cluster;
-    if (this.observer.selected(service) === metadata.name) return [kept(RayCluster, cluster)];
-    const left = Date.parse(metadata.annotations?.[DELETE_AT] ?? "") - Date.now();
-    if (Number.isNaN(left)) {
-      const at = new Date(Date.now() + (service.spec.rayClusterDeletionDelaySeconds ?? 60) * 1000);
-      const annotations = { [DELETE_AT]: at.toISOString() };
-      return [patched(RayCluster, { metadata }, () => ({ metadata: { annotations } }))];
-    }
-    if (left <= 0) return [];
-    this.services.enqueueAfter(service.metadata, left);
-    return [kept(RayCluster, cluster)];
   }
 }

@@ -19,11 +19,13 @@ import { copyOfStatus } from "../cluster/status.ts";
 import { clusterProblem, isQueued, queuePlaceOf } from "../owned-cluster.ts";
 import { applicationProblem, type ServeReport } from "./applications.ts";
 import type { ServeConfig } from "./config.ts";
+import type { Share } from "./incremental/shares.ts";
 
 const READY = "Ready";
 const UPGRADING = "UpgradeInProgress";
 export const SUSPENDING = "Suspending";
 const SUSPENDED = "Suspended";
+const ROLLING_BACK = "RollbackInProgress";
 const TIMED_OUT = "InitializingTimeout";
 
 /** One of the service's two clusters. */
@@ -33,6 +35,8 @@ export interface ServeCluster {
   /** The Serve config that it should have. */
   config?: ServeConfig | undefined;
   report: ServeReport | undefined;
+  /** Under the incremental strategy. */
+  share?: Share | undefined;
 }
 
 export interface ServeFindings {
@@ -41,6 +45,8 @@ export interface ServeFindings {
   endpoints: number;
   /** An invalid spec, or a child that was refused. */
   problem?: Problem | undefined;
+  gatewayProblem?: Problem | undefined;
+  isRollback?: boolean | undefined;
 }
 
 export function storedServeStatus({ status }: RayService, name: string | undefined): ServeStatus | undefined {
@@ -50,9 +56,10 @@ export function storedServeStatus({ status }: RayService, name: string | undefin
 
 export function serviceStatus(service: RayService, found: ServeFindings, now: Date): StatusUpdate<RayService> {
   const { active, pending, endpoints } = found;
-  const problem = found.problem ?? problemAt(service, pending) ?? problemAt(service, active);
+  const problem =
+    found.problem ?? problemAt(service, pending) ?? problemAt(service, active) ?? (active && found.gatewayProblem);
   const ready = readiness(service, found, problem);
-  const upgrading = active && pending && { reason: "Upgrading", message: `preparing RayCluster ${pending.name}` };
+  const upgrading = active && pending && progressOf(pending, found);
   const main = active ?? pending;
   const before = service.status?.lifecycle;
   const runs = ready.status || (active && before?.phase === "Running");
@@ -73,6 +80,13 @@ export function serviceStatus(service: RayService, found: ServeFindings, now: Da
     ...(active && pending && { gpus: gpusOf(active) + gpusOf(pending) }),
     status: (lifecycle) => stamped(service, now, { ...fields, lifecycle }),
   };
+}
+
+function progressOf({ name, share }: ServeCluster, { isRollback }: ServeFindings): Problem {
+  const message = share
+    ? `RayCluster ${name} has ${share.traffic}% of the requests, at ${share.capacity}% of its capacity`
+    : `preparing RayCluster ${name}`;
+  return { reason: isRollback ? "RollingBack" : "Upgrading", message };
 }
 
 function readiness({ status }: RayService, found: ServeFindings, problem: Problem | undefined): ConditionUpdate {
@@ -98,7 +112,9 @@ function conditionsOf(service: RayService, found: ServeFindings, ready: Conditio
   if (isTrue(before, SUSPENDED)) updates.push({ type: SUSPENDED, status: false, reason: "RayServiceResumed" });
   // The initializing timeout runs from this condition's transition time, so a new start must move it.
   const restarts = ready.reason === "Initializing" && findCondition(before, READY)?.reason !== "Initializing";
-  return setConditions(restarts ? removeCondition(before, READY) : before, updates, now);
+  if (found.isRollback) updates.push({ type: ROLLING_BACK, status: true, reason: "DesiredClusterSpecChanged" });
+  const conditions = setConditions(restarts ? removeCondition(before, READY) : before, updates, now);
+  return found.isRollback ? conditions : removeCondition(conditions, ROLLING_BACK);
 }
 
 function gpusOf({ cluster }: ServeCluster): number {
@@ -116,7 +132,7 @@ function problemAt(service: RayService, side: ServeCluster | undefined): Problem
 
 function serveStatus(service: RayService, side: ServeCluster | undefined): ServeStatus | undefined {
   if (!side) return undefined;
-  const { name, cluster, config, report } = side;
+  const { name, cluster, config, report, share } = side;
   const stored = cluster && storedServeStatus(service, name);
   const applications = report?.applications ?? stored?.applicationStatuses ?? {};
   const serveConfigHash = report?.accepted ?? stored?.serveConfigHash;
@@ -126,6 +142,9 @@ function serveStatus(service: RayService, side: ServeCluster | undefined): Serve
     applicationStatuses: Object.keys(applications).length > 0 ? applications : undefined,
     serveConfigHash,
     serveConfigV2: config && config.hash === serveConfigHash ? config.text : stored?.serveConfigV2,
+    targetCapacity: share?.capacity,
+    trafficRoutedPercent: share?.traffic,
+    lastTrafficMigratedTime: share?.movedAt,
   };
 }
 
@@ -170,7 +189,11 @@ function stopped(
   updates: ConditionUpdate[],
 ): StatusUpdate<RayService> {
   const noUpgrade = { type: UPGRADING, status: false, reason: "NoActiveCluster" };
-  const conditions = setConditions(service.status?.conditions, [...updates, noUpgrade], now);
+  const conditions = setConditions(
+    removeCondition(service.status?.conditions, ROLLING_BACK),
+    [...updates, noUpgrade],
+    now,
+  );
   return {
     ...update,
     queue: undefined,

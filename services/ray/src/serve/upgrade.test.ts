@@ -4,6 +4,8 @@ import { rayCluster, rayService } from "../ray.fixture.ts";
 import { inPlace, rolesFor, serviceCluster } from "./upgrade.ts";
 import { readService } from "./validate.ts";
 
+const OPTIONS = "spec.upgradeStrategy.clusterUpgradeOptions";
+
 const config = (image: string) => rayCluster().head({ container: { image } });
 
 function madeFrom(image: string, name: string): RayCluster {
@@ -57,7 +59,11 @@ test("a cluster that was scaled by hand is taken over as it is, and follows late
 
 const HEAD = "spec.rayClusterConfig.headGroupSpec";
 test.for<[string, ReturnType<typeof rayService>]>([
-  ["spec.upgradeStrategy.type", rayService().with({ upgradeStrategy: { type: "NewClusterWithIncrementalUpgrade" } })],
+  ["spec.upgradeStrategy.type", rayService().with({ upgradeStrategy: { type: "Canary" } })],
+  [OPTIONS, rayService().with({ upgradeStrategy: { type: "NewClusterWithIncrementalUpgrade" } })],
+  ["spec.rayClusterConfig.enableInTreeAutoscaling", rayService().incremental()],
+  [`${OPTIONS}.stepSizePercent`, rayService().cluster(rayCluster().autoscaled()).incremental({ stepSizePercent: 60 })],
+  [`${OPTIONS}.intervalSeconds`, rayService().cluster(rayCluster().autoscaled()).incremental({ intervalSeconds: 0 })],
   ["spec.upgradeStrategy.type", rayService().with({ upgradeStrategy: { type: "Rolling" } })],
   [
     `${HEAD}.headService.metadata.name`,

@@ -1,6 +1,8 @@
 import { type Manifest, type RayCluster, type RayClusterSpec, type RayService, sameJson } from "@remuda/core/resources";
 import { HASH_VERSION, HASHED_BY, specHash } from "../cluster/spec-hash.ts";
+import { GATEWAY_BACKEND } from "../names.ts";
 import { newClusterName, ownedCluster } from "../owned-cluster.ts";
+import { FULL_MINIMUMS, fullGroups, groupsAt } from "./incremental/capacity.ts";
 import { resized, SIZED_FROM, sizesStamp } from "./sizes.ts";
 
 const CONFIG_HASH = "ray.io/hash-without-replicas-and-workers-to-delete";
@@ -73,25 +75,43 @@ export function rolesFor(
   return { active, pending: stays ? pending : newClusterName(service) };
 }
 
-export function serviceCluster(service: RayService, name: string): Manifest {
+/** `capacity` is given under the incremental strategy. A cluster that starts below 100 leaves its size to the autoscaler. */
+export function serviceCluster(service: RayService, name: string, capacity?: number): Manifest {
   const config = service.spec.rayClusterConfig;
-  return ownedCluster(service, config, { name, annotations: { ...stampOf(config), [SIZED_FROM]: sizesStamp(config) } });
+  const { groups, fullMinimums } = groupsAt(config.workerGroupSpecs ?? [], capacity ?? 100);
+  const workerGroupSpecs = (capacity ?? 100) < 100 ? groups.map((group) => ({ ...group, replicas: 0 })) : groups;
+  const annotations = {
+    ...stampOf(config),
+    [SIZED_FROM]: sizesStamp(config),
+    ...(capacity !== undefined && { [GATEWAY_BACKEND]: "true" }),
+    ...(fullMinimums && { [FULL_MINIMUMS]: fullMinimums }),
+  };
+  return ownedCluster(service, { ...config, workerGroupSpecs }, { name, annotations });
 }
 
-/** The patch for the edits that need no new cluster: sizes and added groups. What the autoscaler has written stays. */
-export function inPlace(service: RayService, cluster: RayCluster, rescale: boolean): object | undefined {
+/** The patch for the edits that need no new cluster: sizes, added groups and capacity. What the autoscaler has written stays. */
+export function inPlace(
+  service: RayService,
+  cluster: RayCluster,
+  rescale: boolean,
+  capacity?: number,
+): object | undefined {
   const config = service.spec.rayClusterConfig;
   const existing = cluster.spec.workerGroupSpecs ?? [];
   const current = fits(service, cluster);
   const resizes = current || rescale;
-  const groups = resizes ? resized(cluster, config) : existing;
+  const full = { ...cluster, spec: { ...cluster.spec, workerGroupSpecs: fullGroups(cluster) } };
+  const groups = resizes ? resized(full, config) : full.spec.workerGroupSpecs;
   const wanted = current ? (config.workerGroupSpecs ?? []) : [];
   const added = wanted.filter(({ groupName }) => !existing.some((group) => group.groupName === groupName));
-  const workerGroupSpecs = [...groups, ...added.map((group) => ({ scaleStrategy: {}, ...group }))];
+  const all = [...groups, ...added.map((group) => ({ scaleStrategy: {}, ...group }))];
+  const { groups: workerGroupSpecs, fullMinimums } = groupsAt(all, capacity ?? 100);
 
   const annotations = {
     ...(current ? stampOf(config) : madeFrom(service, cluster)),
     ...(resizes && { [SIZED_FROM]: sizesStamp(config) }),
+    ...(capacity !== undefined && { [GATEWAY_BACKEND]: "true" }),
+    ...((fullMinimums || cluster.metadata.annotations?.[FULL_MINIMUMS]) && { [FULL_MINIMUMS]: fullMinimums ?? null }),
   };
   const stamped = Object.entries(annotations).every(([key, value]) => cluster.metadata.annotations?.[key] === value);
   const scaled = sameJson(workerGroupSpecs, existing);

@@ -4,14 +4,17 @@ import { servePorts } from "../cluster/services.ts";
 import { readClusterSpec } from "../cluster/validate.ts";
 import { readServiceTemplate, type ServiceTemplate } from "../service-child.ts";
 import { readServeConfig, type ServeConfig } from "./config.ts";
+import { INCREMENTAL, type IncrementalOptions, readIncremental } from "./incremental/options.ts";
 
 const INITIALIZING_TIMEOUT = "ray.io/initializing-timeout";
+const STRATEGIES = ["NewCluster", INCREMENTAL, "None"];
 
 /** The fields of a valid RayService that have to be parsed. */
 export interface ServiceInput {
   config: ServeConfig | undefined;
   serveService: ServiceTemplate | undefined;
   initializingSeconds: number | undefined;
+  incremental: IncrementalOptions | undefined;
 }
 
 export function readService(service: RayService): ServiceInput {
@@ -19,8 +22,8 @@ export function readService(service: RayService): ServiceInput {
   checkName(service, 47);
   const type = spec.upgradeStrategy?.type || "NewCluster";
   const field = "spec.upgradeStrategy.type";
-  refuseIf(type === "NewClusterWithIncrementalUpgrade", field, `${type} is not supported by Remuda; use NewCluster`);
-  refuseIf(type !== "NewCluster" && type !== "None", field, `is "${type}", and must be NewCluster or None`);
+  refuseIf(!STRATEGIES.includes(type), field, `is "${type}", and must be one of ${STRATEGIES.join(", ")}`);
+  const incremental = readIncremental(spec);
 
   const { head } = readClusterSpec(spec.rayClusterConfig, "spec.rayClusterConfig", metadata.annotations, "RayService");
   const at = `${head.field}.headService`;
@@ -36,5 +39,5 @@ export function readService(service: RayService): ServiceInput {
   const initializingSeconds = parseDuration(timeout ?? "");
   const problem = `"${timeout}" is not a duration above 0, such as 300 or 5m`;
   refuseIf(timeout !== undefined && !initializingSeconds, `metadata.annotations[${INITIALIZING_TIMEOUT}]`, problem);
-  return { config: readServeConfig(spec.serveConfigV2), serveService, initializingSeconds };
+  return { config: readServeConfig(spec.serveConfigV2), serveService, initializingSeconds, incremental };
 }

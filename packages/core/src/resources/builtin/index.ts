@@ -1,4 +1,5 @@
 import { Job } from "./job.ts";
+import { Gateway, HTTPRoute, NetworkPolicy } from "./networking.ts";
 import { Node } from "./node.ts";
 import { Pod } from "./pod.ts";
 import { EndpointSlice, Service } from "./service.ts";
@@ -14,6 +15,7 @@ import {
 } from "./supporting.ts";
 
 export * from "./job.ts";
+export * from "./networking.ts";
 export * from "./node.ts";
 export * from "./pod.ts";
 export * from "./scheduling.ts";
@@ -33,7 +35,7 @@ export const builtinKinds = {
   },
   batch: { job: Job },
   discovery: { endpointSlice: EndpointSlice },
-  networking: { ingress: Ingress },
+  networking: { ingress: Ingress, networkPolicy: NetworkPolicy, gateway: Gateway, httpRoute: HTTPRoute },
   policy: { podDisruptionBudget: PodDisruptionBudget },
   storage: { storageClass: StorageClass },
   rbac: { role: Role, roleBinding: RoleBinding },

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { int32, intOrString, keyedBy, openObject, rules } from "../fields.ts";
 import { stringMap } from "../object.ts";
-import { atomic, managedBy, unsupported } from "./rules.ts";
+import { atomic, managedBy } from "./rules.ts";
 
 const strings = z.array(z.string());
 const openList = z.array(openObject);
@@ -73,12 +73,7 @@ const credential = z.object({ value: z.string().optional(), valueFrom: openObjec
 const gcsFaultToleranceOptions = z.object({
   backend: z
     .enum(["redis", "rocksdb"])
-    .meta(
-      rules(
-        { rule: "self == oldSelf", message: "backend cannot be changed" },
-        ...unsupported("the rocksdb backend", "self == 'redis'")["x-kubernetes-validations"],
-      ),
-    )
+    .meta(rules({ rule: "self == oldSelf", message: "backend cannot be changed" }))
     .optional(),
   redisAddress: z.string().optional(),
   redisUsername: credential.optional(),
@@ -128,7 +123,17 @@ export const rayClusterSpec = z.object({
   suspend: z.boolean().optional().describe("Removes every pod, and keeps the Services."),
   managedBy: managedBy.optional(),
   upgradeStrategy: z
-    .object({ type: z.enum(["Recreate", "None"]).optional().describe("Recreate replaces all pods after an edit.") })
+    .object({
+      type: z.enum(["Recreate", "None"]).optional().describe("Recreate replaces all pods after an edit."),
+      rollingUpdate: z
+        .object({
+          maxUnavailable: intOrString
+            .optional()
+            .describe("How many replicas of a group may be unavailable, as a number or a percentage; 1 by default."),
+        })
+        .optional()
+        .describe("In place of a type: after an edit, replaces the workers of each changed group, a few at a time."),
+    })
     .optional(),
   headServiceAnnotations: stringMap.optional(),
   authOptions: z
@@ -138,12 +143,14 @@ export const rayClusterSpec = z.object({
       enableK8sTokenAuth: z.boolean().optional().describe("Has Ray accept Kubernetes tokens instead."),
     })
     .optional(),
-  gcsFaultToleranceOptions: gcsFaultToleranceOptions.optional().describe("Keeps the head's state in Redis."),
+  gcsFaultToleranceOptions: gcsFaultToleranceOptions
+    .optional()
+    .describe("Keeps the head's state in Redis, or in RocksDB on a volume."),
   tlsOptions: z
     .object({ enabled: z.boolean().optional() })
-    .meta(unsupported("tlsOptions", "!has(self.enabled) || !self.enabled"))
-    .optional(),
-  networkPolicy: networkPolicy.meta(unsupported("networkPolicy")).optional(),
-  historyServerOptions: historyServerOptions.meta(unsupported("historyServerOptions")).optional(),
+    .optional()
+    .describe("Has Ray's processes use mutual TLS, under a certificate authority of the cluster's own."),
+  networkPolicy: networkPolicy.optional().describe("Isolates the pods with NetworkPolicies."),
+  historyServerOptions: historyServerOptions.optional().describe("Adds the history server's collector to each pod."),
 });
 export type RayClusterSpec = z.infer<typeof rayClusterSpec>;

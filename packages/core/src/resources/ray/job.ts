@@ -39,7 +39,7 @@ const deletionStrategy = z
     }),
   );
 
-const spec = z.object({
+export const rayJobSpec = z.object({
   rayClusterSpec: rayClusterSpec.optional().describe("The cluster that is made for each attempt."),
   clusterSelector: stringMap.optional().describe("The key ray.io/cluster names an existing cluster to use instead."),
   entrypoint: z.string().optional().describe("The shell command that Ray runs."),
@@ -61,7 +61,7 @@ const spec = z.object({
   suspend: z.boolean().optional().describe("Ends the attempt. Clearing it starts a new one."),
   managedBy: managedBy.optional(),
 });
-export type RayJobSpec = z.infer<typeof spec>;
+export type RayJobSpec = z.infer<typeof rayJobSpec>;
 
 const status = z.object({
   jobDeploymentStatus: z.string().optional().describe("How far the attempt has come."),
@@ -84,7 +84,7 @@ const status = z.object({
 });
 export type RayJobStatus = z.infer<typeof status>;
 
-const schema = z.object({ ...envelope, spec, status: status.optional() });
+const schema = z.object({ ...envelope, spec: rayJobSpec, status: status.optional() });
 
 export type RayJob = z.infer<typeof schema>;
 export const RayJob = defineKind({

@@ -1,15 +1,6 @@
 import { z } from "zod";
 import { rules } from "../fields.ts";
 
-/** Refuses at admission a feature that Remuda lacks. An object that was stored with it can still be changed and deleted. */
-export function unsupported(what: string, unless = "false"): ReturnType<typeof rules> {
-  return rules({
-    rule: `${unless} || oldSelf.hasValue()`,
-    optionalOldSelf: true,
-    message: `Remuda does not support ${what}`,
-  });
-}
-
 export const MULTIKUEUE = "kueue.x-k8s.io/multikueue";
 
 export const managedBy = z

@@ -6,14 +6,15 @@ import { lifecycle } from "../lifecycle.ts";
 import { envelope } from "../object.ts";
 import { rayClusterStatus } from "./cluster.ts";
 import { rayClusterSpec } from "./cluster-spec.ts";
-import { managedBy, unsupported } from "./rules.ts";
+import { managedBy } from "./rules.ts";
 
 const upgradeStrategy = z.object({
   type: z
     .string()
-    .meta(unsupported("incremental upgrade", "self != 'NewClusterWithIncrementalUpgrade'"))
     .optional()
-    .describe("NewCluster moves to a second cluster when rayClusterConfig changes; None does nothing."),
+    .describe(
+      "When rayClusterConfig changes, NewCluster moves to a second cluster at once, NewClusterWithIncrementalUpgrade does so in steps, and None does nothing.",
+    ),
   clusterUpgradeOptions: z
     .object({
       gatewayClassName: z.string(),

@@ -27,6 +27,17 @@ export function withFirstContainer(spec: PodSpec, edit: (container: Container) =
   return { ...spec, containers };
 }
 
+/** Adds a sidecar that shares Ray's folder of logs with the first container. */
+export function withLogReader(spec: PodSpec, sidecar: Container): PodSpec {
+  const [ray] = spec.containers;
+  const logs = (ray && mountAt(ray, "/tmp/ray")) ?? { name: "ray-logs", mountPath: "/tmp/ray" };
+  const { containers } = withFirstContainer(spec, (first) => withMount(first, logs));
+  return withVolume(
+    { ...spec, containers: [...containers, withMount(sidecar, logs)] },
+    { name: logs.name, emptyDir: {} },
+  );
+}
+
 export function variables(values: Readonly<Record<string, string | undefined>>): EnvVar[] {
   return Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]));
 }

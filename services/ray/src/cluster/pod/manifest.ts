@@ -3,11 +3,12 @@ import { isControlledBy, type Manifest, nameSuffix, Pod, type PodTemplate } from
 import type { Booking } from "@remuda/core/workload";
 import { HOST_INDEX, podNameStem, REPLICA_INDEX, REPLICA_NAME } from "../../names.ts";
 import type { RaySettings } from "../../settings.ts";
-import type { DesiredGroup } from "../desired.ts";
-import { type ClusterState, type PodPlans, SPEC_HASH, TEMPLATE_DIGEST } from "../plan.ts";
+import type { ClusterState, DesiredGroup } from "../desired.ts";
+import { GROUP_HASH } from "../group-hash.ts";
+import { type PodPlans, TEMPLATE_DIGEST } from "../plan.ts";
 import type { MissingPod } from "../plan-group.ts";
 import { INCARNATION } from "../replicas.ts";
-import { HASH_VERSION, HASHED_BY } from "../spec-hash.ts";
+import { HASH_VERSION, HASHED_BY, SPEC_HASH } from "../spec-hash.ts";
 
 /** The pods that a plan adds. `podNamed` finds any pod of the namespace. */
 export function newPods(
@@ -66,6 +67,7 @@ function manifestOf(
         [SPEC_HASH]: desired.hash,
         [HASHED_BY]: HASH_VERSION,
         [TEMPLATE_DIGEST]: group.digest,
+        ...(group.worker && { [GROUP_HASH]: group.hash }),
         [INCARNATION]: String(incarnation),
       },
     },

@@ -1,10 +1,24 @@
 import type { Container, PodSpec, PodTemplate, RayCluster } from "@remuda/core/resources";
-import { APP_LABELS, CLUSTER, GROUP, headHost, IDENTIFIER, NODE_TYPE, ORIGIN_KIND, SERVE } from "../../names.ts";
+import {
+  APP_LABELS,
+  CLUSTER,
+  COLLECTOR,
+  GROUP,
+  headHost,
+  IDENTIFIER,
+  NODE_TYPE,
+  ORIGIN_KIND,
+  SERVE,
+} from "../../names.ts";
 import type { RaySettings } from "../../settings.ts";
 import { withAuth } from "../auth.ts";
 import { withAutoscaler } from "../autoscaler.ts";
+import { withCollector } from "../collector.ts";
+import { withDrain } from "../drain.ts";
 import { faultToleranceOf } from "../fault-tolerance.ts";
 import type { Group } from "../groups.ts";
+import { withRocksDb } from "../rocksdb.ts";
+import { withTls } from "../tls.ts";
 import { bash, fixedResources, mountAt, withEnv, withFirstContainer, withMount, withVolume } from "./edit.ts";
 import { type Gcs, headAddressEnv, rayEnv } from "./environment.ts";
 import { probesFor } from "./probes.ts";
@@ -39,7 +53,11 @@ export function finalTemplate(cluster: RayCluster, group: Group, settings: RaySe
   };
   spec = withSharedMemory(spec, group);
   spec = withAutoscaler(spec, cluster, group, settings);
-  spec = withAuth(spec, cluster, [WAIT_FOR_HEAD]);
+  spec = withCollector(spec, cluster, group, gcs.host);
+  spec = withRocksDb(spec, cluster, group);
+  spec = withDrain(spec, group, cluster.metadata.annotations, settings.ENABLE_LOGIN_SHELL);
+  spec = withAuth(spec, cluster, [WAIT_FOR_HEAD, ...(cluster.spec.historyServerOptions ? [COLLECTOR] : [])]);
+  spec = withTls(spec, cluster, group, settings, [WAIT_FOR_HEAD]);
   const labels = { ...defaults.labels, ...labelsOf(cluster, group) };
   const tolerance = faultToleranceOf(cluster, group);
   const annotations = { ...defaults.annotations, ...metadata?.annotations, ...tolerance.annotations };
