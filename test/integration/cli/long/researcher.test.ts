@@ -4,13 +4,17 @@ import { rmSync } from "node:fs";
 import { isForbidden } from "@remuda/core/kube";
 import {
   ClusterUsageRecord,
+  ConfigMap,
   EventLog,
   GpuClaim,
   GpuQueue,
   type Kind,
   QueueView,
+  RayCluster,
   RayJob,
   Secret,
+  SUBMITTED_BY,
+  submitterOf,
   TrainingRuntime,
   TrainJob,
   UsageRecord,
@@ -20,6 +24,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { useCluster } from "../../../support/cluster.ts";
 import { launch } from "../../../support/command.ts";
+import { prepareWebhook } from "../../../support/gpu.ts";
 import { installUserRoles, Member, REMUDA } from "../../../support/member.ts";
 
 const cluster = useCluster({
@@ -27,13 +32,17 @@ const cluster = useCluster({
     { name: "node-a", gpus: 8 },
     { name: "node-b", gpus: 8 },
   ],
-  services: [...SERVICES],
+  services: SERVICES.filter((name) => name !== "gpu"),
   admissionPlugins: ["OwnerReferencesPermissionEnforcement"],
 });
 const WRITTEN_BY_REMUDA: Kind[] = [EventLog, QueueView, UsageRecord, GpuClaim];
 const slowly = { timeout: 40_000, interval: 300 };
 
+let webhook: Record<string, string>;
+
 beforeAll(async () => {
+  webhook = await prepareWebhook(cluster);
+  await (await cluster.spawn("gpu", webhook)).ready();
   await installUserRoles(cluster.sandbox);
   await cluster.sandbox.apply(readManifests(projectFile("deploy/runtimes")));
 });
@@ -175,7 +184,10 @@ describe("run", () => {
 
 test("a sweep runs within its cap with no command attached, and is one thing to ls, suspend, rerun and cancel", async () => {
   const ada = await member();
-  await ada.remuda("run -d --name rates --sweep lr=1e-3,3e-4 --sweep seed=1..2 --max-running 2 -- train {lr} {seed}");
+  await ada.remuda(
+    "run -d --name rates --sweep lr=1e-3,3e-4 --sweep seed=1..2 --max-running 2 -- train {lr} {seed}",
+    ada.folder({ train: "" }),
+  );
   await expect.poll(() => states(ada), slowly).toEqual(["Running", "Running", "Queued", "Queued"]);
   expect(await ada.remuda("ls")).toMatch(/^NAME.*\nsweep\/rates +Running .* 2 Running, 2 Queued\n$/);
   expect(await ada.remuda("ls rates")).toMatch(/trainjob\/rates-2 +Queued .* lr=3e-4 seed=1\n/);
@@ -199,8 +211,15 @@ test("a sweep runs within its cap with no command attached, and is one thing to 
   await ada.remuda("rerun rates --failed --name retry");
   expect(await ada.json("ls sweep/retry")).toMatchObject([{ name: "retry-0", values: { lr: "1e-3", seed: "1" } }]);
   expect((await ada.start("wait retry --timeout 1s").ended).code).toBe(124);
-  await ada.remuda("cancel rates retry");
-  expect(await ada.json("ls")).toEqual([]);
+  await ada.remuda("cancel rates");
+  const owners = async (kind: Kind) =>
+    (await cluster.list(kind, ada.namespace, "remuda.dev/run")).map(({ metadata }) =>
+      metadata.ownerReferences?.map(({ name }) => name).join(),
+    );
+  await expect.poll(() => owners(ConfigMap), slowly).toEqual(["retry-0"]);
+  expect([await states(ada), await owners(Secret)]).toEqual([["Running"], [expect.stringMatching(/^rates-\w{5}$/)]]);
+  await ada.remuda("cancel retry");
+  await expect.poll(() => owners(Secret), slowly).toEqual([]);
 }, 180_000);
 
 test("ls filters and watches, and lists what it may when a kind is forbidden", async () => {
@@ -247,6 +266,53 @@ rules: [{apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get,
     await completed("remuda logs -f "),
     await completed("remuda run --gpu-"),
   ]).toEqual(["rerun resume", "one", "--gpu-memory --gpu-model"]);
+}, 120_000);
+
+test("the submitter cannot be forged, changed or removed, even while the webhook is down", async () => {
+  const ada = await member();
+  const bob = await Member.join(cluster.sandbox, ada.namespace, "bob");
+  const { namespace } = ada;
+  const marked = (user: string | null) => ({ annotations: { [SUBMITTED_BY]: user } });
+  const job = (name: string, user?: string) => ({
+    metadata: { namespace, name, annotations: user ? { [SUBMITTED_BY]: user } : undefined },
+    spec: { runtimeRef: { name: "absent" } },
+  });
+  const jobs = bob.kube.client(TrainJob);
+  await waitFor("the webhook", async () => submitterOf(await jobs.preview(job("probe"))));
+
+  const made = [
+    await jobs.create(job("plain")),
+    await jobs.create(job("forged", ada.user)),
+    await jobs.apply(job("applied", ada.user)),
+  ];
+  const edits = [marked(ada.user), marked(null), { annotations: null }];
+  for (const metadata of edits)
+    made.push(await ada.kube.client(TrainJob).patch({ namespace, name: "plain" }, { metadata }));
+  expect(made.map(submitterOf)).toEqual(Array(6).fill(bob.user));
+
+  // A RayJob's cluster is passed over, so it must not keep a name that it was given once it stands alone.
+  await bob.remuda("run -d --ray --name parent -- a");
+  const child = await waitFor("its cluster", async () => (await cluster.list(RayCluster, namespace))[0]);
+  const clusters = ada.kube.client(RayCluster);
+  await clusters.patch(child.metadata, { metadata: marked("somebody") });
+  expect(submitterOf(await clusters.patch(child.metadata, { metadata: { ownerReferences: null } }))).toBeUndefined();
+
+  await cluster.stop("gpu");
+  try {
+    await expect(jobs.create(job("forged-later", ada.user))).rejects.toThrow("failed calling webhook");
+    await expect(jobs.patch({ namespace, name: "plain" }, { metadata: marked(ada.user) })).rejects.toThrow(
+      "failed calling webhook",
+    );
+    expect(submitterOf(await jobs.create(job("unmarked")))).toBeUndefined();
+    await ada.remuda("run -d --name honest -- a");
+    await ada.remuda("suspend plain");
+  } finally {
+    await (await cluster.spawn("gpu", webhook)).ready();
+  }
+  expect(
+    submitterOf(await jobs.patch({ namespace, name: "unmarked" }, { metadata: marked(ada.user) })),
+  ).toBeUndefined();
+  expect(await ada.json("ls --mine")).toMatchObject([{ name: "honest" }]);
 }, 120_000);
 
 describe("two teams in one queue", () => {

@@ -2,6 +2,7 @@ import { bareKind, clusterScoped, GANG, GPU_GATE, type GpuQueue, type Kind } fro
 import { countedResources, MIG_PREFIX, NVIDIA, VOLCANO } from "@remuda/core/workload";
 import { PLACEHOLDER } from "../../autoscaling/provisioner.ts";
 import { GUARDED_ANNOTATIONS } from "./guard.ts";
+import { SUBMITTER_WEBHOOKS } from "./submitter.ts";
 
 export const WebhookConfiguration: Kind = clusterScoped(
   bareKind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", "none"),
@@ -107,5 +108,5 @@ export function webhooksFor(address: Address, caBundle: string, { served, queues
     const asks = asksFor(`n in ${JSON.stringify(Object.values(NVIDIA))}`);
     webhooks.push(webhook("hami.gpu.remuda.dev", "CREATE", [], [{ name: "wants-gpus", expression: asks }, ...NEW_POD]));
   }
-  return webhooks;
+  return [...webhooks, ...SUBMITTER_WEBHOOKS.map((own) => ({ ...webhook(own.name, "", [], []), ...own }))];
 }

@@ -3,7 +3,7 @@ import { gated, shapeOf, withoutNodeName } from "@remuda/core/workload";
 import { z } from "zod";
 
 export const admissionReview = z.object({
-  request: z.object({ uid: z.string(), operation: z.string(), namespace: z.string(), object: z.unknown() }),
+  request: z.looseObject({ uid: z.string(), operation: z.string(), namespace: z.string(), object: z.unknown() }),
 });
 export type AdmissionRequest = z.infer<typeof admissionReview>["request"];
 

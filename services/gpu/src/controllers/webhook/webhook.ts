@@ -10,6 +10,7 @@ import { isGood, issue } from "./certificate.ts";
 import { PodAdmission } from "./pod-admission.ts";
 import { WebhookConfiguration, webhooksFor } from "./registration.ts";
 import { admissionReview, answer } from "./review.ts";
+import { recordSubmitter } from "./submitter.ts";
 
 const WRITTEN = "remuda.dev/webhooks-digest";
 const RECHECK_MS = 30_000;
@@ -115,7 +116,7 @@ export class Webhook {
       // Before the caches are filled, every namespace would seem to have no queue.
       if (this.factory.unsynced.length > 0 && !this.hasSynced) return void response.writeHead(503).end();
       this.hasSynced = true;
-      const verdict = await this.admission.decide(review);
+      const verdict = recordSubmitter(review) ?? (await this.admission.decide(review));
       response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer(review, verdict)));
     } catch (error) {
       this.log.warn({ err: error }, "could not answer an admission review");
