@@ -6,6 +6,7 @@ import { type Figures, percentile } from "./measure.ts";
 import { floors } from "./operators/floor.ts";
 import { kubeRay, trainerWithJobSet } from "./operators/peers.ts";
 import { remuda } from "./operators/remuda.ts";
+import { firstLine, longList } from "./scenarios/command.ts";
 import { gangRace } from "./scenarios/gang-race.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
 import { largeGang, sharingGang } from "./scenarios/large-gang.ts";
@@ -47,6 +48,8 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   "gang-race": [gangRace, remuda("ray", "gpu")],
   "large-gang": [largeGang, remuda("ray", "gpu")],
   "sharing-gang": [sharingGang, remuda("ray", "gpu")],
+  "long-list": [longList, { name: "Remuda", start: async () => [] }],
+  "first-line": [firstLine, everything],
   tenfold: [tenfoldRace, remuda("ray")],
   idle: [idleMemory, everything, ...rayPeers],
   churn: [churn(Number(values.minutes)), everything],
