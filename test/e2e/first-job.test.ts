@@ -4,7 +4,7 @@ import { chmodSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { GpuQueue, QueueView, Secret, TrainJob } from "@remuda/core/resources";
 import { IMAGES, projectFile, pythonEnvironment, run, SERVICES } from "@remuda/sandbox";
-import { beforeAll, expect, test } from "vitest";
+import { afterEach, beforeAll, expect, test } from "vitest";
 import { describeOnRealNode, useCluster } from "../support/cluster.ts";
 import { launch } from "../support/command.ts";
 import { installUserRoles, Member, REMUDA } from "../support/member.ts";
@@ -45,6 +45,24 @@ describeOnRealNode("a member of one namespace", () => {
   const shell = (script: string, cwd?: string) =>
     launch(["bash", "-ec", `remuda() { ${REMUDA.join(" ")} "$@"; }\n${script}`], { KUBECONFIG: ada.kubeconfig }, cwd)
       .ended;
+
+  /** A folder whose requirements.txt installs a wheel from the folder itself, since no index is within reach. */
+  async function withRequirements(files: Record<string, string> = {}) {
+    const folder = ada.folder(files);
+    const wheel = `
+import zipfile
+with zipfile.ZipFile("tiny-1.0-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("tiny.py", "print('installed')")
+    wheel.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: tiny\\nVersion: 1.0\\n")
+    wheel.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+    wheel.writestr("tiny-1.0.dist-info/RECORD", "")
+open("requirements.txt", "w").write("--no-index\\n/remuda/work/tiny-1.0-py3-none-any.whl\\n")`;
+    await run([join(await pythonEnvironment(), "bin/python"), "-c", wheel], { cwd: folder });
+    return folder;
+  }
+
+  // A job that a failed test leaves would keep the GPUs from the next.
+  afterEach(() => cluster.sandbox.kubectl(["delete", "trainjobs", "--all", "-n", ada.namespace]));
 
   beforeAll(async () => {
     await installUserRoles(cluster.sandbox);
@@ -138,7 +156,7 @@ describeOnRealNode("a member of one namespace", () => {
     );
     expect(entered).toEqual({ code: 5, stdout: "sentpiped\n", stderr: "1\n" });
     const onTerminal = await shell(
-      `script -qec "stty cols 91 rows 23; ${REMUDA.join(" ")} exec long -- sh -c 'until stty size | grep 91; do sleep 1; done'" /dev/null < <(sleep 20)`,
+      `script -qec "stty cols 91 rows 23; ${REMUDA.join(" ")} exec long -- sh -c 'until stty size | grep 91; do sleep 1; done'" /dev/null < <(sleep 20 2>&-)`,
     );
     expect(onTerminal).toMatchObject({ code: 0, stdout: expect.stringContaining("23 91") });
     const viewer = await Member.join(cluster.sandbox, ada.namespace, "viewer", "view");
@@ -157,16 +175,7 @@ describeOnRealNode("a member of one namespace", () => {
   });
 
   test("installs requirements first, and stops a job at its time limit", async () => {
-    const folder = ada.folder();
-    const wheel = `
-import zipfile
-with zipfile.ZipFile("tiny-1.0-py3-none-any.whl", "w") as wheel:
-    wheel.writestr("tiny.py", "print('installed')")
-    wheel.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: tiny\\nVersion: 1.0\\n")
-    wheel.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
-    wheel.writestr("tiny-1.0.dist-info/RECORD", "")
-open("requirements.txt", "w").write("--no-index\\n./tiny-1.0-py3-none-any.whl\\n")`;
-    await run([join(await pythonEnvironment(), "bin/python"), "-c", wheel], { cwd: folder });
+    const folder = await withRequirements();
     // The sandbox's Python is mounted read-only.
     const flags = "--name pip -r requirements.txt -e PIP_TARGET=/tmp/site -e PYTHONPATH=/tmp/site".split(" ");
     expect(await ada.remuda(["run", ...flags, "--", "python", "-c", "import tiny"], folder)).toContain(
@@ -179,18 +188,18 @@ open("requirements.txt", "w").write("--no-index\\n./tiny-1.0-py3-none-any.whl\\n
     );
   });
 
-  test("runs the folder on Ray, whose tasks import its modules", async () => {
+  test("runs the folder on Ray, with its requirements, and its tasks import its modules", async () => {
     const main = `
-import json, os, sys, ray, shapes
+import json, os, sys, ray, shapes, tiny
 ray.init()
 print("got", json.dumps([ray.get(ray.remote(shapes.describe).remote()), os.environ["V"], sys.argv[1:]], separators=(",", ":"), ensure_ascii=False))`;
-    const folder = ada.folder({
+    const folder = await withRequirements({
       "main.py": main,
       "shapes.py": "def describe(): return open('note.txt').read()",
       "note.txt": "sent",
     });
     const flags =
-      "--ray --name tune --gpus 1 --cpu 1 -e V=$(PATH) -e RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=100000000".split(
+      "--ray -r requirements.txt --name tune --gpus 1 --cpu 1 -e V=$(PATH) -e RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=100000000".split(
         " ",
       );
     const printed = `\ngot ${JSON.stringify(["sent", "$(PATH)", AWKWARD])}\n`;

@@ -108,7 +108,8 @@ async function openSocket(
   const url = new URL(credentials.server);
   url.pathname = `${url.pathname.replace(/\/$/, "")}${kube.client(Pod).path(pod.metadata)}/exec`;
   const streams = { stdin: "true", stdout: "true", stderr: String(!tty), tty: String(tty) };
-  url.search = new URLSearchParams({ container, command, ...streams }).toString();
+  url.search = new URLSearchParams({ container, ...streams }).toString();
+  for (const word of command) url.searchParams.append("command", word);
   return new WebSocket(url, [V5, V4], await credentials.connection());
 }
 

@@ -1,5 +1,5 @@
 import { type EventFilter, type RemudaEvent, remudaEvent } from "@remuda/core/events";
-import type { Kube, ListOptions } from "@remuda/core/kube";
+import { isNotFound, type Kube, type ListOptions } from "@remuda/core/kube";
 import { EventLog, type KubeObject, RECORD_UNTIL } from "@remuda/core/resources";
 import { type Watching, watchObjects } from "./watching.ts";
 
@@ -10,7 +10,14 @@ export async function readEventLogs(
   kube: Kube,
   filter: HistoryFilter,
 ): Promise<{ events: RemudaEvent[]; gaps: RemudaEvent[] }> {
-  const { items } = await kube.client(EventLog).list({ ...selection(filter), pageSize: 50 });
+  const { items } = await kube
+    .client(EventLog)
+    .list({ ...selection(filter), pageSize: 50 })
+    .catch((error: unknown) => {
+      throw isNotFound(error)
+        ? new Error("the cluster has no EventLog CRD; have deploy/crds applied, or set NATS_URL")
+        : error;
+    });
   const all = [...new Map(eventsIn(items).map((event) => [event.id, event])).values()];
   const gaps = all.filter((event) => matches(event, { type: "gap", since: filter.since }));
   return { events: all.filter((event) => matches(event, filter)), gaps };

@@ -1,4 +1,4 @@
-import { controllerOf, isKind, type KubeObject } from "@remuda/core/resources";
+import { controllerOf, GpuClaim, isKind, type KubeObject } from "@remuda/core/resources";
 import { childKinds, workloadKindOf } from "./kinds.ts";
 import type { Cached } from "./views.ts";
 
@@ -16,6 +16,17 @@ const MOST_OWNERS = 8;
 
 /** The workload that a pod or a claim is part of: a RayJob, and not its RayCluster. For any other pod, its last known owner. */
 export function outermost(cached: Pick<Cached, "get">, start: KubeObject): Outermost {
+  // The claim of a Deployment or a pod group is owned by a pod, and names the workload itself.
+  const plain = isClaim(start) ? start.spec.workload : undefined;
+  const owner = lastOwner(cached, start);
+  return plain ? { ...owner, kind: plain.kind, name: plain.name } : owner;
+}
+
+function isClaim(object: KubeObject): object is GpuClaim {
+  return isKind(GpuClaim, object);
+}
+
+function lastOwner(cached: Pick<Cached, "get">, start: KubeObject): Outermost {
   let object = start;
   for (let depth = 0; depth < MOST_OWNERS; depth++) {
     const reference = controllerOf(object);

@@ -37,7 +37,13 @@ export async function usage(session: Session, options: Options): Promise<void> {
   const query = queryOf(options, Date.now());
   const { from, until, by, zone, prices } = query;
   const asked = session.options.allNamespaces ? undefined : session.options.namespace;
-  const { periods, knownSince, namespace, hasGap } = await periodsOf(session, { from, until, namespace: asked });
+  const needsRecords =
+    Boolean(prices) || by.some((key) => key === "user" || key === "model" || key.startsWith("label:"));
+  const { periods, knownSince, namespace, hasGap } = await periodsOf(
+    session,
+    { from, until, namespace: asked },
+    needsRecords,
+  );
   const rows = addUp(periods, query);
 
   const short = !knownSince || knownSince.getTime() > from;
@@ -100,13 +106,14 @@ function pricesOf({ price = [], prices: file }: Options): Prices | undefined {
 }
 
 /** The records that the gc service keeps. Where there are none to read, the events on NATS, if that is within reach. */
-async function periodsOf(session: Session, span: Span): Promise<Periods> {
+async function periodsOf(session: Session, span: Span, needsRecords: boolean): Promise<Periods> {
   const read = (): Promise<Periods> => recordedPeriods(session.kube, span, session.contextNamespace);
   if (!session.natsUrl) return read();
   const recorded = session.hasCluster
     ? await read().catch((error: unknown) => note(`Counting from NATS, without the records: ${messageOf(error)}`))
     : undefined;
   if (recorded?.knownSince && recorded.namespace === span.namespace) return recorded;
+  if (needsRecords) note("This is counted from the events on NATS, which know of no user, label or model.");
   const bus = await session.bus();
   return periodsFromEvents(bus, span, await historyStart(bus));
 }

@@ -3,7 +3,7 @@ import { note } from "../output/print.ts";
 
 /** Says on standard error whenever a workload's state, the reason for it or its place in the queue changes. */
 export function statusPrinter(target: Target): Follower["state"] {
-  const said = new Map<string, string>();
+  const said = new Map<string, { line: string; withoutPlace: string }>();
   return (workloads, queue) => {
     for (const workload of workloads) {
       const { kind, name, state, reason, message, values = {} } = summaryOf(workload);
@@ -16,8 +16,11 @@ export function statusPrinter(target: Target): Follower["state"] {
         .join(" ");
       const detail = message && state !== "Running" && state !== "Succeeded" ? `: ${message}` : "";
       const line = `${id}${given && ` (${given})`} is ${state}${standing}${detail}`;
-      if (said.get(id) !== line) note(line);
-      said.set(id, line);
+      const last = said.get(id);
+      // A job leaves the queue's view a moment before its own status says so.
+      if (line === last?.line || line === last?.withoutPlace) continue;
+      note(line);
+      said.set(id, { line, withoutPlace: line.replace(standing, "") });
     }
   };
 }

@@ -34,18 +34,29 @@ export async function* readLog(
   { signal, ...query }: Reading,
 ): AsyncGenerator<LogLine, undefined> {
   const { pod, container, previous, workload, name: replica, attempt } = run;
-  const response = await kube.transport.open({
-    method: "GET",
-    path: `${kube.client(Pod).path(pod.metadata)}/log`,
-    query: { ...query, container, previous, timestamps: true },
-    timeoutMs: NO_LIMIT_MS,
-    signal,
-  });
-  let time = "";
-  for await (const line of linesOf(response)) {
-    const stamp = STAMPED.exec(line);
-    time = stamp?.[1] ?? time;
-    yield { workload, replica, attempt, time, text: line.slice(stamp?.[0].length) };
+  // Node throws where nobody can catch it if a request is aborted once its response has arrived in full.
+  const opening = new AbortController();
+  let response: IncomingMessage | undefined;
+  const stop = (): unknown => (response ? response.destroy() : opening.abort());
+  signal?.throwIfAborted();
+  signal?.addEventListener("abort", stop);
+  try {
+    response = await kube.transport.open({
+      method: "GET",
+      path: `${kube.client(Pod).path(pod.metadata)}/log`,
+      query: { ...query, container, previous, timestamps: true },
+      timeoutMs: NO_LIMIT_MS,
+      signal: opening.signal,
+    });
+    let time = "";
+    for await (const line of linesOf(response)) {
+      const stamp = STAMPED.exec(line);
+      time = stamp?.[1] ?? time;
+      yield { workload, replica, attempt, time, text: line.slice(stamp?.[0].length) };
+    }
+    signal?.throwIfAborted();
+  } finally {
+    signal?.removeEventListener("abort", stop);
   }
 }
 

@@ -1,6 +1,6 @@
 // Which pods are a workload's, and which rank each is. These are the labels of JobSet, KubeRay and the AITrainingJob operator.
 import type { Kube } from "@remuda/core/kube";
-import { isKind, type KubeObject, Pod, RayJob, RayService } from "@remuda/core/resources";
+import { groupBy, isKind, type KubeObject, oncePerObject, Pod, RayJob, RayService } from "@remuda/core/resources";
 import { listObjects } from "../reading.ts";
 import type { Target } from "../workloads/target.ts";
 
@@ -53,8 +53,12 @@ const elastic: PodRules = {
   },
 };
 
+const jobStatusOf = oncePerObject((workload: KubeObject): RayJob["status"] =>
+  isKind(RayJob, workload) ? RayJob.schema.safeParse(workload).data?.status : undefined,
+);
+
 function clustersOf(workload: KubeObject): (string | undefined)[] {
-  if (isKind(RayJob, workload)) return [RayJob.schema.safeParse(workload).data?.status?.rayClusterName];
+  if (isKind(RayJob, workload)) return [jobStatusOf(workload)?.rayClusterName];
   if (!isKind(RayService, workload)) return [workload.metadata.name];
   const { activeServiceStatus, pendingServiceStatus } = RayService.schema.safeParse(workload).data?.status ?? {};
   return [activeServiceStatus?.rayClusterName, pendingServiceStatus?.rayClusterName];
@@ -65,9 +69,7 @@ const ray: PodRules = {
   replica(workload, pod) {
     const own = (key: string): string | undefined => pod.metadata.labels?.[`ray.io/${key}`];
     const cluster = own("cluster");
-    const { failed = 0, jobDeploymentStatus } = isKind(RayJob, workload)
-      ? (RayJob.schema.safeParse(workload).data?.status ?? {})
-      : {};
+    const { failed = 0, jobDeploymentStatus } = jobStatusOf(workload) ?? {};
     const restarts = Math.max(jobDeploymentStatus === "Failed" ? failed - 1 : failed, 0);
     const container = containerOf(pod, () => true);
     if (!cluster) {
@@ -105,8 +107,16 @@ export async function listPods(kube: Kube, target: Target): Promise<Pod[]> {
   const lists = podSelectors(target).map((labelSelector) =>
     listObjects(kube, Pod, { namespace: target.namespace, labelSelector }),
   );
-  return (await Promise.all(lists)).flat().filter((pod) => target.workloads.some((each) => replicaOf(each, pod)));
+  const pods = (await Promise.all(lists)).flat();
+  return [...new Set(target.workloads.flatMap((each) => replicasOf(each, pods).map(({ pod }) => pod)))];
 }
+
+const NAMING_LABELS = [`${JOBSET}/jobset-name`, "TrainingJobName", "ray.io/cluster", "ray.io/originated-from-cr-name"];
+
+/** By the workload or Ray cluster that their labels name, so that each job of a sweep looks only at its own. */
+const byName = oncePerObject((pods: readonly Pod[]) =>
+  groupBy(pods, ({ metadata: { labels } }) => NAMING_LABELS.map((key) => labels?.[key]).find(Boolean)),
+);
 
 function replicaOf(workload: KubeObject, pod: Pod): Replica | undefined {
   const replica = RULES[workload.kind]?.replica(workload, pod);
@@ -119,7 +129,10 @@ const NATURAL = new Intl.Collator("en", { numeric: true });
 
 /** In order of rank. */
 export function replicasOf(workload: KubeObject, pods: readonly Pod[]): Replica[] {
-  const replicas = pods.flatMap((pod) => replicaOf(workload, pod) ?? []);
+  const names = new Set([workload.metadata.name, ...clustersOf(workload)]);
+  const replicas = [...names]
+    .flatMap((name) => byName(pods).get(name) ?? [])
+    .flatMap((pod) => replicaOf(workload, pod) ?? []);
   const sidecars = replicas
     .filter(
       ({ pod }) => isKind(RayJob, workload) && pod.spec.containers.some(({ name }, i) => i > 0 && name === SUBMITTER),

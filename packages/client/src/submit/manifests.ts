@@ -23,7 +23,7 @@ export interface PlacedManifest {
 }
 
 const required = z.string({
-  error: ({ input }) => (input === undefined ? "is missing" : "must be text; put it in quotes"),
+  error: ({ input }) => (input === undefined || input === null ? "is missing" : "must be text; put it in quotes"),
 });
 const marks = z
   .record(z.string(), required)

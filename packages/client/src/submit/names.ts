@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { nameSuffix } from "@remuda/core/resources";
 
-/** A label on the Secrets and the runtime that one `run` made, and an annotation on each job that uses them. */
+/** A label on all else that one `run` made, and an annotation on each job that uses them. */
 export const RUN = "remuda.dev/run";
 
 const LONGEST_STEM = 24;

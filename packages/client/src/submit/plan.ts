@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import {
   apiVersionOf,
+  ConfigMap,
   type Kind,
   type Manifest,
   RayJob,
@@ -23,7 +24,7 @@ import { fill, type Values } from "./sweep.ts";
 import { adaptRuntime, DEFAULT_RUNTIME, type RuntimeSpec, trainJobSpec } from "./train-job.ts";
 
 export const DEFAULT_MAX_RUNNING = 10;
-/** A Secret holds 1 MiB, and needs room beside that for a sweep's owner references. */
+/** A Secret holds at most 1 MiB. */
 const PART_BYTES = 1_000_000;
 
 export interface RunRequest {
@@ -53,6 +54,8 @@ export interface Submission {
   jobs: Manifest[];
   runtime: Manifest | undefined;
   secrets: Manifest[];
+  /** In a sweep, an empty ConfigMap that owns the Secrets. They are large, and would be rewritten as each job goes. */
+  codeOwner?: Manifest | undefined;
 }
 
 const typeOf = (kind: Kind): { apiVersion: string; kind: string } => ({
@@ -98,7 +101,15 @@ export function planRun(request: RunRequest, references: References): Submission
     return { ...typeOf(TrainJob), metadata, spec: trainJobSpec(program, runtimeRef, own ?? references.runtime?.spec) };
   });
   const maxRunning = settings.maxRunning ?? DEFAULT_MAX_RUNNING;
-  return { namespace, sweep: sweep && name, jobs: sweep ? asSweep(name, jobs, maxRunning) : jobs, runtime, secrets };
+  const codeOwner = sweep && secrets.length > 0 ? { ...typeOf(ConfigMap), metadata: attached() } : undefined;
+  return {
+    namespace,
+    codeOwner,
+    sweep: sweep && name,
+    jobs: sweep ? asSweep(name, jobs, maxRunning) : jobs,
+    runtime,
+    secrets,
+  };
 }
 
 /** Numbers the jobs. Those past the cap are suspended, for the gc service to resume. */

@@ -1,5 +1,6 @@
 import { ignore, isForbidden, type Kube } from "@remuda/core/kube";
 import {
+  ConfigMap,
   isRecord,
   type KubeObject,
   lifecycleOf,
@@ -73,7 +74,7 @@ async function attachmentsOf(
   { metadata: { namespace, uid, annotations } }: KubeObject,
 ): Promise<Attachment[]> {
   if (!annotations?.[RUN]) return [];
-  const lists = [Secret, TrainingRuntime].map(async (kind: Attachment["kind"]) => {
+  const lists = [Secret, ConfigMap, TrainingRuntime].map(async (kind: Attachment["kind"]) => {
     const objects = await listObjects(kube, kind, {
       namespace,
       labelSelector: `${RUN}=${annotations[RUN]}`,

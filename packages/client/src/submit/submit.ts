@@ -1,6 +1,7 @@
 import { type Client, inParallel, isAlreadyExists, type Kube } from "@remuda/core/kube";
 import {
   bySweepIndex,
+  ConfigMap,
   type Kind,
   type KubeObject,
   type Manifest,
@@ -38,11 +39,15 @@ export async function checkSubmission(kube: Kube, submission: Submission): Promi
 
 /** Creates all of a submission, or deletes what it created. The jobs also become owners of `shared`. */
 export async function submit(kube: Kube, submission: Submission, shared: readonly Attachment[] = []): Promise<Target> {
-  const { namespace, sweep, runtime, secrets } = submission;
+  const { namespace, sweep, runtime, secrets, codeOwner } = submission;
   const jobs: KubeObject[] = [];
   const made: Attachment[] = [];
-  const attach = async (kind: Kind, manifest: Manifest): Promise<unknown> =>
-    made.push({ kind, object: await kube.client(kind).create(manifest) });
+  async function attach(kind: Kind, manifest: Manifest, owners: readonly KubeObject[] = []): Promise<KubeObject> {
+    const metadata = { ...manifest.metadata, ownerReferences: owners.map(referenceTo) };
+    const object = await kube.client(kind).create({ ...manifest, metadata });
+    made.push({ kind, object });
+    return object;
+  }
   const create = async (job: Manifest): Promise<unknown> =>
     jobs.push(await clientOf(kube, job).create(job).catch(explainNamesake(job)));
   const waits = ({ metadata }: Manifest): boolean => SWEEP_WAITING in (metadata.annotations ?? {});
@@ -52,15 +57,14 @@ export async function submit(kube: Kube, submission: Submission, shared: readonl
     if (runtime) await attach(TrainingRuntime, runtime);
     // The code is never stored without an owner. It is there long before the first job has a pod to mount it in.
     await inParallel(submission.jobs.slice(0, 1), 1, create);
-    const ownerReferences = jobs.map(referenceTo);
-    await inParallel(secrets, WRITES_IN_FLIGHT, (secret) =>
-      attach(Secret, { ...secret, metadata: { ...secret.metadata, ownerReferences } }),
-    );
+    const owners = codeOwner ? [await attach(ConfigMap, codeOwner, jobs)] : jobs;
+    await inParallel(secrets, WRITES_IN_FLIGHT, (secret) => attach(Secret, secret, owners));
     // The gc service must find the first jobs there before it counts how many more may start.
     const others = submission.jobs.slice(1);
     for (const some of [others.filter((job) => !waits(job)), others.filter(waits)])
       await inParallel(some, WRITES_IN_FLIGHT, create);
-    await inParallel([...made, ...shared], WRITES_IN_FLIGHT, (attachment) => addOwners(kube, attachment, jobs));
+    const common = [...made.filter(({ kind }) => kind !== Secret), ...shared];
+    await inParallel(common, WRITES_IN_FLIGHT, (attachment) => addOwners(kube, attachment, jobs));
   } catch (error) {
     const all = [...jobs.map((object) => ({ kind: findKind(object.kind, workloadKinds), object })), ...made];
     await inParallel(all, WRITES_IN_FLIGHT, ({ kind, object }) =>
