@@ -142,7 +142,8 @@ describe("with NATS", () => {
 
 test.for<[string, RegExp, object?]>([
   ["why trainjob/absent", /trainjob\/absent not found in namespace default/],
-  ["why pod/a", /"pod" is not one of .*rayjob/],
+  ["why service/a", /"service" is not one of .*rayjob/],
+  ["why pod/a", /pod\/a neither waits for GPUs nor has booked any/],
   ["ls --context other", /no context "other"/],
   ["ls", /no kubeconfig found/, {}],
   ["ls -o xml", /Allowed choices are/],

@@ -1,6 +1,6 @@
 import { GpuClaim, GpuDevice, GpuQueue, isDeleting, Pod, PriorityClass } from "@remuda/core/resources";
 import { claimRefOf } from "@remuda/core/workload";
-import { freePort, IMAGES, type SimulatedNode, SYSTEM_NAMESPACE, waitFor } from "@remuda/sandbox";
+import { IMAGES, type SimulatedNode, waitFor } from "@remuda/sandbox";
 import type { TestCluster } from "./cluster.ts";
 import { Gang } from "./gpu-gang.ts";
 
@@ -148,17 +148,6 @@ export class Pool {
   async remove(name: string) {
     await this.cluster.kube.client(Gang).delete(this.ref(name));
   }
-}
-
-/** Makes what the chart makes for the gating webhook, and gives the settings that switch it on. */
-export async function prepareWebhook({ sandbox }: Pick<TestCluster, "sandbox">) {
-  const [name, port] = ["remuda-gpu-webhook", await freePort()];
-  const objects = [
-    { apiVersion: "v1", kind: "Secret", metadata: { name } },
-    { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration", metadata: { name } },
-  ];
-  await sandbox.apply(objects, SYSTEM_NAMESPACE);
-  return { GPU_WEBHOOK: name, GPU_WEBHOOK_PORT: String(port), GPU_WEBHOOK_URL: `https://127.0.0.1:${port}` };
 }
 
 /** Resolves once the API server sends a namespace's GPU pods to the webhook, and that gates them. */

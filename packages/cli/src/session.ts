@@ -75,8 +75,8 @@ export class Session {
       .join("");
   }
 
-  target(name: string): Promise<Target> {
-    return findTarget(this.kube, this.oneNamespace, name);
+  target(name: string, find = findTarget): Promise<Target> {
+    return find(this.kube, this.oneNamespace, name);
   }
 
   get natsUrl(): string | undefined {

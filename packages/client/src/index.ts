@@ -31,6 +31,7 @@ export * from "./why/gather.ts";
 export * from "./workloads/actions.ts";
 export * from "./workloads/kinds.ts";
 export * from "./workloads/list.ts";
+export * from "./workloads/plain.ts";
 export * from "./workloads/summary.ts";
 export * from "./workloads/target.ts";
 export * from "./workloads/wait.ts";

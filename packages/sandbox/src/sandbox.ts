@@ -4,6 +4,7 @@ import { ControlPlane } from "./control-plane.ts";
 import { applyManifests, createNamespace, installCrds, installRoles, SYSTEM_NAMESPACE } from "./install.ts";
 import { Nats, type NatsOptions } from "./nats.ts";
 import { RealNode } from "./node/real-node.ts";
+import { freePort } from "./ports.ts";
 import { findProgram } from "./programs/programs.ts";
 import { run } from "./programs/shell.ts";
 import { parseManifests, type ServiceName } from "./project.ts";
@@ -77,6 +78,17 @@ export class Sandbox {
   settingsFor(name: ServiceName): Record<string, string | undefined> {
     const KUBECONFIG = this.plane.kubeconfigFor(`remuda-${name}`);
     return { KUBECONFIG, ...this.nats.settingsFor(name), RAY_DASHBOARD_ROUTE: "apiserver" };
+  }
+
+  /** Makes what the chart makes for the gating webhook, and gives the gpu service's settings that switch it on. */
+  async prepareWebhook(): Promise<Record<string, string>> {
+    const [name, port] = ["remuda-gpu-webhook", await freePort()];
+    const objects = [
+      { apiVersion: "v1", kind: "Secret", metadata: { name } },
+      { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration", metadata: { name } },
+    ];
+    await this.apply(objects, SYSTEM_NAMESPACE);
+    return { GPU_WEBHOOK: name, GPU_WEBHOOK_PORT: String(port), GPU_WEBHOOK_URL: `https://127.0.0.1:${port}` };
   }
 
   /** Starts a service with those settings. It is not yet ready. */

@@ -1,7 +1,6 @@
 import { pause } from "@remuda/core/kube";
 import { GpuQueue, Job, Pod, TrainingRuntime, TrainJob } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
-import { prepareWebhook } from "../../support/gpu.ts";
 import { Arena, namespace, type Operator } from "../arena.ts";
 import { percentile } from "../measure.ts";
 import { names } from "../workloads.ts";
@@ -24,7 +23,7 @@ function withWebhook<T>(operator: Operator, measure: (arena: Arena) => Promise<T
     async (arena) => {
       const { sandbox } = arena;
       await arena.client(GpuQueue).create({ metadata: { name: "all" }, spec: { namespaces: [namespace] } });
-      await (await sandbox.startService("gpu", { settings: await prepareWebhook({ sandbox }) })).ready();
+      await (await sandbox.startService("gpu", { settings: await sandbox.prepareWebhook() })).ready();
       const probe = { metadata: { namespace, name: "probe" }, spec: podSpec("nvidia.com/gpu") };
       await waitFor("the webhook", async () => (await arena.client(Pod).preview(probe)).spec.schedulingGates, patience);
       return measure(arena);

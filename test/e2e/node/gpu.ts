@@ -2,7 +2,7 @@ import { GANG_MEMBER, Node, Pod } from "@remuda/core/resources";
 import { IMAGES } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { describeOnRealNode } from "../../support/cluster.ts";
-import { gpuLimits, ledgerProblems, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { gpuLimits, ledgerProblems, type PodOptions, Pool, webhookReady } from "../../support/gpu.ts";
 import { Gang, runGangs } from "../../support/gpu-gang.ts";
 import { runHamiPlugin } from "../../support/gpu-plugin.ts";
 import { cluster } from "./cluster.ts";
@@ -26,7 +26,7 @@ describeOnRealNode("HAMi's handshake on the real kubelet, with a stand-in plugin
     const { sandbox } = cluster;
     const pool = await Pool.open(cluster);
     await cluster.kube.client(Node).patch(sandbox.node, { metadata: { labels: { pool: pool.label } } });
-    const settings = await prepareWebhook(cluster);
+    const settings = await cluster.sandbox.prepareWebhook();
     await Promise.all([runGangs(sandbox), runHamiPlugin(sandbox, 4), cluster.spawn("gpu", settings)]);
     await cluster.until(Node, sandbox.node, ({ status }) => status?.allocatable?.["nvidia.com/gpu"] === "40");
     await webhookReady(cluster);

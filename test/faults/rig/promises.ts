@@ -109,5 +109,6 @@ function untoldVictim({ seen }: Rig, before: Pod | undefined, after: Pod) {
       ({ pod, evicted }) => pod?.uid === uid && (evicted ?? status.lifecycle?.phase === "Evicting"),
     );
   const isTold = isTrue(after.status?.conditions, "DisruptionTarget");
-  return seen.gpu.gpuClaim.cache.list({ namespace }).some(isVictim) && !isTold && `victim ${name} was not told`;
+  const claim = seen.gpu.gpuClaim.cache.list({ namespace }).find(isVictim);
+  return claim !== undefined && !isTold && `victim ${name} was not told: ${claim.status?.lifecycle?.message}`;
 }

@@ -11,10 +11,11 @@ import {
   Pod,
   Secret,
 } from "@remuda/core/resources";
-import { waitFor } from "@remuda/sandbox";
+import { projectFile, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
-import { ledgerProblems, type PodOptions, Pool, prepareWebhook, webhookReady } from "../../support/gpu.ts";
+import { launch } from "../../support/command.ts";
+import { ledgerProblems, type PodOptions, Pool, webhookReady } from "../../support/gpu.ts";
 
 const cluster = useCluster({ services: ["watcher"], nodes: [] });
 const Deployment = bareKind("apps/v1", "Deployment", "deployments", "none");
@@ -22,7 +23,7 @@ const StatefulSet = bareKind("apps/v1", "StatefulSet", "statefulsets", "none");
 let settings: Record<string, string>;
 
 beforeAll(async () => {
-  settings = await prepareWebhook(cluster);
+  settings = await cluster.sandbox.prepareWebhook();
   await (await cluster.spawn("gpu", settings)).ready();
   await webhookReady(cluster, (await Pool.open(cluster)).namespace);
 });
@@ -389,6 +390,35 @@ describe.concurrent("other devices", () => {
     await running(pool, "first", 2);
     await job(pool, "second", {}, { gpus: { [resource]: 1 } });
     await Promise.all([waiting(pool, "second", "QuotaInUse"), charged(pool, used)]);
+  });
+});
+
+describe("the command", () => {
+  async function remuda(...args: string[]) {
+    const command = [process.execPath, projectFile("packages/cli/dist/main.js"), ...args];
+    return (await launch(command, { KUBECONFIG: cluster.sandbox.plane.kubeconfig }).ended).stdout;
+  }
+
+  test("lists plain workloads, says why they wait, and shows them on their cards", async ({ expect }) => {
+    const pool = await Pool.open(cluster, { limit: 2 });
+    await pool.addNode(4);
+    await cluster.kube.client(Deployment).create(replicated(pool, "server", 3));
+    await Promise.all([running(pool, "server", 2), waiting(pool, "server", "QuotaInUse")]);
+    await job(pool, "train", { parallelism: 2 });
+    await waiting(pool, "train", "QuotaInUse");
+
+    await expect
+      .poll(() => remuda("ls", "-n", pool.namespace))
+      .toMatch(/deployment\/server +Running +\S+ +2 .*\njob\/train +Queued +\S+ +2 /);
+    expect(await remuda("ls", "-n", pool.namespace, "-l", "app=server")).not.toContain("job/train");
+    expect(await remuda("why", "train", "-n", pool.namespace)).toMatch(
+      /job\/train is Queued.*QuotaInUse.*Pods: 0 of 2 ready/s,
+    );
+    expect(await remuda("why", "deployment/server", "-n", pool.namespace)).toMatch(
+      /1 of its 3 pods wait.*Pods: 2 of 3 ready/s,
+    );
+    await expect.poll(() => remuda("gpus")).toMatch(new RegExp(`${pool.namespace}\\S*server`));
+    expect(await remuda("doctor")).toMatch(/GPU limits +ok +the gating webhook/);
   });
 });
 

@@ -4,6 +4,7 @@ import { SERVICES } from "@remuda/sandbox";
 import { z } from "zod";
 import { checkCrds } from "../doctor/crds.ts";
 import { type CheckResult, examine, failed, ok, warning } from "../doctor/finding.ts";
+import { checkLimits } from "../doctor/limits.ts";
 import { checkOperators, checkWebhooks } from "../doctor/rivals.ts";
 import { checkService } from "../doctor/services.ts";
 import { historyStart } from "../history.ts";
@@ -27,6 +28,7 @@ export async function doctor(session: Session, options: Output): Promise<void> {
   const others = (): Promise<typeof api>[] => [
     examine("CRDs", () => checkCrds(session.kube)),
     ...SERVICES.map((service) => examine(service, () => checkService(session, bus, service))),
+    examine("GPU limits", () => checkLimits(session)),
     examine("Other operators", () => checkOperators(session)),
     examine("Their webhooks", () => checkWebhooks(session)),
   ];

@@ -3,9 +3,11 @@ import {
   findSweep,
   groupSweeps,
   label,
+  listedKinds,
   listWorkloads,
   STATES,
   type Summary,
+  storedKindOf,
   sweepNamed,
   type WorkloadFilter,
   watchWorkloads,
@@ -37,7 +39,7 @@ export async function ls(session: Session, what: string | undefined, options: Op
   if (options.watch) {
     return watch(
       session,
-      { ...filter, kinds: (filter.kinds ?? workloadKinds).filter((kind) => !forbidden.includes(kind)) },
+      { ...filter, kinds: (filter.kinds ?? listedKinds).filter((kind) => !forbidden.includes(storedKindOf(kind))) },
       options,
     );
   }
@@ -65,7 +67,7 @@ async function scopeOf(
   const sweep = what && sweepNamed(what);
   if (!what || sweep) return { sweep };
   try {
-    return { kinds: [findKind(what, workloadKinds)] };
+    return { kinds: [findKind(what, listedKinds)] };
   } catch (error) {
     if (namespace && (await findSweep(kube, namespace, what))) return { sweep: what };
     throw error;

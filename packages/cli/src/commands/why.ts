@@ -1,11 +1,11 @@
-import { countStates, explain, gather, STATES, summaryOf, type Target } from "@remuda/client";
+import { countStates, explain, findAnyTarget, gather, STATES, summaryOf, type Target } from "@remuda/client";
 import type { KubeObject } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
 import type { Session } from "../session.ts";
 import { render } from "../why/render.ts";
 
 export async function why(session: Session, name: string, options: Output): Promise<void> {
-  const workload = worstOf(await session.target(name));
+  const workload = worstOf(await session.target(name, findAnyTarget));
   const bus = session.natsUrl ? () => session.bus() : undefined;
   const explanation = explain(workload, await gather({ kube: session.kube, bus, notify: note }, workload));
   print(options, explanation, () => render(explanation, options.output === "wide"));

@@ -23,7 +23,10 @@ export async function startLocalCluster({ signal, say, defer }: Stage, simulated
   }
 
   await sandbox.apply(readManifests(projectFile("deploy/runtimes")));
-  const services = await Promise.all(SERVICES.map((name) => sandbox.startService(name)));
+  const webhook = await sandbox.prepareWebhook();
+  const services = await Promise.all(
+    SERVICES.map((name) => sandbox.startService(name, { settings: name === "gpu" ? webhook : {} })),
+  );
   const { workspace, nats, plane } = sandbox;
   return { sandbox, simulated: Boolean(whySimulated), workspace, nats, kubeconfig: plane.kubeconfig, services };
 }

@@ -28,6 +28,7 @@ const BY_REASON = new Map(
       "It can never start on these nodes. Cancel it and ask for less on each node, over more --nodes, or for another --gpu-model.",
     PriorityClassNotFound:
       "Cancel it and name a PriorityClass that exists, or ask an administrator to create this one.",
+    ScalingUp: "Wait: it starts once the node autoscaler has added its nodes.",
     QuotaInUse: WAIT,
     NoRoom: WAIT,
     HeldForAnother: WAIT,

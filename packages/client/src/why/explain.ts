@@ -11,6 +11,7 @@ import {
 import { isPodFinished, isPodReady, podProblem } from "@remuda/core/workload";
 import { type Place, placeIn } from "../queues/queues.ts";
 import { label, labelOf } from "../workloads/kinds.ts";
+import { isPlainWorkload } from "../workloads/plain.ts";
 import { type Summary, summaryOf } from "../workloads/summary.ts";
 import { nextStep } from "./advice.ts";
 import type { Evidence } from "./gather.ts";
@@ -61,7 +62,8 @@ export function explain(workload: KubeObject, evidence: Evidence): Explanation {
     },
     warnings: warnings.map(toWarning).sort((a, b) => (a.time < b.time ? 1 : -1)),
     place: summary.state === "Queued" ? placeIn(view, labelOf(workload)) : undefined,
-    next: nextStep(labelOf(workload), summary, causes),
+    // The commands that the advice names act only on Remuda's own kinds.
+    next: isPlainWorkload(workload) ? undefined : nextStep(labelOf(workload), summary, causes),
   };
 }
 

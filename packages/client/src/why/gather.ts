@@ -3,6 +3,7 @@ import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
+  GANG,
   GpuClaim,
   isKind,
   Job,
@@ -16,6 +17,7 @@ import {
 import { podProblem } from "@remuda/core/workload";
 import { queueViewOf } from "../queues/queues.ts";
 import { listObjects, type Notify } from "../reading.ts";
+import { claimsOfPlain } from "../workloads/plain.ts";
 
 /** All that was found beneath one workload. */
 export interface Evidence {
@@ -56,10 +58,12 @@ export async function gather(sources: Sources, workload: KubeObject): Promise<Ev
   ]);
 
   const family = familyOf(workload, [...others.flat(), ...allPods]);
+  const claims = claimsOfPlain(workload, others.flat());
+  const gangs = new Set<string | undefined>(claims.map(({ spec }) => spec.gang));
+  for (const { metadata } of [...claims, ...allPods.filter((pod) => gangs.has(pod.metadata.labels?.[GANG]))])
+    family.add(metadata.uid);
   const isFamily = ({ metadata }: KubeObject): boolean => family.has(metadata.uid);
-  const children = others
-    .flat()
-    .filter((each) => isFamily(each) && each.metadata.uid !== workload.metadata.uid && !isKind(Job, each));
+  const children = others.flat().filter((each) => isFamily(each) && each.kind !== workload.kind && !isKind(Job, each));
   const pods = allPods.filter(isFamily);
   const [logs, queues, view] = await Promise.all([
     logTails(kube, pods),

@@ -1,8 +1,9 @@
 import type { Kube } from "@remuda/core/kube";
-import { groupBy, type Kind, type KubeObject, SWEEP, sumBy, workloadKinds } from "@remuda/core/resources";
+import { GpuClaim, groupBy, type Kind, type KubeObject, SWEEP, sumBy, workloadKinds } from "@remuda/core/resources";
 import { listAllowed } from "../reading.ts";
 import { type Watching, watchObjects } from "../watching.ts";
 import { label } from "./kinds.ts";
+import { plainKinds, withPlainWorkloads } from "./plain.ts";
 import { STATES, type Summary, summaryOf } from "./summary.ts";
 
 /** A part that is left out matches everything. */
@@ -21,7 +22,7 @@ export async function listWorkloads(
   kube: Kube,
   filter: WorkloadFilter,
 ): Promise<{ rows: Summary[]; forbidden: Kind[] }> {
-  const { objects, forbidden } = await listAllowed(kube, filter.kinds ?? workloadKinds, selection(filter));
+  const { objects, forbidden } = await listAllowed(kube, storedKinds(filter), selection(filter));
   return { rows: summarize(objects, filter), forbidden };
 }
 
@@ -31,8 +32,20 @@ export async function* watchWorkloads(
   filter: WorkloadFilter,
   watching: Watching,
 ): AsyncGenerator<Summary[]> {
-  const watched = (filter.kinds ?? workloadKinds).map((kind) => ({ kind, ...selection(filter) }));
+  const watched = storedKinds(filter).map((kind) => ({ kind, ...selection(filter) }));
   for await (const objects of watchObjects(kube, watched, watching)) yield summarize(objects, filter);
+}
+
+/** Every kind that a list may have. */
+export const listedKinds: readonly Kind[] = [...workloadKinds, ...plainKinds];
+
+/** The kind whose objects tell of a listed kind. */
+export function storedKindOf(kind: Kind): Kind {
+  return plainKinds.includes(kind) ? GpuClaim : kind;
+}
+
+function storedKinds({ kinds = listedKinds }: WorkloadFilter): Kind[] {
+  return [...new Set(kinds.map(storedKindOf))];
 }
 
 function selection({
@@ -54,8 +67,9 @@ function byPlace(a: Summary, b: Summary): number {
   return place(a) < place(b) ? -1 : 1;
 }
 
-function summarize(objects: readonly KubeObject[], { sweep, states, queue, user }: WorkloadFilter): Summary[] {
-  return objects
+function summarize(objects: readonly KubeObject[], { kinds, sweep, states, queue, user }: WorkloadFilter): Summary[] {
+  return withPlainWorkloads(objects)
+    .filter((object) => kinds?.some(({ kind }) => kind === object.kind) ?? true)
     .map(summaryOf)
     .filter((row) => (!sweep || row.sweep === sweep) && (!states || states.includes(row.state)))
     .filter((row) => (!queue || row.queue === queue) && (!user || row.user === user))

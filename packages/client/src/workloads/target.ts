@@ -1,8 +1,17 @@
 import { ignore, isForbidden, type Kube } from "@remuda/core/kube";
-import { bySweepIndex, type Kind, type KubeObject, SWEEP, sweepOf, workloadKinds } from "@remuda/core/resources";
-import { listAllowed } from "../reading.ts";
+import {
+  bySweepIndex,
+  GpuClaim,
+  type Kind,
+  type KubeObject,
+  SWEEP,
+  sweepOf,
+  workloadKinds,
+} from "@remuda/core/resources";
+import { listAllowed, listObjects } from "../reading.ts";
 import type { Watched } from "../watching.ts";
 import { findKind, kindOf, label, labelOf, splitTarget } from "./kinds.ts";
+import { plainKinds, withPlainWorkloads } from "./plain.ts";
 
 /** What a command acts on: one workload, the jobs of a sweep, or the workloads of one file. */
 export interface Target {
@@ -74,4 +83,28 @@ export function watchesOf({ namespace, sweep, workloads }: Target): Watched[] {
 export function presentAmong(objects: readonly KubeObject[], { workloads }: Target): KubeObject[] {
   const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
   return workloads.flatMap(({ metadata }) => byUid.get(metadata.uid) ?? []);
+}
+
+/** Like `findTarget`, and also finds a plain Job, Deployment or pod that is in a queue. Such a one can only be looked at. */
+export async function findAnyTarget(kube: Kube, namespace: string, text: string): Promise<Target> {
+  const [first, second] = splitTarget(text);
+  const kind = second && !sweepNamed(text) ? findKind(first, [...workloadKinds, ...plainKinds]) : undefined;
+  const findPlain = async (): Promise<Target | undefined> => {
+    const workloads = withPlainWorkloads(await listObjects(kube, GpuClaim, { namespace }));
+    const found = workloads.filter(
+      (each) => each.metadata.name === (second ?? first) && each.kind === (kind ?? each).kind,
+    );
+    if (found.length > 1) throw new Error(`"${text}" is ambiguous; write ${found.map(labelOf).join(" or ")}`);
+    return found.length > 0 ? targetOf(namespace, found) : undefined;
+  };
+  if (kind && plainKinds.includes(kind)) {
+    const plain = await findPlain();
+    if (plain) return plain;
+    throw new Error(`${label(kind.kind, second)} neither waits for GPUs nor has booked any in namespace ${namespace}`);
+  }
+  return findTarget(kube, namespace, text).catch(async (error: unknown) => {
+    const plain = second ? undefined : await findPlain().catch(ignore(isForbidden));
+    if (plain) return plain;
+    throw error;
+  });
 }

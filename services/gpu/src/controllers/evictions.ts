@@ -29,7 +29,8 @@ export class Evictions {
     const pods = orphans ?? this.podsOf(eviction);
 
     // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
-    await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, message));
+    const now = await this.serverTime();
+    await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, message, now));
     if (orphans) {
       await spareBackoffLimit(orphans, this.pods.client);
       await inParallel(orphans, WIDTH, (pod) => this.stop(pod, graceSeconds, message));
@@ -55,11 +56,19 @@ export class Evictions {
     });
   }
 
+  /** kube-controller-manager withdraws a `DisruptionTarget` that seems two minutes old, so our own clock will not do. */
+  private async serverTime(): Promise<Date> {
+    const answer = await this.pods.controllers.kube.transport
+      .open({ method: "GET", path: "/version" })
+      .catch(ignore(isTransient));
+    return new Date(answer?.resume().headers.date ?? Date.now());
+  }
+
   /** As kube-scheduler marks its own victims. A pod that cannot be marked is evicted all the same. */
-  private async markDisrupted({ metadata, status }: Pod, message: string): Promise<void> {
+  private async markDisrupted({ metadata, status }: Pod, message: string, now: Date): Promise<void> {
     if (isTrue(status?.conditions, "DisruptionTarget")) return;
     const condition = { type: "DisruptionTarget", status: "True", reason: "PreemptionByScheduler", message };
-    const patch = { status: { conditions: [{ ...condition, lastTransitionTime: timestamp(new Date()) }] } };
+    const patch = { status: { conditions: [{ ...condition, lastTransitionTime: timestamp(now) }] } };
     await this.pods.client
       .patch(metadata, patch, { type: "strategic", subresource: "status" })
       .catch((err: unknown) => {

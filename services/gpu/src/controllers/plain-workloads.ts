@@ -176,7 +176,11 @@ export class PlainWorkloads {
     if (!workload || !spec) {
       if (claim) await client.deleteIfUnchanged(claim.metadata);
     } else if (!claim) {
-      const metadata = { ...workload.claimRef, ownerReferences: workload.owner && [workload.owner] };
+      const metadata = {
+        ...workload.claimRef,
+        labels: workload.labels,
+        ownerReferences: workload.owner && [workload.owner],
+      };
       await client.create({ metadata, spec }).catch(ignore(isAlreadyExists));
     } else if (!sameJson(claim.spec, spec)) {
       const patch = { spec: { ...spec, incomplete: spec.incomplete ?? null } };

@@ -8,7 +8,7 @@ export function holdsByCard(members: readonly ListedMember[], sizeOf: (card: str
   const holds = new Map<string, Hold[]>();
   for (const { claim, member } of members) {
     const { namespace = "", name, uid, resourceVersion: version } = claim.metadata;
-    const owner = controllerOf(claim) ?? { kind: claim.kind, name };
+    const owner = claim.spec.workload ?? controllerOf(claim) ?? { kind: claim.kind, name };
     const requests = cardRequestsOf(claim.status?.shapes?.[member.shape]?.gpus ?? []);
 
     for (const [i, card] of (member.cards ?? []).entries()) {

@@ -1,4 +1,4 @@
-import type { Job, OwnerReference, PlainWorkloadRef, Pod, Ref } from "@remuda/core/resources";
+import type { Job, Labels, OwnerReference, PlainWorkloadRef, Pod, Ref } from "@remuda/core/resources";
 import { controllerReference, MOST_MEMBERS } from "@remuda/core/resources";
 import { claimRefOf } from "@remuda/core/workload";
 import { isExemptPod } from "../ledger/pods.ts";
@@ -9,6 +9,8 @@ import { isSuspendedByQueue, podsWantedBy } from "./job.ts";
 export interface PlainWorkload {
   claimRef: Ref;
   owner?: OwnerReference | undefined;
+  /** Its owner's own, for `remuda ls -l` and `remuda usage`. */
+  labels?: Labels | undefined;
   /** Undefined for an exempt pod. */
   ref: PlainWorkloadRef | undefined;
   /** How many pods must exist before any starts. */
@@ -28,12 +30,19 @@ function referenceTo(owner: Job | Pod): OwnerReference {
   return { ...controllerReference(owner), blockOwnerDeletion: undefined };
 }
 
+function labelsOf({ metadata }: Job | Pod): Labels {
+  return Object.fromEntries(
+    Object.entries(metadata.labels ?? {}).filter(([key]) => !/^(remuda\.dev|hami\.io)\//.test(key)),
+  );
+}
+
 /** A Job with more pods than a claim can hold runs that many at a time. */
 export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
   const succeeded = pods.filter(({ status }) => status?.phase === "Succeeded").length;
   return {
     claimRef: claimRefOf(job),
     owner: referenceTo(job),
+    labels: labelsOf(job),
     ref: { kind: "Job", name: job.metadata.name },
     size: Math.min(podsWantedBy(job, succeeded), MOST_MEMBERS),
     replacesPods: true,
@@ -57,6 +66,7 @@ export function singlePodWorkload(pod: Pod): PlainWorkload {
   return {
     claimRef: claimRefOf(pod),
     owner: referenceTo(pod),
+    labels: labelsOf(pod),
     ref: isExemptPod(pod) ? undefined : replicatedWorkloadOf(pod.metadata),
     size: 1,
     replacesPods: false,

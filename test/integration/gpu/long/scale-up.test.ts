@@ -4,7 +4,7 @@ import { bareKind, GpuClaim, Node, Pod } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { beforeAll, test } from "vitest";
 import { useCluster } from "../../../support/cluster.ts";
-import { Pool, prepareWebhook, webhookReady } from "../../../support/gpu.ts";
+import { Pool, webhookReady } from "../../../support/gpu.ts";
 import { crdsWithGang, runGangs } from "../../../support/gpu-gang.ts";
 import { wholeKind } from "../../../support/training-run.ts";
 
@@ -28,7 +28,7 @@ spec:
     "--for=condition=Established",
     "crd/provisioningrequests.autoscaling.x-k8s.io",
   ]);
-  const gpu = await cluster.spawn("gpu", await prepareWebhook(cluster));
+  const gpu = await cluster.spawn("gpu", await cluster.sandbox.prepareWebhook());
   await Promise.all([runGangs(cluster.sandbox), gpu.ready()]);
   await webhookReady(cluster, (await Pool.open(cluster)).namespace);
 });

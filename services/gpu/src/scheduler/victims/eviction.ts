@@ -15,7 +15,7 @@ export interface Eviction {
 /** What a victim's status and its pods say of an eviction. */
 export function causeOf({ victim, preemptor }: Eviction): EvictionCause & { graceSeconds: number } {
   const { namespace, name } = preemptor.claim.metadata;
-  const owner = controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
+  const owner = preemptor.claim.spec.workload ?? controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
   const ground =
     victim.quota === preemptor.quota
       ? "which has a higher priority"
