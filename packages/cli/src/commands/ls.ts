@@ -13,7 +13,6 @@ import {
   watchWorkloads,
   whoAmI,
 } from "@remuda/client";
-import { workloadKinds } from "@remuda/core/resources";
 import { note, type Output, print, toJson, toYaml } from "../output/print.ts";
 import { type Column, GrowingTable, table } from "../output/table.ts";
 import { ago, colourOf } from "../output/text.ts";

@@ -25,15 +25,19 @@ export function isPlainWorkload(object: KubeObject): boolean {
   return plainKinds.some(({ kind }) => kind === object.kind);
 }
 
+function isClaim(object: KubeObject): object is GpuClaim {
+  return isKind(GpuClaim, object);
+}
+
 /** The claims of one plain workload, among these objects. */
 export function claimsOfPlain({ kind, metadata }: KubeObject, objects: readonly KubeObject[]): GpuClaim[] {
-  const claims = objects.filter((each) => isKind(GpuClaim, each));
+  const claims = objects.filter(isClaim);
   return claims.filter(({ spec: { workload } }) => workload?.kind === kind && workload.name === metadata.name);
 }
 
 /** The objects, with one for each plain workload in place of all the claims. */
 export function withPlainWorkloads(objects: readonly KubeObject[]): KubeObject[] {
-  const claims = objects.filter((each) => isKind(GpuClaim, each)).filter(({ spec }) => spec.workload);
+  const claims = objects.filter(isClaim).filter(({ spec }) => spec.workload);
   const byWorkload = groupBy(
     claims,
     ({ metadata, spec }) => `${metadata.namespace}/${spec.workload?.kind}/${spec.workload?.name}`,
