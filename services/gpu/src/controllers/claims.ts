@@ -13,13 +13,14 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { earliest, isPodFinished, nodeHealth } from "@remuda/core/workload";
+import { withAllocatedCards } from "../claims/allocated-cards.ts";
 import { GangPods } from "../claims/gang-pods.ts";
 import { type ClaimContext, syncClaim } from "../claims/sync-claim.ts";
 import { withWaitReason } from "../claims/wait-reason.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
-import { gangKey, gangOfPod, isAccepted, stagesOf } from "../ledger/pods.ts";
+import { gangKey, gangOfPod, isAccepted, nodeOfPod, stagesOf } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
@@ -67,6 +68,10 @@ export class ClaimReconciler {
 
     const booked = (node = ""): Ref[] => this.claims.membersOn(node).map(({ claim }) => refOf(claim));
     controller.watches(core.node, ({ metadata }) => booked(metadata.name));
+    controller.watches(gpu.resourceClaim, (claim) => {
+      const pod = core.pod.cache.get({ namespace: claim.metadata.namespace, name: controllerOf(claim)?.name ?? "" });
+      return pod ? booked(nodeOfPod(pod)) : [];
+    });
     controller.watches(
       gpu.gpuDevice,
       ({ status }) => booked(status?.nodeName),
@@ -85,7 +90,7 @@ export class ClaimReconciler {
     if (wait > 0) return controller.enqueueAfter(metadata, wait);
 
     // 1. Work out what its pods call for.
-    const claim = pacing.upToDate(stored);
+    const claim = withAllocatedCards(pacing.upToDate(stored), (name) => this.nodeCache.node(name));
     const pods = await this.podsOf(claim);
     const now = new Date();
     const update = syncClaim(claim, this.observe(claim, pods, now));
