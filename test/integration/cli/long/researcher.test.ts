@@ -24,7 +24,6 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { useCluster } from "../../../support/cluster.ts";
 import { launch } from "../../../support/command.ts";
-import { prepareWebhook } from "../../../support/gpu.ts";
 import { installUserRoles, Member, REMUDA } from "../../../support/member.ts";
 
 const cluster = useCluster({
@@ -41,7 +40,7 @@ const slowly = { timeout: 40_000, interval: 300 };
 let webhook: Record<string, string>;
 
 beforeAll(async () => {
-  webhook = await prepareWebhook(cluster);
+  webhook = await cluster.sandbox.prepareWebhook();
   await (await cluster.spawn("gpu", webhook)).ready();
   await installUserRoles(cluster.sandbox);
   await cluster.sandbox.apply(readManifests(projectFile("deploy/runtimes")));
