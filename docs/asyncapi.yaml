@@ -268,6 +268,48 @@ channels:
             - phase
             - waiting
             - groups
+  gpu-estimates:
+    address: remuda.rpc.gpu.estimates
+    messages:
+      request:
+        payload:
+          type: object
+          properties:
+            namespace:
+              description: Without it, every namespace.
+              type: string
+  gpu-estimates-reply:
+    address: null
+    messages:
+      reply:
+        payload:
+          type: object
+          properties:
+            estimates:
+              type: array
+              items:
+                type: object
+                properties:
+                  namespace:
+                    type: string
+                  claim:
+                    type: string
+                  workload:
+                    type: string
+                    description: The claim's workload, as `<kind>/<name>` in lower case.
+                  startsAt:
+                    description: When it is expected to be admitted.
+                    type: string
+                  unknown:
+                    description: Why that cannot be told.
+                    type: string
+                required:
+                  - namespace
+                  - claim
+                  - workload
+              description: For the first 2,500 waiting claims.
+          required:
+            - estimates
   gc-status:
     address: remuda.rpc.gc.status
     messages:
@@ -352,6 +394,14 @@ operations:
     reply:
       channel:
         $ref: "#/channels/gpu-why-reply"
+  gpu-estimates:
+    action: receive
+    summary: When each waiting GpuClaim is expected to start.
+    channel:
+      $ref: "#/channels/gpu-estimates"
+    reply:
+      channel:
+        $ref: "#/channels/gpu-estimates-reply"
   gc-status:
     action: receive
     summary: Whether the service has a leader, and what that waits for.

@@ -64,6 +64,10 @@ spec:
                       user:
                         description: Who submitted the workload.
                         type: string
+                      submitted:
+                        description: When the workload was created.
+                        type: string
+                        format: date-time
                       labels:
                         description: The workload's labels, over those of its namespace.
                         type: object

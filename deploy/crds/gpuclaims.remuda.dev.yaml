@@ -509,6 +509,17 @@ spec:
                                   type: string
                                 nodeTaintsPolicy:
                                   type: string
+                          topology:
+                            type: object
+                            properties:
+                              required:
+                                description: A node label whose value its pods must share.
+                                type: string
+                              preferred:
+                                type: string
+                              group:
+                                description: Pod sets with the same name share the required domain.
+                                type: string
                           volumeClaims:
                             description: The PersistentVolumeClaims that it mounts.
                             type: array
@@ -548,6 +559,27 @@ spec:
                 partial:
                   description: The workload also has pods that began without a booking.
                   type: boolean
+                terms:
+                  description: What the workload's labels and annotations ask of its queue.
+                  type: object
+                  properties:
+                    user:
+                      description: Who submitted it. The users of a queue take turns.
+                      type: string
+                    priorityClassName:
+                      description: In place of its pods' own.
+                      type: string
+                    maxRunSeconds:
+                      description: Its own time limit.
+                      type: integer
+                      minimum: 1
+                      format: int32
+                    requeues:
+                      description: At a time limit it is queued again, and does not fail.
+                      type: boolean
+                    movable:
+                      description: It may be restarted elsewhere, to make room for a larger gang.
+                      type: boolean
                 workload:
                   description: Whose pods these are, if the webhook gated them.
                   type: object
@@ -1099,6 +1131,17 @@ spec:
                                   type: string
                                 nodeTaintsPolicy:
                                   type: string
+                          topology:
+                            type: object
+                            properties:
+                              required:
+                                description: A node label whose value its pods must share.
+                                type: string
+                              preferred:
+                                type: string
+                              group:
+                                description: Pod sets with the same name share the required domain.
+                                type: string
                           volumeClaims:
                             description: The PersistentVolumeClaims that it mounts.
                             type: array
@@ -1149,6 +1192,14 @@ spec:
                       type: array
                       items:
                         type: string
+                requeuedAt:
+                  description: When it last went to the back of its queue, at a time limit.
+                  type: string
+                  format: date-time
+                promisedRunSeconds:
+                  description: The time limit by which it was given cards that are held for another.
+                  type: integer
+                  format: int32
                 failedStarts:
                   description: Rollbacks since it last started.
                   type: integer
@@ -1573,6 +1624,17 @@ spec:
                               type: string
                             nodeTaintsPolicy:
                               type: string
+                      topology:
+                        type: object
+                        properties:
+                          required:
+                            description: A node label whose value its pods must share.
+                            type: string
+                          preferred:
+                            type: string
+                          group:
+                            description: Pod sets with the same name share the required domain.
+                            type: string
                       volumeClaims:
                         description: The PersistentVolumeClaims that it mounts.
                         type: array
@@ -1639,6 +1701,9 @@ spec:
                       description: The longest that a pod may take to stop, in seconds.
                       type: integer
                       format: int32
+                    moved:
+                      description: It made way for a larger gang, and there is room for it elsewhere.
+                      type: boolean
                 avoid:
                   description: Nodes on which its pods did not start. They are tried last.
                   type: array

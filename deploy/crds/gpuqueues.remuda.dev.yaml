@@ -37,6 +37,10 @@ spec:
           type: string
           jsonPath: .spec.namespaces
           priority: 1
+        - name: Parent
+          type: string
+          jsonPath: .spec.parent
+          priority: 1
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -55,17 +59,16 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - namespaces
               x-kubernetes-validations:
                 - rule: "!has(self.limit) || !has(self.guaranteed) || self.guaranteed <= self.limit"
                   message: must not be above spec.limit
                   fieldPath: .guaranteed
               properties:
                 namespaces:
+                  default: []
+                  description: The namespaces that draw on it. "*" takes every one that no other queue names.
                   maxItems: 10000
                   type: array
-                  description: The namespaces that draw on it. "*" takes every one that no other queue names.
                   items:
                     type: string
                     pattern: ^(\*|[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)$
@@ -77,6 +80,56 @@ spec:
                   description: The most cards it may hold, borrowing included.
                   type: number
                   minimum: 0
+                models:
+                  description: Quotas for some models, beside the total.
+                  maxItems: 64
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - model
+                  items:
+                    type: object
+                    required:
+                      - model
+                    x-kubernetes-validations:
+                      - rule: "!has(self.limit) || !has(self.guaranteed) || self.guaranteed <= self.limit"
+                        message: must not be above the model's limit
+                        fieldPath: .guaranteed
+                    properties:
+                      model:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        description: "Whole words of a card's model, in any case: A10 is not A100."
+                      guaranteed:
+                        type: number
+                        minimum: 0
+                      limit:
+                        type: number
+                        minimum: 0
+                parent:
+                  description: The GpuQueue whose limit binds this one, and whose spare cards it has first.
+                  type: string
+                weight:
+                  description: "Its part of the spare cards, against its siblings: 1 unless given."
+                  type: number
+                  minimum: 0
+                order:
+                  description: Which of a user's workloads of one priority goes first. ShortestFirst goes by time limits, with ageing.
+                  type: string
+                  enum:
+                    - OldestFirst
+                    - ShortestFirst
+                minRunSeconds:
+                  description: How long a gang runs before it may be preempted.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                maxRunSeconds:
+                  description: The longest that a workload may run, from its admission.
+                  type: integer
+                  minimum: 1
+                  format: int32
                 placement:
                   description: Scheduler admits on quota alone and lets kube-scheduler choose, for node pools that scale from zero.
                   type: string
@@ -155,6 +208,78 @@ spec:
                             description: The claim's resourceVersion when this was written.
                       gpus:
                         type: number
+                models:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - model
+                      - used
+                    properties:
+                      model:
+                        type: string
+                      used:
+                        type: number
+                history:
+                  description: What fair shares and start estimates go by.
+                  type: object
+                  properties:
+                    borrowed:
+                      description: Its use above its guarantee.
+                      type: object
+                      required:
+                        - at
+                        - gpuSeconds
+                        - gpus
+                      properties:
+                        at:
+                          type: string
+                          format: date-time
+                        gpuSeconds:
+                          type: number
+                          description: The use up to then, with older use counting for less.
+                        gpus:
+                          type: number
+                          description: The cards held since.
+                    users:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - at
+                          - gpuSeconds
+                          - gpus
+                          - name
+                        properties:
+                          at:
+                            type: string
+                            format: date-time
+                          gpuSeconds:
+                            type: number
+                            description: The use up to then, with older use counting for less.
+                          gpus:
+                            type: number
+                            description: The cards held since.
+                          name:
+                            type: string
+                    runs:
+                      description: The workloads that ended last.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - seconds
+                          - gpus
+                          - user
+                        properties:
+                          seconds:
+                            type: number
+                          limitSeconds:
+                            type: number
+                          gpus:
+                            type: number
+                          user:
+                            type: string
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

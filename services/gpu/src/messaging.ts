@@ -1,5 +1,5 @@
 import type { Messaging } from "@remuda/core/events";
-import { gpuWhy } from "@remuda/core/events";
+import { gpuEstimates, gpuWhy } from "@remuda/core/events";
 import {
   DeviceClass,
   GpuClaim,
@@ -39,5 +39,5 @@ export const messaging: Messaging = {
     PodDisruptionBudget,
     Job,
   ],
-  answers: [gpuWhy],
+  answers: [gpuWhy, gpuEstimates],
 };

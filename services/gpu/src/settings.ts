@@ -1,5 +1,6 @@
-import { durationSetting, integerSetting, type SettingsOf, token } from "@remuda/core/service";
+import { durationSetting, integerSetting, listSetting, type SettingsOf, token } from "@remuda/core/service";
 import { z } from "zod";
+import { HALF_LIFE_SECONDS } from "./scheduler/order/history.ts";
 
 export const settings = {
   GPU_BACKFILL_SECONDS: durationSetting
@@ -10,6 +11,12 @@ export const settings = {
     .describe(
       "How long a card's users must stay the same before its GPUDevice shows them, and how often a queue's figures are written.",
     ),
+  GPU_USAGE_HALF_LIFE_SECONDS: integerSetting(1, 366 * 86_400)
+    .default(HALF_LIFE_SECONDS)
+    .describe("After how long past use counts for half, in the order of queues and of their users."),
+  GPU_TOPOLOGY_LEVELS: listSetting(z.array(z.string())).describe(
+    "The node labels of the network's levels, widest first, comma-separated. Without it, those of the usual clouds.",
+  ),
   GPU_PLACEHOLDER_IMAGE: z
     .string()
     .min(1)

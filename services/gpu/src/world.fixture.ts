@@ -157,6 +157,13 @@ export class World {
     return this;
   }
 
+  /** Sets what a workload's labels and annotations ask of its queue. */
+  terms(name: string, terms: GpuClaim["spec"]["terms"]) {
+    const claim = this.claims.get(name)!;
+    this.claims.set(name, { ...claim, spec: { ...claim.spec, terms } });
+    return this;
+  }
+
   /** A pod that Remuda did not book. */
   foreignPod(node: string, options: GroupOptions, namespace = "other") {
     const base = this.object(`foreignPod${this.serial}`, namespace);

@@ -197,6 +197,8 @@ async function deafLeader(namespace: string) {
         GPU_SETTLE_SECONDS: 1,
         GPU_WEBHOOK_PORT: 1,
         GPU_PLACEHOLDER_IMAGE: "none",
+        GPU_USAGE_HALF_LIFE_SECONDS: 3600,
+        GPU_TOPOLOGY_LEVELS: [],
       };
       const ledger = new Ledger(factory, claims);
       new Tombstones(factory, claims, nodeCache).register();
@@ -206,7 +208,7 @@ async function deafLeader(namespace: string) {
         settings,
         claims,
         nodeCache,
-        new Snapshots(factory, claims, nodeCache),
+        new Snapshots(factory, claims, nodeCache, settings),
         ledger,
         new Evictions(factory.core.pod, factory.recorder, quiet, claims),
         new QueueStatuses(factory.gpu.gpuQueue, quiet, settings),

@@ -14,6 +14,7 @@ import {
   whoAmI,
 } from "@remuda/client";
 import { note, type Output, print, toJson, toYaml } from "../output/print.ts";
+import { estimated, startsIn } from "../output/start.ts";
 import { type Column, GrowingTable, table } from "../output/table.ts";
 import { ago, colourOf } from "../output/text.ts";
 import type { Session } from "../session.ts";
@@ -32,7 +33,8 @@ export async function ls(session: Session, what: string | undefined, options: Op
   const user = options.mine ? await whoAmI(kube) : undefined;
   const states = options.state?.split(",").map(stateNamed);
   const filter = { namespace, labelSelector, queue, user, states, ...(await scopeOf(session, what)) };
-  const { rows, forbidden } = await listWorkloads(kube, filter);
+  const { rows: listed, forbidden } = await listWorkloads(kube, filter);
+  const rows = options.output === "wide" && !options.watch ? await estimated(session, namespace, listed) : listed;
   if (forbidden.length > 0)
     note(`You may not list ${forbidden.map(({ plural }) => plural).join(", ")}, so they are left out.`);
   if (options.watch) {
@@ -98,6 +100,7 @@ function columnsOf(
       when: Boolean(sweep),
     },
     { title: "User", cell: (row) => row.user, when: wide },
+    { title: "Starts", cell: (row) => startsIn(row), when: rows.some(({ start }) => start) },
     { title: "Reason", cell: (row) => row.reason, when: wide },
     { title: "Message", cell: (row) => row.message, when: wide },
   ];

@@ -12,6 +12,8 @@ import {
   readZone,
   recordedPeriods,
   type Span,
+  type TracedJob,
+  traceOf,
   type UsageQuery,
   type UsageRow,
 } from "@remuda/client";
@@ -33,6 +35,14 @@ interface Options extends Output {
   prices?: string;
 }
 
+const TRACE_COLUMNS: Column<TracedJob>[] = [
+  { title: "job", cell: (row) => row.job },
+  { title: "team", cell: (row) => row.team },
+  { title: "submit_seconds", cell: (row) => row.submitSeconds },
+  { title: "duration_seconds", cell: (row) => row.durationSeconds },
+  { title: "gpus", cell: (row) => row.gpus },
+];
+
 export async function usage(session: Session, options: Options): Promise<void> {
   const query = queryOf(options, Date.now());
   const { from, until, by, zone, prices } = query;
@@ -52,6 +62,7 @@ export async function usage(session: Session, options: Options): Promise<void> {
   if (!knownSince) note("No usage has been recorded. The gc service records it, from the first job that holds a GPU.");
   else if (short) note(`The history is shorter than the period: it begins at ${timestamp(knownSince)}.`);
   if (hasGap) note("The watcher missed changes during the period, so some hours may be wrong.");
+  if (options.output === "trace") return console.log(csv(traceOf(periods, from), TRACE_COLUMNS));
   if (unpriced > 0)
     note(
       `${rounded(unpriced, 6)} GPU hours are of a model with no price, and are not in the cost. --by model shows which.`,

@@ -1,6 +1,7 @@
 import { countStates, explain, findAnyTarget, gather, STATES, summaryOf, type Target } from "@remuda/client";
 import type { KubeObject } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
+import { estimated } from "../output/start.ts";
 import type { Session } from "../session.ts";
 import { render } from "../why/render.ts";
 
@@ -8,6 +9,8 @@ export async function why(session: Session, name: string, options: Output): Prom
   const workload = worstOf(await session.target(name, findAnyTarget));
   const bus = session.natsUrl ? () => session.bus() : undefined;
   const explanation = explain(workload, await gather({ kube: session.kube, bus, notify: note }, workload));
+  const [own] = await estimated(session, workload.metadata.namespace, [explanation, ...explanation.children]);
+  explanation.start = own?.start;
   print(options, explanation, () => render(explanation, options.output === "wide"));
 }
 

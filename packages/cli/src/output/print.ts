@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { escapeUnsafe, plain } from "./text.ts";
 
 export interface Output {
-  output?: "table" | "wide" | "json" | "yaml" | "csv";
+  output?: "table" | "wide" | "json" | "yaml" | "csv" | "trace";
 }
 
 /** Prints `data` for programs or `forPeople()` for people, as the flag asks. */

@@ -61,7 +61,7 @@ export function addReportCommands(program: Command, connect: Connect): void {
       repeated,
     )
     .option("--prices <file>", "a YAML map of the same")
-    .addOption(output("wide", "csv"))
+    .addOption(output("wide", "csv", "trace"))
     .addHelpText(
       "after",
       examples(

@@ -1,5 +1,6 @@
 import { type Explanation, label, type PodWithProblem, type Summary } from "@remuda/client";
 import type { GpuWhy } from "@remuda/core/events";
+import { startsIn } from "../output/start.ts";
 import { ago, colourOf, paint, plain, programOutput, rounded } from "../output/text.ts";
 
 const SHOWN = 5;
@@ -18,7 +19,7 @@ export function render(explanation: Explanation, wide: boolean): string {
     plain(`${ago(time)} ago, ${object}: ${reason}: ${message}`),
   ]);
   const sections = [
-    [...summary(explanation), ...indent(standing)],
+    [...summary(explanation), ...indent([...standing, ...estimate(explanation)])],
     ...children.map((child) => [
       ...summary(child, child.message === explanation.message),
       ...indent(child.live ? figures(child.live) : []),
@@ -36,6 +37,12 @@ function summary({ kind, name, state, since, reason, message }: Summary, toldAlr
     `${paint("bold", plain(label(kind, name)))} is ${paint(colourOf(state), plain(state))}${since ? `, since ${ago(since)} ago` : ""}`,
     ...indent(detail ? [plain(detail)] : []),
   ];
+}
+
+function estimate(row: Summary): string[] {
+  const { startsAt, unknown } = row.start ?? {};
+  if (startsAt) return [`estimated start: ${startsIn(row)}, at ${startsAt}`];
+  return unknown ? [plain(`estimated start: unknown, since ${unknown}`)] : [];
 }
 
 function figures({ position, waiting, queue, groups }: GpuWhy): string[] {

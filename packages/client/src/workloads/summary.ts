@@ -32,6 +32,8 @@ export interface Summary {
   /** The values that its sweep gave it. */
   values: Record<string, string> | undefined;
   created: string;
+  /** When it is expected to start, or why that cannot be told. Set only where that was asked for. */
+  start?: { startsAt?: string | undefined; unknown?: string | undefined } | undefined;
 }
 
 export function summaryOf(object: KubeObject): Summary {

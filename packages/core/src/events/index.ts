@@ -1,4 +1,5 @@
 export * from "./bus.ts";
+export * from "./gpu-estimates.ts";
 export * from "./gpu-why.ts";
 export * from "./messaging.ts";
 export * from "./meter.ts";

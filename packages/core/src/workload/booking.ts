@@ -17,6 +17,7 @@ import { claimGroupsOf } from "./claim-groups.ts";
 import { gated } from "./gate.ts";
 import { gpusOf, gpusOfShape } from "./gpu-request.ts";
 import type { PodSet } from "./pod-set.ts";
+import { termsOf, termsPatch } from "./terms.ts";
 
 export interface Booking {
   /**
@@ -100,7 +101,7 @@ export function managed(
   // An evicted claim rejoins the queue only once its owner has no pods, or has stored the eviction in its own status.
   const noticed = !started || lifecycleOf(owner)?.phase === "Queued";
   const evictionsSeen = noticed ? claim?.status?.eviction?.count : claim?.spec.evictionsSeen;
-  const spec = { gang: owner.metadata.uid, groups, evictionsSeen };
+  const spec = { gang: owner.metadata.uid, groups, evictionsSeen, terms: termsOf(owner) };
   return {
     state,
     children: [claimChild(owner, spec)],
@@ -120,7 +121,9 @@ export function managed(
 
 function claimChild(owner: KubeObject, spec: GpuClaim["spec"]): Child {
   return patched(GpuClaim, { metadata: claimRefOf(owner), spec }, (existing) =>
-    sameJson(existing.spec, spec) ? undefined : { spec: { ...spec, evictionsSeen: spec.evictionsSeen ?? null } },
+    sameJson(existing.spec, spec)
+      ? undefined
+      : { spec: { ...spec, evictionsSeen: spec.evictionsSeen ?? null, terms: termsPatch(spec.terms) } },
   );
 }
 

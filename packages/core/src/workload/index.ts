@@ -18,3 +18,4 @@ export * from "./requests.ts";
 export * from "./requeue.ts";
 export * from "./shape.ts";
 export { statusAfter } from "./status.ts";
+export * from "./terms.ts";

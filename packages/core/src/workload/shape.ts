@@ -64,6 +64,7 @@ function shapeFrom(pod: Pod | PodTemplate, gpus: ContainerGpus[], constraints: P
     gpus: ifAny(gpus),
     cards: gpus.length > 0 ? cardSelectorOf(annotations) : undefined,
     ...constraints,
+    topology: topologyOf(annotations),
     onePerNode: constraints.hostPorts !== undefined || repelsItself || undefined,
   };
 }
@@ -82,6 +83,12 @@ function refuseEscapes({ spec }: PodTemplate, users: ReadonlySet<string>, at: (p
       throw new InvalidSpec(at(`spec.${list}[${index}].${path}`), problem);
     }
   }
+}
+
+function topologyOf(annotations: Readonly<Record<string, string>>): PodShape["topology"] {
+  const read = (name: string): string | undefined => annotations[`kueue.x-k8s.io/podset-${name}`]?.trim() || undefined;
+  const [required, preferred] = [read("required-topology"), read("preferred-topology")];
+  return required || preferred ? { required, preferred, group: read("group-name") } : undefined;
 }
 
 function cardSelectorOf(annotations: Readonly<Record<string, string>>): CardSelector | undefined {

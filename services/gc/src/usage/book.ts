@@ -24,7 +24,7 @@ const PAGE_MS = 31 * 86_400_000;
 
 const bytesOf = oncePerObject((period: UsagePeriod): number => JSON.stringify(period).length);
 const at = (time: number): string => timestamp(new Date(time));
-const payerIn = ({ kind, name, user, labels }: Payer): Payer => ({ kind, name, user, labels });
+const payerIn = ({ kind, name, user, submitted, labels }: Payer): Payer => ({ kind, name, user, submitted, labels });
 const keyOf = oncePerObject(({ from: _, until: _end, ...period }: Partial<UsagePeriod>): string => hashJson(period));
 
 /** One namespace's periods, in the pages that may still change. Times are in epoch milliseconds. */

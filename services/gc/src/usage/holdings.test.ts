@@ -51,7 +51,13 @@ test("a claim's cards count once, for the outermost workload, its submitter and 
     {},
     { status: { members: [{ gpus: 2, pod: { uid: "Pod" } }] } },
   );
-  const payer = { kind: "RayJob", name: "RayJob", user: "ada", labels: { centre: "7", site: "x" } };
+  const payer = {
+    kind: "RayJob",
+    name: "RayJob",
+    user: "ada",
+    submitted: "2026-11-01T00:00:00Z",
+    labels: { centre: "7", site: "x" },
+  };
   expect(held([pod("RayCluster")], [claim])).toEqual([
     { holder: "GpuClaim", gpus: 2, model: "H100", payer, isCertain: true },
   ]);

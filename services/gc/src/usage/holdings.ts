@@ -19,7 +19,7 @@ import { outermost } from "../owners.ts";
 import type { Cached } from "../views.ts";
 
 /** Whom cards are charged to. */
-export type Payer = Pick<UsagePeriod, "kind" | "name" | "user" | "labels">;
+export type Payer = Pick<UsagePeriod, "kind" | "name" | "user" | "submitted" | "labels">;
 
 /** Cards that one pod, or one member of a claim, holds now. */
 export interface Holding extends Pick<UsagePeriod, "holder" | "queue" | "model" | "gpus"> {
@@ -96,7 +96,13 @@ export function payerOf(cached: Pick<Cached, "get">, start: KubeObject): { payer
   // The webhook vouches for the submitter of a workload, and of nothing else.
   const user = workloadKindOf(object) && submitterOf(object);
   return {
-    payer: { kind, name, user, labels: chosenLabels({ ...namespace?.metadata.labels, ...object.metadata.labels }) },
+    payer: {
+      kind,
+      name,
+      user,
+      submitted: object.metadata.creationTimestamp,
+      labels: chosenLabels({ ...namespace?.metadata.labels, ...object.metadata.labels }),
+    },
     isCertain,
   };
 }

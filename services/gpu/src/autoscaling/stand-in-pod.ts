@@ -29,6 +29,9 @@ export function standInSpec({ demand, traits }: PodSetRequest, labels: Labels, i
     terms ? { requiredDuringSchedulingIgnoredDuringExecution: terms } : undefined;
   const nodeSelectorTerms = allOf([shape.nodeAffinity, ...(shape.volumeAffinity ?? [])]);
 
+  const topologyKey = shape.topology?.required;
+  const inOneDomain = topologyKey ? [{ topologyKey, labelSelector: { matchLabels: labels } }] : [];
+
   const container = {
     name: "placeholder",
     image,
@@ -47,7 +50,7 @@ export function standInSpec({ demand, traits }: PodSetRequest, labels: Labels, i
     tolerations: shape.tolerations,
     affinity: {
       nodeAffinity: required(nodeSelectorTerms && { nodeSelectorTerms }),
-      podAffinity: required(restated(shape.podAffinity)),
+      podAffinity: required(ifAny([...(restated(shape.podAffinity) ?? []), ...inOneDomain])),
       podAntiAffinity: required(restated(shape.podAntiAffinity)),
     },
     topologySpreadConstraints: restated(shape.spread),

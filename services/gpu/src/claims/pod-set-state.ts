@@ -9,7 +9,7 @@ import {
 } from "@remuda/core/resources";
 import { grantOf } from "@remuda/core/workload";
 import { membersOf } from "../ledger/claim-status.ts";
-import { digestOf, groupOf, isPlainPod } from "../ledger/pods.ts";
+import { digestOf, groupOf, isPlainPod, rankOf } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
 import type { ObservedPod } from "./as-booked.ts";
 import { hasCardsOf, isAsBooked } from "./as-booked.ts";
@@ -70,16 +70,22 @@ export function assignPods(podSet: PodSetState, members: readonly ClaimMember[])
   const vacant = members
     .filter((member) => !gangPods.occupantOf(member))
     .sort((a, b) => Number(!!a.pod) - Number(!!b.pod));
-  const byDigest = groupBy<ClaimMember, string | undefined>(vacant, ({ shape }) => shape);
+
+  const byRank = membersByRank(podSet, members, new Set(vacant));
 
   const assigned = new Map<ClaimMember, ClaimMember>();
+  const ranked = new Set(byRank.values());
+  const byDigest = groupBy<ClaimMember, string | undefined>(
+    vacant.filter((member) => !ranked.has(member)),
+    ({ shape }) => shape,
+  );
   const left: Pod[] = [];
   let mismatch: Pod | undefined;
   for (const pod of podSet.unassigned) {
     const free = byDigest.get(digestOf(pod)) ?? [];
-    const [member] = free;
+    const member = byRank.get(pod) ?? free[0];
     if (member && suits(podSet, pod, member)) {
-      free.shift();
+      if (!byRank.has(pod)) free.shift();
       assigned.set(member, {
         ...member,
         pod: { name: pod.metadata.name, uid: pod.metadata.uid, since: timestamp(now) },
@@ -90,6 +96,20 @@ export function assignPods(podSet: PodSetState, members: readonly ClaimMember[])
     }
   }
   return { members: members.map((member) => assigned.get(member) ?? member), left, mismatch };
+}
+
+/** Members are stored with neighbours together, so a pod that has a rank takes the member at that place if it can. */
+function membersByRank(
+  { unassigned, group }: PodSetState,
+  members: readonly ClaimMember[],
+  vacant: Set<ClaimMember>,
+): Map<Pod, ClaimMember> {
+  const byRank = new Map<Pod, ClaimMember>();
+  for (const pod of unassigned) {
+    const member = members[rankOf(pod, group.count) ?? -1];
+    if (member && member.shape === digestOf(pod) && vacant.delete(member)) byRank.set(pod, member);
+  }
+  return byRank;
 }
 
 /** A pod of an earlier template cannot be booked again, so only its cards are checked. */

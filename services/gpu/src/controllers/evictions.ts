@@ -1,13 +1,14 @@
 import { Controller } from "@remuda/core/controller";
 import type { Log } from "@remuda/core/kube";
 import { ignore, inParallel, isNotFound, isTransient, Recorder } from "@remuda/core/kube";
-import { controllerOf, isTrue, keyOf, Pod, timestamp } from "@remuda/core/resources";
+import { controllerOf, type GpuClaim, isTrue, keyOf, Pod, timestamp } from "@remuda/core/resources";
 import { injectController, tokens } from "@remuda/core/service";
 import { isPodFinished } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { graceFor, withCappedGrace } from "../ledger/stopping.ts";
 import { causeOf, type Eviction, statusAfterEviction } from "../scheduler/victims/eviction.ts";
+import type { WorkloadInfo } from "../scheduler/workload-info.ts";
 
 import { spareBackoffLimit } from "./pod-deletion.ts";
 
@@ -16,6 +17,8 @@ const WIDTH = 16;
 /** Carries out the scheduler's evictions, and tells the victims. */
 @injectable()
 export class Evictions {
+  /** By `waitId`. */
+  private noticed = new Set<string>();
   constructor(
     @injectController(Pod) private readonly pods: Controller<Pod>,
     @inject(tokens.recorder) private readonly recorder: Recorder,
@@ -25,7 +28,7 @@ export class Evictions {
 
   async evict(eviction: Eviction): Promise<void> {
     const { victim, orphans } = eviction;
-    const { message, graceSeconds } = causeOf(eviction);
+    const { reason, message, graceSeconds } = causeOf(eviction);
     const pods = orphans ?? this.podsOf(eviction);
 
     // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
@@ -40,11 +43,29 @@ export class Evictions {
     const { claim } = victim;
     const status = withCappedGrace(statusAfterEviction(eviction, new Date()), pods, graceSeconds);
     const written = await this.claims.write(claim, status).catch(ignore(isTransient, isNotFound));
-    const owner = controllerOf(claim);
-    if (!written || !owner) return;
-    const workload = { ...owner, metadata: { ...claim.metadata, name: owner.name, uid: owner.uid } };
     const lost = eviction.members ? `${eviction.members.length} of its pods: ` : "";
-    this.recorder.warning(workload, "Preempted", lost + message);
+    if (written) this.warn(claim, reason, lost + message);
+  }
+
+  /** Tells each workload once that its time limit is near. */
+  giveNotice(near: readonly WorkloadInfo[]): void {
+    const before = this.noticed;
+    this.noticed = new Set(near.map(({ waitId }) => waitId));
+    for (const { claim, admittedAt = 0, limitMs } of near.filter(({ waitId }) => !before.has(waitId))) {
+      const at = timestamp(new Date(admittedAt + limitMs));
+      this.warn(
+        claim,
+        "TimeLimitNear",
+        `it reaches its time limit of ${limitMs / 1000} s at ${at}, and is then stopped`,
+      );
+    }
+  }
+
+  /** Records a Warning on a claim's workload, or on the claim if it has no owner. */
+  private warn(claim: GpuClaim, reason: string, message: string): void {
+    const owner = controllerOf(claim);
+    const workload = owner ? { ...owner, metadata: { ...claim.metadata, name: owner.name, uid: owner.uid } } : claim;
+    this.recorder.warning(workload, reason, message);
   }
 
   private podsOf({ victim: { claim }, members }: Eviction): Pod[] {

@@ -12,13 +12,14 @@ import {
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
+import { termsPatch } from "@remuda/core/workload";
 import { z } from "zod";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { gangKey, gangOfPod, isExemptPod, isPlainPod, stagesOf } from "../ledger/pods.ts";
 import { claimSpecOf } from "../plain/claim-spec.ts";
 import { jobOf, podGroupOf, sharedGangOf, statedGroupSize } from "../plain/family.ts";
-import { SUSPENDED_BY_QUEUE, suspensionPatch } from "../plain/job.ts";
+import { failurePatch, SUSPENDED_BY_QUEUE, suspensionPatch } from "../plain/job.ts";
 import {
   type GroupSize,
   jobWorkload,
@@ -71,7 +72,7 @@ export class PlainWorkloads {
     core.pod.cache.addIndexer(BY_PLAIN_GANG, plainGangsOf);
     jobs.cache.addIndexer(BY_UID, ({ metadata }) => [gangKey(metadata.namespace, metadata.uid)]);
 
-    const matters = changed((pod: Pod) => [pod.spec, plainGangsOf(pod), ...stagesOf(pod)]);
+    const matters = changed((pod: Pod) => [pod.spec, pod.metadata.labels, pod.metadata.annotations, ...stagesOf(pod)]);
     core.pod.cache.listen((before, after) => {
       if (before && after && !matters(before, after)) return;
       for (const pod of [before, after]) if (pod) this.podChanged(pod);
@@ -120,7 +121,7 @@ export class PlainWorkloads {
     const claim = this.claimOf(key);
     await this.store(claim, workload, workload && claimSpecOf({ gang, workload, pods, claim }));
 
-    const patch = job && suspensionPatch(job, this.claimOf(key));
+    const patch = job && (failurePatch(job, claim) ?? suspensionPatch(job, this.claimOf(key)));
     if (patch) await this.factory.for(Job).client.patchIfUnchanged(job.metadata, patch).catch(ignore(isNotFound));
   }
 
@@ -141,13 +142,11 @@ export class PlainWorkloads {
     if (!newest) return undefined;
     const { namespace, labels } = newest.metadata;
     const group = isExemptPod(newest) ? undefined : podGroupOf(newest.metadata);
-    if (group) {
-      const ref = { namespace, name: group };
-      return podGroupWorkload(ref, gang, await this.sizeOfGroup(key, ref, newest));
-    }
+    if (group)
+      return podGroupWorkload(group, gang, newest, await this.sizeOfGroup(key, { namespace, name: group }, newest));
     const formerJob = labels?.["batch.kubernetes.io/job-name"];
     if (formerJob && labels["batch.kubernetes.io/controller-uid"] === gang)
-      return podGroupWorkload({ namespace, name: formerJob }, gang, { size: 1 });
+      return podGroupWorkload(formerJob, gang, newest, { size: 1 });
     return singlePodWorkload(newest);
   }
 
@@ -183,7 +182,7 @@ export class PlainWorkloads {
       };
       await client.create({ metadata, spec }).catch(ignore(isAlreadyExists));
     } else if (!sameJson(claim.spec, spec)) {
-      const patch = { spec: { ...spec, incomplete: spec.incomplete ?? null } };
+      const patch = { spec: { ...spec, incomplete: spec.incomplete ?? null, terms: termsPatch(spec.terms) } };
       await client.patchIfUnchanged(claim.metadata, patch).catch(ignore(isNotFound));
     }
   }

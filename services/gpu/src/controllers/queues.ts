@@ -5,6 +5,7 @@ import { GpuQueue, sameJson } from "@remuda/core/resources";
 import { injectController, tokens } from "@remuda/core/service";
 import { inject, injectable } from "tsyringe";
 import type { CycleResult } from "../scheduler/cycle.ts";
+import type { History } from "../scheduler/order/history.ts";
 import { queueStatus } from "../scheduler/queue-status.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
@@ -26,11 +27,14 @@ export class QueueStatuses {
   }
 
   /** Gives how long it is until a status that had to wait may be written, in milliseconds. */
-  async write(outcome: CycleResult, queues: readonly GpuQueue[]): Promise<number> {
+  async write(outcome: CycleResult, queues: readonly GpuQueue[], history: History): Promise<number> {
     const everyMs = 1000 * this.settings.GPU_SETTLE_SECONDS;
     let wait = Infinity;
     await inParallel(queues, 16, async (queue) => {
-      const status = queueStatus(queue, queues, outcome, new Date());
+      const status = {
+        ...queueStatus(queue, queues, outcome, new Date()),
+        history: history.stored(queue.metadata.name),
+      };
       if (sameJson(queue.status, status)) return;
       const left = (this.writtenAt.get(queue.metadata.uid) ?? -Infinity) + everyMs - performance.now();
       if (left > 0) return void (wait = Math.min(wait, left));

@@ -1,11 +1,15 @@
 import type { Factory } from "@remuda/core/controller";
 import { registerGauge } from "@remuda/core/controller";
-import { answer, type Bus, gpuWhy } from "@remuda/core/events";
-import { type GpuQueue, keyOf } from "@remuda/core/resources";
+import { answer, type Bus, gpuEstimates, gpuWhy, type StartEstimate } from "@remuda/core/events";
+import { controllerOf, type GpuQueue, keyOf, timestamp } from "@remuda/core/resources";
 import { inject, injectable, type Registry, tokens } from "@remuda/core/service";
+import { estimateStarts } from "../scheduler/estimates/estimates.ts";
 import { why } from "../scheduler/why.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Snapshots } from "./snapshots.ts";
+
+/** As many as fit in one NATS message. */
+const MOST_ESTIMATES = 2500;
 
 const QUEUE_GAUGES: [name: string, help: string, read: (queue: GpuQueue) => number | undefined][] = [
   ["booked_cards", "Cards held by a queue's workloads.", ({ status }) => status?.used ?? 0],
@@ -32,8 +36,11 @@ export class Reporting {
       answer(this.bus, gpuWhy, signal, (ref) => {
         const claim = factory.gpu.gpuClaim.cache.get(ref);
         if (!claim) throw new Error(`there is no GpuClaim ${keyOf(ref)}`);
-        return why(claim, this.snapshots.take(), scheduler.waitReason(claim));
+        return why(claim, this.snapshots.take(), scheduler.history, scheduler.waitReason(claim));
       }),
+    );
+    factory.whileActive("answering estimates", (signal) =>
+      answer(this.bus, gpuEstimates, signal, ({ namespace }) => ({ estimates: this.estimates(namespace) })),
     );
 
     const queues = (): GpuQueue[] => (factory.active ? factory.gpu.gpuQueue.cache.list() : []);
@@ -42,5 +49,22 @@ export class Reporting {
         queues().map((queue) => [{ queue: queue.metadata.name }, read(queue)]),
       );
     }
+  }
+
+  /** They are worked out on request, since they move with every change and a write for each would never end. */
+  private estimates(namespace: string | undefined): StartEstimate[] {
+    const { scheduler } = this;
+    const all = estimateStarts(this.snapshots.take(), scheduler.history, ({ claim }) => scheduler.waitReason(claim));
+    const asked = [...all].filter(([{ claim }]) => namespace === undefined || claim.metadata.namespace === namespace);
+    return asked.slice(0, MOST_ESTIMATES).map(([{ claim }, { startsAt, unknown }]) => {
+      const { kind, name } = claim.spec.workload ?? controllerOf(claim) ?? { kind: claim.kind, ...claim.metadata };
+      return {
+        namespace: claim.metadata.namespace ?? "",
+        claim: claim.metadata.name,
+        workload: `${kind.toLowerCase()}/${name}`,
+        startsAt: startsAt === undefined ? undefined : timestamp(new Date(startsAt)),
+        unknown: unknown?.slice(0, 160),
+      };
+    });
   }
 }

@@ -16,6 +16,7 @@ import { demandOf } from "../placement/demand.ts";
 import { entryOf } from "../scheduler/commit.ts";
 import type { CycleResult } from "../scheduler/cycle.ts";
 import { schedule } from "../scheduler/cycle.ts";
+import { History } from "../scheduler/order/history.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import { SchedulerState } from "../scheduler/state.ts";
 import { wantsMore } from "../scheduler/workload-info.ts";
@@ -74,12 +75,18 @@ export class Scheduler {
     return this.writing.has(keyOf(claim));
   }
 
+  get history(): History {
+    return this.state.history;
+  }
+
   waitReason({ metadata }: GpuClaim): WaitReason | undefined {
     return this.reasons.get(metadata.uid);
   }
 
   private async run(signal: AbortSignal): Promise<void> {
     this.ledger.release();
+    // Another replica may have led since this one did, and the queues have what it counted.
+    this.state.history = new History(1000 * this.settings.GPU_USAGE_HALF_LIFE_SECONDS);
     try {
       while (!signal.aborted) {
         this.timer.reset();
@@ -120,6 +127,7 @@ export class Scheduler {
   /** Gives how long it may be until the next cycle, in milliseconds. */
   private async carryOut(outcome: CycleResult, snapshot: Snapshot): Promise<number> {
     const { admissions, evictions } = outcome;
+    this.evictions.giveNotice(outcome.nearTimeLimit);
     const claims = [
       ...admissions.map(({ workload }) => workload.claim),
       ...evictions.map(({ victim }) => victim.claim),
@@ -133,7 +141,7 @@ export class Scheduler {
     }
     this.explain(outcome, snapshot.now);
     this.autoscalers.update(outcome.scaleUps);
-    return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues);
+    return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues, this.state.history);
   }
 
   private async admit({ admissions, pending }: CycleResult): Promise<void> {

@@ -2,6 +2,7 @@ import type { Factory } from "@remuda/core/controller";
 import { changed } from "@remuda/core/controller";
 import { controllerOf, GpuClaim, PodDisruptionBudget, sameJson } from "@remuda/core/resources";
 import { tokens } from "@remuda/core/service";
+import { ifAny } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import type { DraObjects } from "../devices/dra/requests.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
@@ -11,6 +12,7 @@ import type { NodeInfo } from "../ledger/node-info.ts";
 import { DeviceCatalog, hasOtherDevices } from "../scheduler/device-needs.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import type { Storage } from "../scheduler/volumes.ts";
+import { type Settings, settingsToken } from "../settings.ts";
 
 /** Makes the scheduler's snapshots from the caches, and tells when the next would differ. */
 @injectable()
@@ -25,6 +27,7 @@ export class Snapshots {
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(ClaimCache) private readonly claims: ClaimCache,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
+    @inject(settingsToken) private readonly settings: Pick<Settings, "GPU_TOPOLOGY_LEVELS">,
   ) {
     const { core, gpu, scheduling, storage } = factory;
     nodeCache.onNodeChanged(this.notify);
@@ -86,6 +89,7 @@ export class Snapshots {
     return {
       nodes,
       devices: this.catalogFor(nodes),
+      levels: ifAny(this.settings.GPU_TOPOLOGY_LEVELS),
       claims: this.claims.cache.list(),
       queues: gpu.gpuQueue.cache.listValid(),
       classes: scheduling.priorityClass.cache.list(),

@@ -100,6 +100,7 @@ export interface EvictionCause {
   message: string;
   for?: string;
   graceSeconds?: number;
+  moved?: boolean | undefined;
   /** Nodes that let its pods down. A claim that names any waits a while before it is tried again. */
   failedNodes?: readonly string[];
 }
@@ -125,6 +126,7 @@ export function evicting(status: ClaimStatus, { failedNodes, ...cause }: Evictio
     avoid: avoiding(status, failedNodes ?? []),
     failedStarts: failedNodes ? (status.failedStarts ?? 0) + 1 : status.failedStarts,
     leftToScheduler: undefined,
+    promisedRunSeconds: undefined,
     granted: undefined,
     started: undefined,
     shortSince: undefined,

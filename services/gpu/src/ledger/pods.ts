@@ -82,3 +82,12 @@ export function isPlainPod(pod: Pod): boolean {
 export function isExemptPod(pod: Pod): boolean {
   return groupOf(pod) === EXEMPT_GROUP;
 }
+
+/** A pod's place among the `count` pods of its pod set, if its Job or StatefulSet numbers them. */
+export function rankOf({ metadata: { labels = {} } }: Pod, count: number): number | undefined {
+  const index = labels["batch.kubernetes.io/job-completion-index"] ?? labels["apps.kubernetes.io/pod-index"];
+  const podsPerJob = count / Number(labels["jobset.sigs.k8s.io/replicatedjob-replicas"] ?? 1);
+  return index === undefined
+    ? undefined
+    : Number(index) + podsPerJob * Number(labels["jobset.sigs.k8s.io/job-index"] ?? 0);
+}

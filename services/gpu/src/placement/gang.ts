@@ -15,6 +15,8 @@ export interface PodSetRequest {
   count: number;
   /** Without them, its pods have no bearing on other pods, nor those on them. */
   traits?: PodTraits | undefined;
+  /** A node whose domain they must join, under a required topology. */
+  beside?: string | undefined;
 }
 
 export interface Placed {
@@ -27,6 +29,10 @@ export interface Room {
   cluster: Cluster;
   /** The nodes that are worth a try. */
   nodesFor(podSet: PodSetRequest): readonly NodeInfo[];
+  /** Whether to keep a gang's pods as close as they can be, where it does not require that. */
+  compact?: boolean;
+  /** Which domain to try first, the lowest. Unless given, the one with the least room to spare. */
+  rankDomain?: (nodes: readonly NodeInfo[]) => number;
 }
 
 export function anyNodeOf(cluster: Cluster): Room {

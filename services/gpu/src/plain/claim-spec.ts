@@ -1,5 +1,5 @@
 import type { ClaimGroup, GpuClaim, Pod } from "@remuda/core/resources";
-import { GANG, isDeleting, MOST_GROUPS, MOST_MEMBERS } from "@remuda/core/resources";
+import { GANG, InvalidSpec, isDeleting, MOST_GROUPS, MOST_MEMBERS } from "@remuda/core/resources";
 import { isPodFinished, minimumOf } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { digestOf, isGated, ownShapeOf } from "../ledger/pods.ts";
@@ -38,11 +38,13 @@ export function claimSpecOf(plain: PlainGang): GpuClaim["spec"] | undefined {
   // 4. An evicted gang rejoins the queue only when this spec no longer counts the pods that were evicted.
   const hasStopped = !active.some(({ metadata }) => groupByPod.has(metadata.uid));
   const lacksPods = (missing > 0 && !workload.isSuspended) || wanted.every(({ count }) => count === 0);
-  const incomplete =
-    workload.problem ?? (lacksPods ? `it waits until all of its ${workload.size} pods exist` : undefined);
+  const { terms, size } = workload;
+  const problem = terms instanceof InvalidSpec ? terms.message : workload.problem;
+  const incomplete = problem ?? (lacksPods ? `it waits until all of its ${size} pods exist` : undefined);
   return {
     gang,
     workload: workload.ref,
+    terms: terms instanceof InvalidSpec ? claim?.spec.terms : terms,
     groups: isAdmitted ? wanted.map((group) => keepingMinimum(group, plain)) : wanted,
     incomplete: isAdmitted ? undefined : incomplete,
     evictionsSeen: hasStopped ? claim?.status?.eviction?.count : claim?.spec.evictionsSeen,

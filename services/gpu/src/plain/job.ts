@@ -1,6 +1,7 @@
 // What the queue needs to know of a plain Job, and the one change that it makes to one.
 
 import { controllerOf, type GpuClaim, isDeleting, isTrue, type Job, sumBy } from "@remuda/core/resources";
+import { TIME_LIMIT_EXCEEDED } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { PODS_MISSING } from "../scheduler/reasons.ts";
 
@@ -28,6 +29,12 @@ export function podsWantedBy(job: Job, succeededPods = 0): number {
   return Math.max(Math.min(parallelism, completions - succeeded - countIndexes(failedIndexes)), 0);
 }
 
+/** The patch that fails a Job, if its queue has stopped it at a time limit. A Job can be failed only through its deadline. */
+export function failurePatch(job: Job, claim: GpuClaim | undefined): object | undefined {
+  const isDue = claim?.status?.eviction?.reason === TIME_LIMIT_EXCEEDED && job.spec.activeDeadlineSeconds !== 1;
+  return isDue ? { spec: { activeDeadlineSeconds: 1 } } : undefined;
+}
+
 /** `1,3-5` is four. */
 function countIndexes(ranges = ""): number {
   return sumBy(ranges.split(",").filter(Boolean), (range) => {
@@ -46,7 +53,8 @@ export function suspensionPatch(job: Job, claim: GpuClaim | undefined): object |
   if (isMarked(job) && (phase === undefined || phase === "Admitted"))
     return { metadata: { annotations: { [SUSPENDED_BY_QUEUE]: null } }, spec: { suspend: false } };
 
-  const mustWait = phase === "Queued" && reason !== undefined && reason !== PODS_MISSING;
+  const mustWait =
+    phase === "Queued" && reason !== undefined && reason !== PODS_MISSING && reason !== TIME_LIMIT_EXCEEDED;
   const isOwnMaster = (controllerOf(job)?.kind ?? "CronJob") === "CronJob";
   if (!mustWait || !isOwnMaster || isMarked(job) || !job.spec.activeDeadlineSeconds || podsWantedBy(job) === 0)
     return undefined;

@@ -1,6 +1,12 @@
 import type { Job, Labels, OwnerReference, PlainWorkloadRef, Pod, Ref } from "@remuda/core/resources";
-import { controllerReference, MOST_MEMBERS } from "@remuda/core/resources";
-import { claimRefOf } from "@remuda/core/workload";
+import {
+  controllerReference,
+  type InvalidSpec,
+  MOST_MEMBERS,
+  orInvalid,
+  type QueueTerms,
+} from "@remuda/core/resources";
+import { claimRefOf, termsOf } from "@remuda/core/workload";
 import { isExemptPod } from "../ledger/pods.ts";
 import { replicatedWorkloadOf } from "./family.ts";
 import { isSuspendedByQueue, podsWantedBy } from "./job.ts";
@@ -13,6 +19,7 @@ export interface PlainWorkload {
   labels?: Labels | undefined;
   /** Undefined for an exempt pod. */
   ref: PlainWorkloadRef | undefined;
+  terms: QueueTerms | InvalidSpec | undefined;
   /** How many pods must exist before any starts. */
   size: number;
   /** Why its size is not known. */
@@ -43,6 +50,7 @@ export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
     claimRef: claimRefOf(job),
     owner: referenceTo(job),
     labels: labelsOf(job),
+    terms: orInvalid(() => termsOf(job)),
     ref: { kind: "Job", name: job.metadata.name },
     size: Math.min(podsWantedBy(job, succeeded), MOST_MEMBERS),
     replacesPods: true,
@@ -51,12 +59,14 @@ export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
 }
 
 /** Its claim has no owner, since any one of its pods may go while the others run. */
-export function podGroupWorkload({ namespace, name }: Ref, gang: string, size: GroupSize): PlainWorkload {
+export function podGroupWorkload(name: string, gang: string, pod: Pod, size: GroupSize): PlainWorkload {
+  const { namespace } = pod.metadata;
   // A label's value may have capitals and underscores, and a name may not.
   const stem = name.toLowerCase().replaceAll(/[^a-z0-9]+/g, "-");
   return {
     claimRef: { namespace, name: `podgroup-${stem}-${gang.slice(-5)}` },
     ref: { kind: "PodGroup", name },
+    terms: orInvalid(() => termsOf(pod)),
     ...size,
     replacesPods: false,
   };
@@ -67,6 +77,7 @@ export function singlePodWorkload(pod: Pod): PlainWorkload {
     claimRef: claimRefOf(pod),
     owner: referenceTo(pod),
     labels: labelsOf(pod),
+    terms: orInvalid(() => termsOf(pod)),
     ref: isExemptPod(pod) ? undefined : replicatedWorkloadOf(pod.metadata),
     size: 1,
     replacesPods: false,

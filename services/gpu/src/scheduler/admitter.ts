@@ -1,18 +1,16 @@
 import type { Problem } from "@remuda/core/controller";
 import { sumBy } from "@remuda/core/resources";
-import type { Assignment, NodeInfo } from "../ledger/node-info.ts";
-import { assume, forget, hasRoom, idleOn } from "../ledger/node-info.ts";
-import type { Score } from "../placement/fit.ts";
-import { anywhere } from "../placement/fit.ts";
-import type { PodSetRequest, Room } from "../placement/gang.ts";
-import { anyNodeOf, giveBack, placeGang } from "../placement/gang.ts";
+import { hasRoom, idleOn, type NodeInfo } from "../ledger/node-info.ts";
+import { anywhere, type Score } from "../placement/fit.ts";
+import { anyNodeOf, giveBack, type PodSetRequest, type Room } from "../placement/gang.ts";
 import type { Cluster } from "../placement/peers/rule.ts";
 import { withPreferences } from "../placement/scores/preferences.ts";
-import type { Grant, NoFit } from "./grant.ts";
-import { revoke, totalOf, tryGrant } from "./grant.ts";
-import type { Quota } from "./quota.ts";
-import { charge, withinGuarantee, withinLimit } from "./quota.ts";
+import { placeInTopology } from "../placement/topology/place.ts";
+import { type Grant, grantOnQuota, grantPlaces, type NoFit, revoke, withModels } from "./grant.ts";
+import { add, entitlementsOf, hasRoomFor, isModel } from "./quota.ts";
 import { HELD, noRoom, quotaInUse } from "./reasons.ts";
+import { type Reservation, Reservations } from "./reservations.ts";
+import { latestEnd } from "./time-limits.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 import { labelsKey, leastGpus } from "./workload-info.ts";
 
@@ -21,18 +19,17 @@ export interface Admission {
   grants: Grant[];
   /** Why kube-scheduler chooses its nodes, although its queue would. */
   leftToScheduler?: string | undefined;
+  /** Whether it was given reserved cards because of its time limit, which can then no longer be raised. */
+  isBackfilled?: boolean;
 }
 
-/** Places that are kept for a workload that waits. */
-interface Reservation {
-  quota: Quota;
-  assignments: readonly Assignment[];
-  gpus: number;
-  yieldsTo: Yielding;
+/** One try at an admission, with some reservations lifted. */
+interface Attempt {
+  lifted: Reservation[];
+  /** The only model that it may take. */
+  model?: string | undefined;
+  isBackfill?: boolean;
 }
-
-/** Whose workloads may take a reservation's places, as long as they stay within their queue's guarantee. */
-type Yielding = "nobody" | "other queues" | "any queue";
 
 const LAST_RESORT = 1e12;
 
@@ -46,7 +43,7 @@ export class Admitter {
   private readonly room: Room;
   private readonly score: Score;
   private readonly largestMiB: number;
-  private readonly reservations: Reservation[] = [];
+  readonly reservations = new Reservations();
   /** Room only shrinks during a cycle, so what did not fit once need not be tried again. */
   private readonly noFits = new Map<string, NoFit & { by: "room" }>();
   private readonly explanations = new Map<NoFit, Problem>();
@@ -55,6 +52,7 @@ export class Admitter {
   constructor(
     readonly cluster: Cluster,
     packing: Score,
+    readonly now: number,
   ) {
     const { nodes } = cluster;
     this.withRoom = nodes.filter(({ cards }) => cards.some((card) => card.usable && hasRoom(card, 0, 0)));
@@ -81,85 +79,95 @@ export class Admitter {
   }
 
   /** Admits all of the pods or none. With `places` false, on quota alone. */
-  admit(workload: WorkloadInfo, podSets: readonly PodSetRequest[], places: boolean): Grant[] | NoFit {
-    const { quota } = workload;
-    const gpus = this.gpusFor(workload, podSets);
-    const attempt = (view: string): Grant[] | NoFit => {
-      if (!withinLimit(quota, gpus)) return { by: "quota" };
-      return places ? this.place(workload, podSets, view) : tryGrant(podSets, quota, undefined, anywhere);
-    };
-    let result = attempt("");
-    if (!Array.isArray(result) && withinGuarantee(quota, gpus) && this.yielding(quota).length > 0)
-      result = this.forGuaranteeOf(quota, () => attempt(` ${quota.name}`));
-    if (!Array.isArray(result)) return result;
-
-    charge(quota, totalOf(result));
-    const admission = this.admissions.get(workload) ?? { workload, grants: [] };
-    this.admissions.set(workload, admission);
-    for (const grant of result) admission.grants.push(grant);
-    return result;
-  }
-
-  /** Runs `work` without the reservations that must not keep a queue below its guarantee. */
-  forGuaranteeOf<T>(quota: Quota, work: () => T): T {
-    const yielding = this.yielding(quota);
-    const assignments = yielding.flatMap((each) => each.assignments);
-    const own = totalOf(yielding.filter((each) => each.quota === quota));
-    assignments.forEach(forget);
-    quota.reserved -= own;
-    const result = work();
-    quota.reserved += own;
-    assignments.forEach(assume);
+  admit(
+    workload: WorkloadInfo,
+    podSets: readonly PodSetRequest[],
+    places: boolean,
+    onlyModel?: string,
+  ): Grant[] | NoFit {
+    const attempt = ({ lifted, model = onlyModel }: Attempt): Grant[] | NoFit =>
+      this.reservations.without(lifted, () => this.grant(workload, podSets, places, { lifted, model }));
+    let result = attempt({ lifted: [] });
+    if (Array.isArray(result)) return this.record(workload, result, false);
+    for (const each of this.furtherAttempts(workload, podSets)) {
+      const retry = attempt(each);
+      if (Array.isArray(retry)) return this.record(workload, retry, each.isBackfill ?? false);
+      if (!each.model && !each.isBackfill) result = retry;
+    }
     return result;
   }
 
   /** Assumes assignments on any node without admitting anyone, for asking what would fit after evictions. */
-  simulate({ quota }: WorkloadInfo, podSets: readonly PodSetRequest[], places: boolean): Grant[] | undefined {
-    const result = tryGrant(podSets, quota, places ? anyNodeOf(this.cluster) : undefined, anywhere);
+  simulate(
+    { quota }: WorkloadInfo,
+    podSets: readonly PodSetRequest[],
+    places: boolean,
+    model?: string,
+  ): Grant[] | undefined {
+    const result = places
+      ? grantPlaces(podSets, quota, keptTo(anyNodeOf(this.cluster), model), anywhere)
+      : grantOnQuota(podSets, quota, this.cluster.nodes);
     return Array.isArray(result) ? result : undefined;
   }
 
-  /** Keeps assignments that the caller has assumed, and their quota, from the claims that come later. */
-  reserve({ quota }: WorkloadInfo, assignments: readonly Assignment[], gpus: number, yieldsTo: Yielding): void {
-    this.reservations.push({ quota, assignments, gpus, yieldsTo });
-    quota.reserved += gpus;
-  }
-
-  explain({ quota }: WorkloadInfo, podSets: readonly PodSetRequest[], noFit: NoFit): Problem {
-    if (noFit.by === "quota") return quotaInUse(quota);
-    let problem = this.explanations.get(noFit);
-    if (problem) return problem;
-
-    const reserved = this.reservations.flatMap(({ assignments }) => assignments);
-    reserved.forEach(forget);
-    const { placed, unplaced } =
-      reserved.length > 0 ? placeGang(this.room, podSets, anywhere) : { ...noFit, placed: [] };
-    giveBack(placed ?? []);
-    problem = unplaced ? noRoom(this.room, unplaced) : HELD;
-    reserved.forEach(assume);
+  explain(podSets: readonly PodSetRequest[], noFit: NoFit): Problem {
+    if (noFit.by === "quota") return quotaInUse(noFit.account);
+    const explain = (): Problem => {
+      if (!this.reservations.holdsPlaces) return noRoom(this.room, noFit.unplaced);
+      const { placed, unplaced } = placeInTopology(this.room, podSets, anywhere);
+      giveBack(placed ?? []);
+      return unplaced ? noRoom(this.room, unplaced) : HELD;
+    };
+    const problem = this.explanations.get(noFit) ?? this.reservations.without(undefined, explain);
     this.explanations.set(noFit, problem);
     return problem;
   }
 
   close(): void {
-    for (const { assignments } of this.reservations) assignments.forEach(forget);
+    this.reservations.close();
     for (const { grants } of this.admissions.values()) revoke(grants);
   }
 
-  /** `view` tells apart the tries that leave out different reservations. */
-  private place(workload: WorkloadInfo, podSets: readonly PodSetRequest[], view: string): Grant[] | NoFit {
-    const signature = this.signatureOf(workload, podSets) + view;
-    const isShared = podSets === workload.needs;
-    const result =
-      (isShared && this.noFits.get(signature)) || tryGrant(podSets, workload.quota, this.room, this.scoreFor(workload));
-    if (isShared && !Array.isArray(result) && result.by === "room") this.noFits.set(signature, result);
+  /** A workload may take reserved cards for a guarantee, or if it must end before they are needed. */
+  private furtherAttempts(workload: WorkloadInfo, podSets: readonly PodSetRequest[]): Attempt[] {
+    const entitlements = entitlementsOf(workload.quota, this.gpusFor(workload, podSets));
+    const attempts: Attempt[] = entitlements.map((each) => ({
+      lifted: this.reservations.yieldingTo(each),
+      model: each.model,
+    }));
+    attempts.push({ lifted: this.reservations.idleUntil(latestEnd(workload, this.now)), isBackfill: true });
+    return attempts.filter(({ lifted }) => lifted.length > 0);
+  }
+
+  private grant(
+    workload: WorkloadInfo,
+    podSets: readonly PodSetRequest[],
+    places: boolean,
+    attempt: Attempt,
+  ): Grant[] | NoFit {
+    const { quota, needs, claim } = workload;
+    const gpus = this.gpusFor(workload, podSets);
+    const account = quota.path.find((each) => !hasRoomFor(each, gpus));
+    if (account) return { by: "quota", account };
+    if (!places) return grantOnQuota(podSets, quota, this.cluster.nodes);
+
+    const key = `${this.signatureOf(workload, podSets)} ${this.reservations.keyOf(attempt.lifted)} ${attempt.model}`;
+    const known = podSets === needs ? this.noFits.get(key) : undefined;
+    if (known) return known;
+    // Keeping a gang's pods close matters less than keeping them off nodes that have failed it.
+    const room = { ...keptTo(this.room, attempt.model), compact: !claim.status?.avoid };
+    const result = grantPlaces(podSets, quota, room, this.scoreFor(workload));
+    if (podSets === needs && !Array.isArray(result) && result.by === "room") this.noFits.set(key, result);
     return result;
   }
 
-  private yielding(quota: Quota): Reservation[] {
-    return this.reservations.filter(
-      (each) => each.yieldsTo === "any queue" || (each.yieldsTo === "other queues" && each.quota !== quota),
-    );
+  private record(workload: WorkloadInfo, grants: Grant[], isBackfilled: boolean): Grant[] {
+    add(workload.quota, "used", grants);
+    const admission = this.admissions.get(workload) ?? { workload, grants: [] };
+    admission.isBackfilled ||= isBackfilled;
+    this.admissions.set(workload, admission);
+    for (const grant of grants) admission.grants.push(grant);
+    return grants;
   }
 
   /** Nodes on which a claim's pods have failed to start come after all others. */
@@ -169,4 +177,8 @@ export class Admitter {
     return (assignment, demand) =>
       this.score(assignment, demand) + LAST_RESORT * (avoid.indexOf(assignment.node.name) + 1);
   }
+}
+
+function keptTo(room: Room, name: string | undefined): Room {
+  return name === undefined ? room : withModels(room, (model) => isModel(model, name));
 }

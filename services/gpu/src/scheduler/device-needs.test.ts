@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { World } from "../world.fixture.ts";
 import { queueUsage } from "./snapshot.ts";
 
-const usedBy = (w: World, queue = "q") => queueUsage(w.snapshot()).quotas.get(queue)?.used;
+const usedBy = (w: World, queue = "q") => queueUsage(w.snapshot()).tree.quotas.get(queue)?.used;
 
 describe("accelerators that are booked by count", () => {
   addAccelerators(["example.com/npu"]);

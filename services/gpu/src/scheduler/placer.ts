@@ -14,8 +14,8 @@ const REMUDA: Placer = { places: true };
 export function placerOf(workload: WorkloadInfo, nodes: readonly NodeInfo[], neverFits: () => boolean): Placer {
   const { quota, claim, podSets, state } = workload;
   if (quota.name !== undefined && !quota.places) return { places: false };
-  // kube-scheduler can give neither a share nor a chosen model or card.
-  if (needsChosenCards(workload)) return REMUDA;
+  // kube-scheduler can give neither a share nor a chosen model or card, and knows nothing of a required topology.
+  if (needsChosenCards(workload) || podSets.some(({ shape }) => shape.topology?.required)) return REMUDA;
 
   const unknown = podSets.find((podSet) => podSet.unknown)?.unknown;
   const why = claim.status?.leftToScheduler ?? (unknown && !needsHami(workload, nodes) ? unknown : undefined);

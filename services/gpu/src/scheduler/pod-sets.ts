@@ -18,6 +18,8 @@ export interface PodSetInfo {
   shape: PodShape;
   demand: Demand;
   traits: PodTraits;
+  /** Under a required topology, a node of the domain that its members are in already. */
+  beside: string | undefined;
   /** Why its pods cannot start anywhere yet. */
   problem: Problem | undefined;
   /** Why only kube-scheduler can tell where they may run. */
@@ -46,6 +48,7 @@ export function podSetInfos(claim: GpuClaim, storage: Storage, devices: DeviceCa
       digest,
       shape,
       traits,
+      beside: anchorOf(claim, group),
       demand: demandOf(volumeAffinity.length > 0 ? { ...needs.shape, volumeAffinity } : needs.shape),
       problem: volumes.find(({ problem }) => problem)?.problem ?? needs.problem,
       unknown: volumes.find(({ unknown }) => unknown)?.unknown ?? needs.unknown ?? unknownIn(shape, traits.labels),
@@ -53,8 +56,16 @@ export function podSetInfos(claim: GpuClaim, storage: Storage, devices: DeviceCa
   });
 }
 
-export function requestFor({ group, demand, traits }: PodSetInfo, count: number): PodSetRequest {
-  return { group: group.name, demand, traits, count };
+function anchorOf({ spec, status }: GpuClaim, { name, shape: { topology } }: ClaimGroup): string | undefined {
+  if (!topology?.required) return undefined;
+  const shares = (other: ClaimGroup): boolean =>
+    other.name === name || (topology.group !== undefined && other.shape.topology?.group === topology.group);
+  const names = new Set(spec.groups.filter(shares).map((each) => each.name));
+  return status?.members?.find(({ group, node, lost, evicted }) => names.has(group) && node && !lost && !evicted)?.node;
+}
+
+export function requestFor({ group, demand, traits, beside }: PodSetInfo, count: number): PodSetRequest {
+  return { group: group.name, demand, traits, count, beside };
 }
 
 function unknownIn({ spread = [], podAffinity = [] }: PodShape, labels: Labels): string | undefined {

@@ -1,16 +1,16 @@
 import { type GpuQueue, type QueueStatus, queueFor, setCondition } from "@remuda/core/resources";
-import { roundGpus } from "@remuda/core/workload";
+import { ifAny, roundGpus } from "@remuda/core/workload";
 import type { CycleResult } from "./cycle.ts";
 
 /** A queue's figures, from a cycle that admitted nothing. */
 export function queueStatus(
   queue: GpuQueue,
   queues: readonly GpuQueue[],
-  { quotas, workloads, explanations }: CycleResult,
+  { tree, workloads, explanations }: CycleResult,
   now: Date,
 ): QueueStatus {
-  const quota = quotas.get(queue.metadata.name);
-  const own = workloads.filter((workload) => workload.quota === quota);
+  const quota = tree.totals.get(queue.metadata.name);
+  const own = workloads.filter((workload) => quota && workload.quota.path.includes(quota));
   const waiting = own.filter(({ state }) => state === "waiting");
   const used = quota?.used ?? 0;
   const wanted = waiting.map(({ uid, claim }) => (explanations.get(uid) ?? claim.status?.lifecycle)?.gpus ?? 0);
@@ -20,15 +20,17 @@ export function queueStatus(
     reason: "NamespaceTaken",
     message: `spec.namespaces: "${lost}" is also named by the older queue ${queueFor(lost, queues)?.metadata.name}, which has it`,
   };
+  const problem = conflict || tree.problems.get(queue.metadata.name);
   return {
     used,
-    borrowed: roundGpus(Math.max(used - (queue.spec.guaranteed ?? 0), 0)),
+    borrowed: roundGpus(Math.max(used - (quota?.guaranteed ?? 0), 0)),
+    models: ifAny(quota?.models.map((account) => ({ model: account.model, used: account.used }))),
     admitted: own.filter(({ state }) => state === "admitted").length,
     waiting: waiting.length,
     waitingGpus: roundGpus(wanted.reduce((sum, gpus) => sum + gpus, 0)),
     conditions: setCondition(
       queue.status?.conditions,
-      { type: "Ready", status: !conflict, reason: "Ready", ...conflict },
+      { type: "Ready", status: !problem, reason: "Ready", ...problem },
       now,
     ),
   };

@@ -6,7 +6,7 @@ import { CORDON } from "../placement/filters/schedulable.ts";
 import { anywhere, bestOn, chooseCards } from "../placement/fit.ts";
 import type { Room } from "../placement/gang.ts";
 import { giveBack, type PodSetRequest, placeSome, rulesFor } from "../placement/gang.ts";
-import type { Quota } from "./quota.ts";
+import type { Account, Quota } from "./quota.ts";
 
 // Why a claim waits. The messages hold no live figure, so they stay the same from one scheduling cycle to the next.
 
@@ -48,15 +48,23 @@ export function duringRollout({ reason, message }: Problem, deployment: string):
   return { reason, message: `${message}; ${cause}: set its maxSurge to 0 and maxUnavailable to 1, or free more GPUs` };
 }
 
-export function aboveLimit({ name, limit }: Quota, gpus: number): Problem {
-  return {
-    reason: "AboveLimit",
-    message: `it needs ${counted(gpus, "GPU")}, and queue ${name} has a limit of ${limit}`,
-  };
+export const MIN_RUN: Problem = {
+  reason: "WaitingForMinRun",
+  message: "its GPUs are held for it until the workloads that use them have had their queue's minRunSeconds",
+};
+
+function cardsIn({ model }: Account, count: number): string {
+  return model ? `${count} ${model}` : counted(count, "GPU");
 }
 
-export function quotaInUse({ name, limit }: Quota): Problem {
-  return { reason: "QuotaInUse", message: `too little is left of queue ${name}'s limit of ${counted(limit, "GPU")}` };
+export function aboveLimit(account: Account, gpus: number): Problem {
+  const message = `it needs ${cardsIn(account, gpus)}, and queue ${account.name} has a limit of ${account.limit}`;
+  return { reason: "AboveLimit", message };
+}
+
+export function quotaInUse(account: Account): Problem {
+  const message = `too little is left of queue ${account.name}'s limit of ${cardsIn(account, account.limit)}`;
+  return { reason: "QuotaInUse", message };
 }
 
 export function needsPlacement({ name }: Quota): Problem {
@@ -109,6 +117,20 @@ function peerObstacle(room: Room, unplaced: PodSetRequest): string | undefined {
   return rule && `${some}${group} cannot use the nodes that have room, because of ${rule.obstacle}`;
 }
 
+/** The level of the network that keeps a group out, if the nodes would otherwise have room for it. */
+function topologyObstacle(room: Room, unplaced: PodSetRequest): string | undefined {
+  const { demand, count, group, beside } = unplaced;
+  const key = demand.shape.topology?.required;
+  if (!key) return undefined;
+  const placed = placeSome(room, unplaced, anywhere);
+  giveBack(placed);
+  if (placed.length < count) return undefined;
+  if (!room.cluster.nodes.some(({ labels }) => labels[key]))
+    return `no node has the label ${key}, which ${group} requires`;
+  const where = beside ? `the ${key} that ${group} is in has no` : `no single ${key} has`;
+  return `${where} room for ${counted(count, "pod")} of ${group}`;
+}
+
 /** The cordoned nodes on which a pod would otherwise fit now. */
 export function cordonedFor(nodes: readonly NodeInfo[], demand: Demand): string[] {
   const wouldFit = (node: NodeInfo): boolean => {
@@ -133,7 +155,11 @@ export function noRoom(room: Room, unplaced: PodSetRequest): Problem {
   const { demand, count, group } = unplaced;
   const each = demand.cardRequests.length > 0 ? `; each pod needs ${cardsOf(demand, true)}` : "";
   const together = `there is no room for the whole gang, with its ${counted(count, "pod")} of ${group}${each}`;
-  const message = lack(room.nodesFor(unplaced), unplaced, true) ?? peerObstacle(room, unplaced) ?? together;
+  const message =
+    lack(room.nodesFor(unplaced), unplaced, true) ??
+    peerObstacle(room, unplaced) ??
+    topologyObstacle(room, unplaced) ??
+    together;
   return { reason: "NoRoom", message: message + cordonNote(room, unplaced) };
 }
 
@@ -159,5 +185,8 @@ function whyNot(room: Room, unplaced: PodSetRequest): string {
   giveBack(placed);
   const short = `the nodes have room for ${placed.length} of the ${count} pods of ${group}`;
   const together = placed.length < count ? short : `${group} does not fit beside the other groups`;
-  return (lack(left, unplaced, false) ?? peerObstacle(room, unplaced) ?? together) + cordonNote(room, unplaced);
+  return (
+    (lack(left, unplaced, false) ?? peerObstacle(room, unplaced) ?? topologyObstacle(room, unplaced) ?? together) +
+    cordonNote(room, unplaced)
+  );
 }

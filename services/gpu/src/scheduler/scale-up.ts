@@ -22,11 +22,11 @@ export class ScaleUps {
   request(workload: WorkloadInfo): boolean {
     const { quota } = workload;
     if (quota.name === undefined || this.workloads.length >= MOST_AT_ONCE) return false;
-    const gpus = roundGpus((this.asked.get(quota) ?? 0) + this.admitter.gpusFor(workload));
+    const gpus = this.admitter.gpusFor(workload);
+    const isTooMuch = (each: Quota): boolean => roundGpus(each.used + (this.asked.get(each) ?? 0) + gpus) > each.limit;
     // An autoscaler knows nothing of shares, or of which card is which.
-    if (roundGpus(quota.used + gpus) > quota.limit || needsChosenCards(workload) || !this.isOffered(workload))
-      return false;
-    this.asked.set(quota, gpus);
+    if (quota.path.some(isTooMuch) || needsChosenCards(workload) || !this.isOffered(workload)) return false;
+    for (const each of quota.path) this.asked.set(each, (this.asked.get(each) ?? 0) + gpus);
     this.workloads.push(workload);
     return true;
   }

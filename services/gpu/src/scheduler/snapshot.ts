@@ -1,14 +1,16 @@
+import type { ClaimMember } from "@remuda/core/resources";
 import { GpuClaim, GpuQueue, oncePerObject, PodDisruptionBudget, queueFor } from "@remuda/core/resources";
-import type { NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
+import type { Assignment, NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
 import type { Cluster } from "../placement/peers/rule.ts";
+import { modelsFor, modelsOn } from "./models.ts";
 import { inQueueOrder } from "./order/index.ts";
-import type { Quota } from "./quota.ts";
-import { charge, quotaOf } from "./quota.ts";
+import { type QueueTree, queueTree } from "./queue-tree.ts";
+import { add, type Cards, type Quota } from "./quota.ts";
 import type { Referents, WorkloadInfo } from "./workload-info.ts";
 import { workloadInfo } from "./workload-info.ts";
 
 /** All that a scheduling cycle decides from. */
-export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels">, Referents {
+export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels" | "levels">, Referents {
   claims: readonly GpuClaim[];
   queues: readonly GpuQueue[];
   budgetsIn: (namespace: string) => readonly PodDisruptionBudget[];
@@ -20,7 +22,9 @@ export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels">, Re
 }
 
 export interface QueueUsage {
-  quotas: Map<string | undefined, Quota>;
+  tree: QueueTree;
+  /** The models that a member is charged for. Undefined in a queue that counts none. */
+  modelsOf: (workload: WorkloadInfo, member: ClaimMember) => string[] | undefined;
   workloads: WorkloadInfo[];
   /** Those that ask for more than they have, in queue order. */
   pending: WorkloadInfo[];
@@ -31,9 +35,9 @@ export interface QueueUsage {
 /** Who holds what, and who is next. An admitted claim stays with the queue that admitted it while that queue exists. */
 export function queueUsage(snapshot: Snapshot): QueueUsage {
   const { nodes, claims, queues } = snapshot;
-  const none = quotaOf(undefined);
-  const quotas = new Map<string | undefined, Quota>([[undefined, none]]);
-  for (const { metadata, spec } of queues) quotas.set(metadata.name, quotaOf(metadata.name, spec));
+  const tree = queueTree(queues);
+  const { quotas, none } = tree;
+  const modelsOf = memberModels(nodes);
   const homes = new Map<string, Quota>();
   const quotaFor = (namespace = "", charged?: string): Quota => {
     if (!homes.has(namespace)) homes.set(namespace, quotas.get(queueFor(namespace, queues)?.metadata.name) ?? none);
@@ -44,17 +48,29 @@ export function queueUsage(snapshot: Snapshot): QueueUsage {
     const { members, lifecycle } = claim.status ?? {};
     const quota = quotaFor(claim.metadata.namespace, members?.length ? lifecycle?.queue : undefined);
     const workload = workloadInfo(claim, quota, snapshot);
-    charge(quota, workload.held);
+    const byMember = (member: ClaimMember): Cards => ({ gpus: member.gpus ?? 0, models: modelsOf(workload, member) });
+    add(quota, "used", quota.countsModels ? (members ?? []).map(byMember) : [{ gpus: workload.held }]);
     return workload;
   });
 
   const unbooked = nodes
     .flatMap((node) => node.unbooked)
     .map((assignment) => ({ quota: quotaFor(assignment.pod.metadata.namespace), assignment }));
-  for (const { quota, assignment } of unbooked) charge(quota, assignment.gpus);
+  for (const { quota, assignment } of unbooked)
+    add(quota, "used", [{ gpus: assignment.gpus, models: modelsOn(assignment) }]);
 
   const pending = workloads.filter(({ wantsMore }) => wantsMore).sort(inQueueOrder);
-  return { quotas, workloads, pending, unbooked };
+  return { tree, modelsOf, workloads, pending, unbooked };
+}
+
+function memberModels(nodes: readonly NodeInfo[]): QueueUsage["modelsOf"] {
+  let booked: Map<string, Assignment> | undefined;
+  return ({ quota, podSets }, { id, group }) => {
+    if (!quota.countsModels) return undefined;
+    booked ??= new Map(nodes.flatMap((node) => node.booked).map((assignment) => [assignment.member, assignment]));
+    const [assignment, podSet] = [booked.get(id), podSets.find((each) => each.group.name === group)];
+    return assignment ? modelsOn(assignment) : podSet && modelsFor(podSet.demand, nodes);
+  };
 }
 
 const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>
@@ -62,9 +78,9 @@ const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>
 );
 
 /** Call it before anything is assumed on the snapshot's nodes. */
-export function clusterOf({ nodes, namespaceLabels }: Snapshot, { pending }: QueueUsage): Cluster {
+export function clusterOf({ nodes, namespaceLabels, levels }: Snapshot, { pending }: QueueUsage): Cluster {
   const hasAntiAffinity =
     nodes.some(hasRepellingPod) ||
     pending.some(({ selectsPods, podSets }) => selectsPods && podSets.some(({ shape }) => shape.podAntiAffinity));
-  return { nodes, namespaceLabels, hasAntiAffinity };
+  return { nodes, namespaceLabels, levels, hasAntiAffinity };
 }

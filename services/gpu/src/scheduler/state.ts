@@ -3,8 +3,10 @@ import type { NodeInfo } from "../ledger/node-info.ts";
 import { emptied } from "../ledger/node-info.ts";
 import { anywhere } from "../placement/fit.ts";
 import type { PodSetRequest } from "../placement/gang.ts";
-import { anyNodeOf, giveBack, placeGang } from "../placement/gang.ts";
+import { anyNodeOf, giveBack } from "../placement/gang.ts";
 import { Packing } from "../placement/scores/packing.ts";
+import { placeInTopology } from "../placement/topology/place.ts";
+import { History } from "./order/history.ts";
 import { neverFits } from "./reasons.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { Simulations } from "./victims/simulations.ts";
@@ -15,6 +17,8 @@ const MOST_KEPT = 20_000;
 
 /** What one scheduling cycle leaves for the next. A new leader starts without it, and nothing unsafe follows. */
 export class SchedulerState {
+  /** Unlike the rest, it is kept in the queues' statuses. */
+  history = new History();
   readonly packing = new Packing();
   readonly simulations = new Simulations();
   /** By waitId, the cards that later claims have been given while that one waited. */
@@ -25,7 +29,7 @@ export class SchedulerState {
   private readonly problems = new Map<string, Problem | undefined>();
 
   /** What would keep a gang out even if nothing else ran. */
-  neverFits(workload: WorkloadInfo, { nodes, namespaceLabels, epoch }: Snapshot): Problem | undefined {
+  neverFits(workload: WorkloadInfo, { nodes, namespaceLabels, levels, epoch }: Snapshot): Problem | undefined {
     if (epoch !== this.epoch || this.problems.size > MOST_KEPT) {
       this.epoch = epoch;
       this.empty = undefined;
@@ -36,9 +40,10 @@ export class SchedulerState {
       const room = anyNodeOf({
         nodes: (this.empty ??= nodes.map(emptied)),
         namespaceLabels,
+        levels,
         hasAntiAffinity: workload.selectsPods,
       });
-      const { placed = [], unplaced } = placeGang(room, workload.needs.map(withoutHelpFromOthers), anywhere);
+      const { placed = [], unplaced } = placeInTopology(room, workload.needs.map(withoutHelpFromOthers), anywhere);
       giveBack(placed);
       this.problems.set(key, unplaced && neverFits(room, unplaced));
     }

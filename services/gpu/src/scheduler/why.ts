@@ -6,15 +6,17 @@ import { gpusOfShape, grantOf, ifAny } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { idleMilli, type NodeInfo } from "../ledger/node-info.ts";
 import { type Demand } from "../placement/demand.ts";
+import { waitingInOrder } from "./order/forecast.ts";
+import type { History } from "./order/history.ts";
 import { cordonedFor, MIB } from "./reasons.ts";
 import { queueUsage, type Snapshot } from "./snapshot.ts";
 
 /** The live figures that a claim's status leaves out so as not to change with every cycle. */
-export function why(claim: GpuClaim, snapshot: Snapshot, problem: Problem | undefined): GpuWhy {
+export function why(claim: GpuClaim, snapshot: Snapshot, history: History, problem: Problem | undefined): GpuWhy {
   const { uid } = claim.metadata;
-  const { workloads, pending } = queueUsage(snapshot);
-  const { quota, podSets = [] } = workloads.find((workload) => workload.uid === uid) ?? {};
-  const waiting = pending.filter((workload) => workload.quota === quota && workload.state === "waiting");
+  const usage = queueUsage(snapshot);
+  const { quota, podSets = [] } = usage.workloads.find((workload) => workload.uid === uid) ?? {};
+  const waiting = waitingInOrder(usage, history, snapshot.now).filter((workload) => workload.quota === quota);
   const { reason, message } = problem ?? claim.status?.lifecycle ?? {};
   const limit = Number.isFinite(quota?.limit) ? quota?.limit : undefined;
   return {

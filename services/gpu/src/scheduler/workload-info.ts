@@ -18,6 +18,12 @@ export interface ClaimInfo {
   waitId: string;
   /** Sorts by age. */
   seniority: string;
+  /** When it joined its queue, in epoch milliseconds. A preempted workload keeps its time. */
+  queuedAt: number;
+  /** Set while it is admitted. */
+  admittedAt: number | undefined;
+  /** Whose turn it uses: its submitter's, or else its namespace's. */
+  user: string;
   state: "waiting" | "admitted" | "leaving";
   held: number;
   podSets: PodSetInfo[];
@@ -40,6 +46,8 @@ export interface WorkloadInfo extends ClaimInfo {
   quota: Quota;
   priority: number;
   preempts: boolean;
+  /** How long it may run from its admission. Infinity if it has no limit. */
+  limitMs: number;
   /** A PriorityClass that it names and that does not exist. */
   missingClass?: string | undefined;
 }
@@ -55,6 +63,7 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
   const { metadata, status } = claim;
   const phase = phaseOf(status);
   const state = phase === "Queued" ? "waiting" : phase === "Admitted" ? "admitted" : "leaving";
+  const queued = status?.requeuedAt ?? metadata.creationTimestamp;
   const podSets = podSetInfos(claim, storage, devices);
   const needs = podSets
     .map((podSet) => requestFor(podSet, lacking(podSet.group, status)))
@@ -63,12 +72,17 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
     claim,
     uid: metadata.uid,
     waitId: `${metadata.uid}/${status?.eviction?.count ?? 0}`,
-    seniority: `${metadata.creationTimestamp} ${metadata.name} ${metadata.namespace}`,
+    seniority: `${queued} ${metadata.name} ${metadata.namespace}`,
+    queuedAt: Date.parse(queued),
+    admittedAt: state === "admitted" ? Date.parse(status?.lifecycle?.since ?? queued) : undefined,
+    user: claim.spec.terms?.user ?? metadata.namespace ?? "",
     state,
     held: heldBy(status?.members),
     podSets,
     needs,
-    signature: needs.map(({ group, demand, count }) => `${count} ${demand.digest} ${group}`).join(),
+    signature: needs
+      .map(({ group, demand, count, beside }) => `${count} ${demand.digest} ${group} ${beside ?? ""}`)
+      .join(),
     nodeClass: needs.map(({ demand }) => (gpusOfDemand(demand) > 0 ? demand.nodeClass : "")).join(""),
     wantsMore: wantsMore(claim),
     isExempt: controllerOf(claim)?.kind === "Pod" && !claim.spec.workload,
@@ -98,13 +112,13 @@ export interface Referents {
   devices: DeviceCatalog;
 }
 
-/** A gang has the highest priority that any of its pods has. */
+/** A gang has the priority that its workload names, or else the highest that any of its pods has. */
 export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, devices }: Referents): WorkloadInfo {
   const info = claimInfos(storage)(devices)(claim);
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
   for (const { shape } of claim.spec.groups) {
-    const name = shape.priorityClassName;
+    const name = claim.spec.terms?.priorityClassName ?? shape.priorityClassName;
     const found = classes.find((each) => (name ? each.metadata.name === name : each.globalDefault));
     if (name && !found) missingClass = name;
     if (!highest || (found?.value ?? 0) > highest.value) highest = found ?? { value: 0 };
@@ -117,6 +131,10 @@ export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, 
     uid: info.uid,
     waitId: info.waitId,
     seniority: info.seniority,
+    queuedAt: info.queuedAt,
+    admittedAt: info.admittedAt,
+    user: info.user,
+    limitMs: info.isExempt || claim.spec.partial ? Infinity : 1000 * limitSeconds(claim, quota),
     state: info.state,
     held: info.held,
     podSets: info.podSets,
@@ -131,6 +149,10 @@ export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, 
     preempts: highest?.preemptionPolicy !== "Never" && !info.isExempt && !keepsFailing,
     missingClass,
   };
+}
+
+function limitSeconds({ spec, status }: GpuClaim, { maxRunSeconds }: Quota): number {
+  return Math.min(maxRunSeconds, spec.terms?.maxRunSeconds ?? Infinity, status?.promisedRunSeconds ?? Infinity);
 }
 
 /** Equal for workloads whose pods have the same namespace and labels. */

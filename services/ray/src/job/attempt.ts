@@ -10,6 +10,7 @@ import {
   timestamp,
 } from "@remuda/core/resources";
 import type { JobResult } from "@remuda/core/workload";
+import { TIME_LIMIT_EXCEEDED } from "@remuda/core/workload";
 import { SUBMISSION_MODE } from "../names.ts";
 import { newClusterName } from "../owned-cluster.ts";
 import type { Report } from "./tracking.ts";
@@ -114,7 +115,7 @@ export interface Failure extends Problem {
   cause?: string;
 }
 
-const NEVER_RETRIED = ["DeadlineExceeded", "JobStatusCheckTimeoutExceeded"];
+const NEVER_RETRIED = ["DeadlineExceeded", "JobStatusCheckTimeoutExceeded", TIME_LIMIT_EXCEEDED];
 
 /** The head or the cluster went away with the job. */
 export function jobLost(message: string): Failure {

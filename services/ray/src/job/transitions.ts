@@ -1,6 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import type { Pod, RayJob, RayJobStatus } from "@remuda/core/resources";
-import { earliest, type StatusUpdate } from "@remuda/core/workload";
+import { earliest, type StatusUpdate, timeLimitFailure } from "@remuda/core/workload";
 import { copyOfStatus } from "../cluster/status.ts";
 import { headline } from "../dashboard/answers.ts";
 import { SUBMITTER } from "../names.ts";
@@ -119,6 +119,8 @@ function deadlineOf({ spec }: RayJob, status: RayJobStatus): (Problem & { at: nu
 function prepare(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   if (wantsSuspension(job)) return suspend(status);
   const deadline = deadlineOf(job, status);
+  const overrun = seen.own && timeLimitFailure(seen.cluster?.status?.lifecycle);
+  if (overrun) return fail(job, status, overrun, now);
   if (deadline && deadline.at <= now.getTime()) {
     const message = [deadline.message, status.message].filter(Boolean).join("; ");
     return fail(job, status, { reason: deadline.reason, message }, now);
@@ -232,6 +234,8 @@ function run(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: Timeout
     return untilDeadline(conclude(job, status, seen, now, graceMs));
   }
   if (wantsSuspension(job)) return suspend(status);
+  const overrun = seen.own && timeLimitFailure(seen.cluster?.status?.lifecycle);
+  if (overrun) return fail(job, status, overrun, now);
   if (isEvicted) {
     if (modeOf(job, seen) !== "InteractiveMode") return evicted(seen, status);
     const message = "its cluster lost its GPUs, and only its user can submit the job again";

@@ -1,4 +1,5 @@
 import { AITJ_ENDINGS, type AITrainingJob, clip } from "@remuda/core/resources";
+import { timeLimitFailure } from "@remuda/core/workload";
 import { type Ending, restartsOf } from "./record.ts";
 import { type Failure, hasFailed, type Replica } from "./replicas.ts";
 import type { Role, Spec } from "./spec.ts";
@@ -83,6 +84,8 @@ export function deadlineOf({ spec, status }: AITrainingJob): number {
 }
 
 export function timeoutOf(job: AITrainingJob, now: Date): Ending | undefined {
+  const overrun = timeLimitFailure(job.status?.lifecycle);
+  if (overrun) return { phase: "Timeout", ...overrun };
   if (!(now.getTime() >= deadlineOf(job))) return undefined;
   return { phase: "Timeout", reason: "DeadlineExceeded", message: `the time limit of ${job.spec.timeLimit} s ran out` };
 }

@@ -1,4 +1,5 @@
 import { findCondition, isTrue, type Job, type LifecycleUpdate, timestamp } from "@remuda/core/resources";
+import { timeLimitFailure } from "@remuda/core/workload";
 import { type Group, isInitializer, type Layout } from "../template/outline.ts";
 import { interruptionsAfterStop, overspent, restartsInPlace } from "./in-place.ts";
 import { applyPolicies, type Restart } from "./policies.ts";
@@ -27,6 +28,8 @@ export function endOrReplace(run: Run, layout: Layout | undefined, progress: Pro
   if (!wasSuspended && (deadlineOf(run) ?? Infinity) <= now.getTime()) {
     return fail("DeadlineExceeded", `it did not finish within activeDeadlineSeconds (${spec.activeDeadlineSeconds})`);
   }
+  const overrun = timeLimitFailure(status?.lifecycle);
+  if (overrun) return fail(overrun.reason, overrun.message);
   if (decision)
     return decision.only ? jobRestarted(run, progress, decision, decision.only) : restarted(run, progress, decision);
 

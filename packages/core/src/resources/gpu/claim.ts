@@ -67,6 +67,10 @@ const status = z.object({
     })
     .optional()
     .describe("The latest preemption that took only pods that the gang can run without."),
+  requeuedAt: dateTime.optional().describe("When it last went to the back of its queue, at a time limit."),
+  promisedRunSeconds: int32
+    .optional()
+    .describe("The time limit by which it was given cards that are held for another."),
   failedStarts: int32.optional().describe("Rollbacks since it last started."),
   shapes: z.record(z.string(), podShape).optional().describe("The shapes that the members were booked for."),
   started: z.array(z.string()).optional().describe("The groups whose pods have all reached their nodes once."),
@@ -80,6 +84,7 @@ const status = z.object({
       for: z.string().optional().describe("The UID of the claim that the cards go to."),
       retryAt: dateTime.optional(),
       graceSeconds: grace,
+      moved: z.boolean().optional().describe("It made way for a larger gang, and there is room for it elsewhere."),
     })
     .optional()
     .describe("The latest preemption or rollback."),
@@ -95,6 +100,15 @@ const plainWorkload = z.object({
 });
 export type PlainWorkloadRef = z.infer<typeof plainWorkload>;
 
+const terms = z.object({
+  user: z.string().optional().describe("Who submitted it. The users of a queue take turns."),
+  priorityClassName: z.string().optional().describe("In place of its pods' own."),
+  maxRunSeconds: int32.min(1).optional().describe("Its own time limit."),
+  requeues: z.boolean().optional().describe("At a time limit it is queued again, and does not fail."),
+  movable: z.boolean().optional().describe("It may be restarted elsewhere, to make room for a larger gang."),
+});
+export type QueueTerms = z.infer<typeof terms>;
+
 const schema = z
   .object({
     ...envelope,
@@ -106,6 +120,7 @@ const schema = z
         .meta(rules({ rule: "self == oldSelf", message: "cannot be changed" })),
       groups: z.array(group).max(MOST_GROUPS).meta(keyedBy("name")),
       partial: z.boolean().optional().describe("The workload also has pods that began without a booking."),
+      terms: terms.optional().describe("What the workload's labels and annotations ask of its queue."),
       workload: plainWorkload.optional().describe("Whose pods these are, if the webhook gated them."),
       incomplete: z
         .string()

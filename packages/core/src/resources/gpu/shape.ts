@@ -60,6 +60,13 @@ export const podShape = z
       .optional()
       .describe("Preferred pod affinity and, with a weight below 0, anti-affinity."),
     spread: z.array(spreadConstraint).optional(),
+    topology: z
+      .object({
+        required: text.describe("A node label whose value its pods must share."),
+        preferred: text,
+        group: text.describe("Pod sets with the same name share the required domain."),
+      })
+      .optional(),
     volumeClaims: names.describe("The PersistentVolumeClaims that it mounts."),
     ephemeralVolumes: z.array(z.object({ storageClassName: text })).optional(),
     resourceClaims: z.array(podResourceClaim).optional().describe("The devices that it asks for through DRA."),

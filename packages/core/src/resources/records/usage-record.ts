@@ -8,6 +8,7 @@ const period = z.object({
   kind: z.string().describe("That of the outermost workload: a RayJob, and not its RayCluster."),
   name: z.string(),
   user: z.string().optional().describe("Who submitted the workload."),
+  submitted: dateTime.optional().describe("When the workload was created."),
   labels: stringMap.optional().describe("The workload's labels, over those of its namespace."),
   queue: z.string().optional(),
   model: z.string().optional(),

@@ -5,6 +5,8 @@ import { Demand } from "../demand.ts";
 
 /** What a pod's place can depend on beyond its own node. */
 export interface Cluster {
+  /** The node labels of the network's levels, widest first, if not the usual ones. */
+  levels?: readonly string[] | undefined;
   nodes: readonly NodeInfo[];
   namespaceLabels(name: string): Labels | undefined;
   /** False if no pod that runs or waits has a required anti-affinity, which spares a look at every pod. */

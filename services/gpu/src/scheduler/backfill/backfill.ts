@@ -1,14 +1,17 @@
 import type { Admitter } from "../admitter.ts";
 import { type Grant, totalOf } from "../grant.ts";
-import { type Quota, withinLimit } from "../quota.ts";
+import { modelsFor } from "../models.ts";
+import { hasRoomFor, type Quota, withinLimit } from "../quota.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
+import { Endings } from "./endings.ts";
 import { BackfillReservations } from "./reservations.ts";
 
 const MOST_PROTECTED = 32;
 
 /**
  * Lets later claims fill the gaps that a blocked one cannot use, until they have been given as many cards as it asks
- * for or it has waited too long. From then on, what comes free for it is held.
+ * for or it has waited too long. From then on, what comes free for it is held, and lent only to claims whose
+ * time limits end before it can start.
  */
 export class Backfill {
   /** The counts to hand to the next cycle. */
@@ -16,9 +19,11 @@ export class Backfill {
   private readonly nodeClasses = new Map<Quota, Set<string>>();
   private readonly overtakable = new Set<WorkloadInfo>();
   private reservations: BackfillReservations | undefined;
+  private endings: Endings | undefined;
 
   constructor(
     private readonly admitter: Admitter,
+    private readonly workloads: readonly WorkloadInfo[],
     private readonly before: ReadonlyMap<string, number>,
     /** Claims that have waited since before this are overtaken no more. */
     private readonly oldestOvertakable: number,
@@ -39,7 +44,9 @@ export class Backfill {
   admitted({ quota }: WorkloadInfo, grants: readonly Grant[]): void {
     for (const waiting of this.overtakable) {
       const competes = ({ assignment }: Grant): boolean =>
-        (quota === waiting.quota && !withinLimit(quota, this.admitter.gpusFor(waiting))) ||
+        quota.path.some(
+          (each) => waiting.quota.path.includes(each) && !hasRoomFor(each, this.admitter.gpusFor(waiting)),
+        ) ||
         waiting.needs.some(
           ({ demand }) =>
             assignment &&
@@ -63,12 +70,25 @@ export class Backfill {
     const gpus = admitter.gpusFor(workload);
     const anyIsFree = admitter.withRoom.length > 0 || needs.some(({ demand }) => demand.countedGpus > 0);
     const waitsForRoom = quota.places && withinLimit(quota, gpus) && anyIsFree;
-    const assignments = waitsForRoom
-      ? (this.reservations ??= new BackfillReservations(admitter.cluster)).take(needs)
-      : [];
+    const endings = (this.endings ??= new Endings(this.workloads, admitter));
+    const hold = waitsForRoom
+      ? (this.reservations ??= new BackfillReservations(admitter.cluster, endings.on)).take(needs)
+      : { assignments: [], freeAt: 0 };
+    if (!hold) return false;
+
+    const neededAt = Math.max(hold.freeAt, ...quota.path.map((each) => endings.roomIn(each, gpus)));
     // It could neither reclaim nor start if all of its own queue's work ended, so keeping that work back gains nothing.
     const waitsForOthers = quota.places && gpus > quota.guaranteed && gpus > admitter.idleGpus + quota.used;
-    if (assignments) admitter.reserve(workload, assignments, gpus, waitsForOthers ? "any queue" : "other queues");
-    return assignments !== undefined;
+    const models = quota.countsModels
+      ? needs.flatMap(({ demand }) => modelsFor(demand, admitter.cluster.nodes))
+      : undefined;
+    admitter.reservations.add({
+      quota,
+      assignments: hold.assignments,
+      cards: [{ gpus, models }],
+      yieldsTo: waitsForOthers ? "any queue" : "other queues",
+      neededAt: Number.isFinite(neededAt) ? neededAt : undefined,
+    });
+    return true;
   }
 }

@@ -1,17 +1,47 @@
-import { isDeleting } from "@remuda/core/resources";
+import { isDeleting, sumBy } from "@remuda/core/resources";
 import { memoryOn } from "@remuda/core/workload";
 import { type Assignment, assume, forget, idleMilli, idleOn, type NodeInfo } from "../../ledger/node-info.ts";
 import { wasBooked } from "../../ledger/pods.ts";
 import type { Score } from "../../placement/fit.ts";
-import { anyNodeOf, type PodSetRequest, placeGang } from "../../placement/gang.ts";
+import { anyNodeOf, type PodSetRequest } from "../../placement/gang.ts";
 import type { Cluster } from "../../placement/peers/rule.ts";
+import { placeInTopology } from "../../placement/topology/place.ts";
 
-/** Holds back, for gangs that wait, the places that are closest to coming free. */
+/** When some cards come free at the latest. */
+export interface Ending {
+  at: number;
+  gpus: number;
+}
+
+/** When this many cards will have come free: 0 if none need, and Infinity if time limits do not tell. */
+export function freedAt(endings: readonly Ending[], gpus: number): number {
+  let left = gpus;
+  let time = 0;
+  for (const ending of endings.toSorted((a, b) => a.at - b.at)) {
+    if (left <= 1e-6) break;
+    [left, time] = [left - ending.gpus, ending.at];
+  }
+  return left <= 1e-6 ? time : Infinity;
+}
+
+/** Later than any time limit ends. */
+const UNKNOWN_TIME = 2 ** 46;
+
+/** Places that are held, and when they will all be free, if time limits tell. */
+export interface Hold {
+  assignments: Assignment[];
+  freeAt: number;
+}
+
+/** Holds back, for gangs that wait, the places that come free first or, where that is not known, are closest to it. */
 export class BackfillReservations {
   /** Each node as it will be once all that Remuda booked there has ended. */
   private readonly drained = new Map<NodeInfo, { node: NodeInfo; idle: number }>();
 
-  constructor(private readonly cluster: Cluster) {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly endingsOn: (node: string) => readonly Ending[],
+  ) {
     for (const node of cluster.nodes) {
       const ending = [...node.booked, ...node.unbooked.filter(({ pod }) => isDeleting(pod) || wasBooked(pod))];
       ending.forEach(forget);
@@ -23,18 +53,34 @@ export class BackfillReservations {
   }
 
   /** Assumes assignments on top of what runs there. Undefined if other people's pods leave no place to wait for. */
-  take(podSets: readonly PodSetRequest[]): Assignment[] | undefined {
-    // The cost of a node is how much must still come free there.
-    const shortfall: Score = ({ node: copy }, demand) => {
-      const { node = copy, idle = 0 } = this.drained.get(copy) ?? {};
-      return Math.max(0, 1000 * demand.cardRequests.length + idle - idleOn(copy) - idleOn(node));
+  take(podSets: readonly PodSetRequest[]): Hold | undefined {
+    const score: Score = ({ node }, demand) => {
+      const shortfall = this.shortfall(node, 1000 * demand.cardRequests.length);
+      return Math.min(freedAt(this.endingsOn(node.name), shortfall / 1000), UNKNOWN_TIME) + shortfall;
     };
-    const room = anyNodeOf({ ...this.cluster, nodes: [...this.drained.keys()] });
-    return placeGang(room, podSets, shortfall).placed?.map(({ podSet, assignment }) => {
-      const held = emptiestOn(this.drained.get(assignment.node)?.node ?? assignment.node, podSet);
+    const rankDomain = (nodes: readonly NodeInfo[]): number => -sumBy(nodes, (copy) => idleOn(this.realOf(copy)));
+    const room = { ...anyNodeOf({ ...this.cluster, nodes: [...this.drained.keys()] }), rankDomain };
+    const { placed } = placeInTopology(room, podSets, score);
+    if (!placed) return undefined;
+
+    const nodes = [...new Set(placed.map(({ assignment }) => assignment.node))];
+    const freeAt = Math.max(...nodes.map((node) => freedAt(this.endingsOn(node.name), this.shortfall(node, 0) / 1000)));
+    const assignments = placed.map(({ podSet, assignment }) => {
+      const held = emptiestOn(this.realOf(assignment.node), podSet);
       assume(held);
       return held;
     });
+    return { assignments, freeAt };
+  }
+
+  private realOf(copy: NodeInfo): NodeInfo {
+    return this.drained.get(copy)?.node ?? copy;
+  }
+
+  /** The thousandths of a card that must still come free on a node, for what is placed on its copy and for `more`. */
+  private shortfall(copy: NodeInfo, more: number): number {
+    const { node = copy, idle = 0 } = this.drained.get(copy) ?? {};
+    return Math.max(0, more + idle - idleOn(copy) - idleOn(node));
   }
 }
 

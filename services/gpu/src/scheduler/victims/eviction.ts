@@ -1,11 +1,15 @@
-import { type ClaimStatus, controllerOf, type Pod } from "@remuda/core/resources";
+import { type ClaimStatus, controllerOf, type Pod, timestamp } from "@remuda/core/resources";
 import { type EvictionCause, evicting, shrinking } from "../../ledger/claim-status.ts";
+import { timeLimitReached } from "../time-limits.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
 
-/** A cycle's decision to take cards from one workload for another. */
+/** A cycle's decision to take cards from a workload. */
 export interface Eviction {
   victim: WorkloadInfo;
-  preemptor: WorkloadInfo;
+  /** Whom they go to. Undefined if the victim has reached its time limit. */
+  preemptor: WorkloadInfo | undefined;
+  /** Whether the victim only makes way, and there is room for it elsewhere. */
+  moved?: boolean | undefined;
   /** If the gang only shrinks, the ids of the members that it loses. */
   members?: string[] | undefined;
   /** If the gang has no claim, its pods. */
@@ -13,21 +17,27 @@ export interface Eviction {
 }
 
 /** What a victim's status and its pods say of an eviction. */
-export function causeOf({ victim, preemptor }: Eviction): EvictionCause & { graceSeconds: number } {
+export function causeOf({ victim, preemptor, moved }: Eviction): EvictionCause & { graceSeconds: number } {
+  if (!preemptor) return { ...timeLimitReached(victim), graceSeconds: victim.quota.maxGraceSeconds };
   const { namespace, name } = preemptor.claim.metadata;
   const owner = preemptor.claim.spec.workload ?? controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
-  const ground =
-    victim.quota === preemptor.quota
-      ? "which has a higher priority"
-      : `as queue ${preemptor.quota.name} takes back GPUs that queue ${victim.quota.name} had borrowed`;
-  const message = `preempted by ${owner.kind} ${namespace}/${owner.name}, ${ground}`;
+  const ground = moved
+    ? "which needs the free GPUs to be together; there is room for it elsewhere"
+    : groundOf(victim, preemptor);
+  const message = `${moved ? "moved for" : "preempted by"} ${owner.kind} ${namespace}/${owner.name}, ${ground}`;
   const graceSeconds = Math.min(victim.quota.maxGraceSeconds, preemptor.quota.maxGraceSeconds);
-  return { reason: "Preempted", message, for: preemptor.waitId, graceSeconds };
+  return { reason: "Preempted", message, for: preemptor.waitId, graceSeconds, moved };
 }
 
-/** The victim's status once the eviction is carried out. */
+function groundOf(victim: WorkloadInfo, preemptor: WorkloadInfo): string {
+  if (victim.quota === preemptor.quota) return "which has a higher priority";
+  return `as queue ${preemptor.quota.name} takes back GPUs that queue ${victim.quota.name} had borrowed`;
+}
+
+/** The victim's status once the eviction is carried out. One that has had its time goes to the back of its queue. */
 export function statusAfterEviction(eviction: Eviction, now: Date): ClaimStatus {
   const { status = {} } = eviction.victim.claim;
   const cause = causeOf(eviction);
-  return eviction.members ? shrinking(status, new Set(eviction.members), cause, now) : evicting(status, cause, now);
+  if (eviction.members) return shrinking(status, new Set(eviction.members), cause, now);
+  return evicting(eviction.preemptor ? status : { ...status, requeuedAt: timestamp(now) }, cause, now);
 }

@@ -7,16 +7,16 @@ import { assume, forget } from "../../ledger/node-info.ts";
 import { gangOfPod, isExemptPod, replicaOf, wasBooked } from "../../ledger/pods.ts";
 import { evictionOf, graceFor, stuckAt } from "../../ledger/stopping.ts";
 import { totalOf } from "../grant.ts";
+import { modelsOn } from "../models.ts";
 import type { Quota } from "../quota.ts";
-import { charge } from "../quota.ts";
+import { add, type Cards } from "../quota.ts";
 import type { QueueUsage, Snapshot } from "../snapshot.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
 import { workloadInfo } from "../workload-info.ts";
 
 /** What one pod holds. It may be part of both a step and its gang, and comes free once either is vacated. */
-export interface Holding {
+export interface Holding extends Cards {
   quota: Quota;
-  gpus: number;
   assignment: (Assignment & { pod: Pod | undefined }) | undefined;
   /** How many times it is vacated now. */
   vacated: number;
@@ -56,7 +56,7 @@ export interface Holders {
   stuckAt: number;
 }
 
-export function findHolders(snapshot: Snapshot, { workloads, unbooked }: QueueUsage): Holders {
+export function findHolders(snapshot: Snapshot, { workloads, unbooked, modelsOf }: QueueUsage): Holders {
   const holders: Holders = { staying: new Set(), leaving: [], stuckAt: Infinity };
   const leave = (holding: Holding, until: number): void => {
     if (until <= snapshot.now) return;
@@ -73,6 +73,7 @@ export function findHolders(snapshot: Snapshot, { workloads, unbooked }: QueueUs
       const holding = {
         quota: workload.quota,
         gpus: member.gpus ?? 0,
+        models: modelsOf(workload, member),
         assignment: assignments.get(member.id),
         vacated: 0,
       };
@@ -87,7 +88,7 @@ export function findHolders(snapshot: Snapshot, { workloads, unbooked }: QueueUs
   const orphans: (Holding & { assignment: UnbookedAssignment })[] = [];
   for (const { quota, assignment } of unbooked) {
     const { pod, gpus } = assignment;
-    const holding = { quota, gpus, assignment, vacated: 0 };
+    const holding = { quota, gpus, models: modelsOn(assignment), assignment, vacated: 0 };
     if (graceFor(pod, quota.maxGraceSeconds) === undefined) leave(holding, stuckAt(pod));
     else if (wasBooked(pod)) orphans.push(holding);
   }
@@ -163,13 +164,13 @@ function orphanedGang(holdings: (Holding & { assignment: UnbookedAssignment })[]
 export function vacateHolding(holding: Holding): void {
   if (holding.vacated++ > 0) return;
   if (holding.assignment) forget(holding.assignment);
-  charge(holding.quota, -holding.gpus);
+  add(holding.quota, "used", [holding], -1);
 }
 
 export function restoreHolding(holding: Holding): void {
   if (--holding.vacated > 0) return;
   if (holding.assignment) assume(holding.assignment);
-  charge(holding.quota, holding.gpus);
+  add(holding.quota, "used", [holding]);
 }
 
 export function vacate({ holdings, step }: Candidate): void {

@@ -309,6 +309,39 @@ describe("over random queues and workloads", () => {
     expect(total).toBeGreaterThan(100);
   });
 
+  test("evictions are finite too in a tree of queues with guarantees by model, weights and gangs that may be moved", {
+    timeout: 600_000,
+  }, () => {
+    const terms = fc.record({
+      parent: fc.constantFrom(undefined, "x", "x", "y"),
+      weight: fc.constantFrom(1, 2),
+      models: fc.option(
+        fc.nat(4).map((guaranteed) => [{ model: "H100", guaranteed }]),
+        { nil: undefined },
+      ),
+    });
+    const tree = fc.record({ terms: fc.array(terms, { minLength: 3, maxLength: 3 }), x: fc.nat(16), y: fc.nat(8) });
+    let total = 0;
+    const property = fc.property(scene, tree, ({ nodes, guarantees, workloads, delays }, { terms, x, y }) => {
+      const w = new World().queue("x", { guaranteed: x, limit: 16 }).queue("y", { guaranteed: y });
+      for (const [i, gpus] of nodes.entries()) w.node(`n${i}`, gpus, { model: i % 2 ? "T4" : "H100" });
+      for (const [i, name] of ["a", "b", "c"].entries()) w.queue(name, { guaranteed: guarantees[i], ...terms[i] });
+      for (const [i, { queue, priority, acts, ...group }] of workloads.entries()) {
+        w.submit(`${queue}/w${i}`, group, priority).terms(`w${i}`, { movable: i % 2 === 0, user: `u${i % 3}` });
+        if (!acts) continue;
+        total += w.cycle().evicted.length;
+        for (const name of w.claims.keys()) if (!delays.next().value) w.settle(name);
+      }
+      total += w.converge();
+    });
+    fc.assert(property, {
+      seed: Number(process.env.PROPERTY_SEED ?? 16),
+      numRuns: Number(process.env.PROPERTY_RUNS ?? 200),
+      endOnFailure: true,
+    });
+    expect(total).toBeGreaterThan(50);
+  });
+
   test("large borrowers of a high priority and small guaranteed gangs do not chase each other", () => {
     const w = twoQueues(2).node("n", 3);
     w.run("a/small", { gpus: 2 }).submit("b/small2", { gpus: 2 });

@@ -1,5 +1,5 @@
-import { groupBy } from "@remuda/core/resources";
-import type { NodeInfo } from "../../ledger/node-info.ts";
+import { groupBy, sumBy } from "@remuda/core/resources";
+import { idleOn, type NodeInfo } from "../../ledger/node-info.ts";
 import { Demand } from "../../placement/demand.ts";
 import { anywhere, bestOn } from "../../placement/fit.ts";
 import type { PodSetRequest } from "../../placement/gang.ts";
@@ -16,6 +16,8 @@ export interface Search {
   /** Whether this one may go too, beside those that are vacated now. */
   allows(candidate: Candidate): boolean;
   harm(victims: readonly Candidate[]): Key;
+  /** Under a required topology, a node's domain. */
+  domainOf?: ((node: NodeInfo) => string | undefined) | undefined;
 }
 
 type Key = readonly number[];
@@ -53,11 +55,26 @@ function chooseAmong(search: Search, candidates: readonly Candidate[]): Candidat
   const byNode = [...new Set([...victimsByNode(search, cheapest).flat(), ...cheapest])];
 
   let best: Candidate[] | undefined;
-  for (const order of [byNode, largest, cheapest, smallest]) {
+  for (const order of [...byDomain(search, byNode), byNode, largest, cheapest, smallest]) {
     const victims = evictInOrder(search, order, best ? 64 + 4 * best.length : order.length);
     if (victims && (!best || compareKeys(search.harm(victims), search.harm(best)) < 0)) best = victims;
   }
   return best;
+}
+
+const MOST_DOMAINS = 16;
+
+/** The candidates of each domain, for those with the most cards idle. */
+function byDomain({ domainOf }: Search, candidates: readonly Candidate[]): Candidate[][] {
+  if (!domainOf) return [];
+  const parts = candidates.flatMap((candidate) =>
+    candidate.holdings.flatMap(({ assignment }) => (assignment ? { candidate, node: assignment.node } : [])),
+  );
+  const domains = [...groupBy(parts, ({ node }) => domainOf(node)).values()];
+  const idleIn = (own: typeof parts): number => sumBy([...new Set(own.map(({ node }) => node))], idleOn);
+  return sortedBy(domains, (own) => [-idleIn(own)])
+    .slice(0, MOST_DOMAINS)
+    .map((own) => [...new Set(own.map(({ candidate }) => candidate))]);
 }
 
 /** Each try to spare a victim places the whole gang again, so of a longer list only the most harmful are tried. */
