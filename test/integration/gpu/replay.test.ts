@@ -17,7 +17,7 @@ function saved(text: string) {
   return file;
 }
 
-test.for([1, 2])("two teams with a backlog of unlike jobs end within 5%% of a ratio of %i", (weight) => {
+test.for([1, 2])("two teams with a backlog of unlike jobs end within a twentieth of a ratio of %i", (weight) => {
   const large = Array.from({ length: 60 }, (_, i) => job("large", 0, 2 + (i % 3), 8));
   const small = Array.from({ length: 220 }, (_, i) => job("small", 0, 2 + (i % 4), 1 + (i % 2)));
   const jobs = replay(

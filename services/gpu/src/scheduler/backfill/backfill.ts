@@ -64,6 +64,25 @@ export class Backfill {
     return (this.overtaken.get(workload.waitId) ?? 0) >= this.admitter.gpusFor(workload);
   }
 
+  /**
+   * A queue that has the first turn, and borrows less for its weight than another that waits, is owed more nodes. Those that
+   * it fills would come to it anyway, so holding them would leave it with as few as it has.
+   */
+  private ownNodesIfOwed(quota: Quota): Set<string | undefined> {
+    const borrowing = ({ used, guaranteed, weight }: Quota): number => Math.max(used - guaranteed, 0) / weight;
+    const borrowsMore = (other: WorkloadInfo): boolean => other.wantsMore && borrowing(other.quota) > borrowing(quota);
+    const [first] = this.nodeClasses.keys();
+    if (first !== quota || !this.workloads.some(borrowsMore)) return new Set();
+
+    const own = new Set(
+      this.workloads
+        .filter((each) => each.quota === quota)
+        .flatMap(({ claim }) => claim.status?.members?.map(({ id }) => id) ?? []),
+    );
+    const filled = this.admitter.cluster.nodes.filter(({ booked }) => booked.every(({ member }) => own.has(member)));
+    return new Set(filled.map(({ name }) => name));
+  }
+
   private reserveFor(workload: WorkloadInfo): boolean {
     const { admitter } = this;
     const { quota, needs } = workload;
@@ -72,7 +91,10 @@ export class Backfill {
     const waitsForRoom = quota.places && withinLimit(quota, gpus) && anyIsFree;
     const endings = (this.endings ??= new Endings(this.workloads, admitter));
     const hold = waitsForRoom
-      ? (this.reservations ??= new BackfillReservations(admitter.cluster, endings.on)).take(needs)
+      ? (this.reservations ??= new BackfillReservations(admitter.cluster, endings.on)).take(
+          needs,
+          this.ownNodesIfOwed(quota),
+        )
       : { assignments: [], freeAt: 0 };
     if (!hold) return false;
 

@@ -52,11 +52,15 @@ export class BackfillReservations {
     }
   }
 
-  /** Assumes assignments on top of what runs there. Undefined if other people's pods leave no place to wait for. */
-  take(podSets: readonly PodSetRequest[]): Hold | undefined {
+  /**
+   * Assumes assignments on top of what runs there, on the `lastResorts` only if no other node will do. Undefined if other
+   * people's pods leave no place to wait for.
+   */
+  take(podSets: readonly PodSetRequest[], lastResorts: ReadonlySet<string | undefined>): Hold | undefined {
     const score: Score = ({ node }, demand) => {
       const shortfall = this.shortfall(node, 1000 * demand.cardRequests.length);
-      return Math.min(freedAt(this.endingsOn(node.name), shortfall / 1000), UNKNOWN_TIME) + shortfall;
+      const time = Math.min(freedAt(this.endingsOn(node.name), shortfall / 1000), UNKNOWN_TIME);
+      return time + shortfall + (shortfall > 0 && lastResorts.has(node.name) ? UNKNOWN_TIME : 0);
     };
     const rankDomain = (nodes: readonly NodeInfo[]): number => -sumBy(nodes, (copy) => idleOn(this.realOf(copy)));
     const room = { ...anyNodeOf({ ...this.cluster, nodes: [...this.drained.keys()] }), rankDomain };

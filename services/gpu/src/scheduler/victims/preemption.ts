@@ -186,7 +186,10 @@ export class Preemption {
     const pays = plan !== undefined && fitElsewhere(victims, this.admitter);
     add(preemptor.quota, "used", plan?.grants ?? [], -1);
     victims.forEach(restore);
-    if (!pays) return void revoke(plan?.grants ?? []);
+    if (!pays) {
+      revoke(plan?.grants ?? []);
+      return undefined;
+    }
     for (const victim of victims) this.evict(victim, preemptor, holders, true);
     return plan;
   }
