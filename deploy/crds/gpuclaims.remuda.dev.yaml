@@ -595,9 +595,17 @@ spec:
                     revision:
                       description: Of a Deployment's pod, the hash of its template.
                       type: string
-                incomplete:
-                  description: "Set while it cannot be admitted, as some pods have yet to be made: why."
-                  type: string
+                problem:
+                  description: Why a plain workload cannot be admitted yet, as when some of its pods have yet to be made.
+                  type: object
+                  required:
+                    - reason
+                    - message
+                  properties:
+                    reason:
+                      type: string
+                    message:
+                      type: string
                 evictionsSeen:
                   description: The last status.eviction.count that the owner has acted on.
                   type: integer

@@ -154,7 +154,6 @@ spec:
                     - HAMi
                     - Volcano
                     - DRA
-                    - Counted
                 used:
                   description: The share of the card that is taken, from 0 to 1.
                   type: number

@@ -268,6 +268,42 @@ describe.concurrent("a pod group", () => {
     },
   );
 
+  test("starts with its minimum if more pods exist, and a second run with its name starts whole again", async ({
+    expect,
+  }) => {
+    const pool = await Pool.open(cluster, { limit: 2 });
+    const labels = {
+      "pod-group.scheduling.sigs.k8s.io/name": "g",
+      "pod-group.scheduling.sigs.k8s.io/min-available": "2",
+    };
+    for (const name of ["g-0", "g-1", "g-2"]) await grouped(pool, name, labels);
+    await waiting(pool, "g", "NeverFits");
+    await pool.addNode(4);
+    for (const count of [2, 1])
+      for (const { metadata } of await running(pool, "g", count)) await cluster.sandbox.simulated.exit(metadata, 0);
+    await expect.poll(() => cluster.list(GpuClaim, pool.namespace)).toEqual([]);
+    await grouped(pool, "again-0", labels);
+    await waiting(pool, "g", "PodsMissing");
+  });
+
+  test("that a Job makes has that Job's terms, and says what is wrong with them", async ({ expect }) => {
+    const pool = await Pool.open(cluster);
+    await pool.addNode(1);
+    const labels = {
+      "pod-group.scheduling.sigs.k8s.io/name": "g",
+      "pod-group.scheduling.sigs.k8s.io/min-available": "1",
+    };
+    const limit = (seconds: string) => ({ annotations: { "remuda.dev/max-run-seconds": seconds } });
+    const jobs = cluster.kube.client(Job);
+    await jobs.create({
+      metadata: { ...pool.ref("j"), ...limit("2h") },
+      spec: { template: { ...pool.template(), metadata: { labels } } },
+    });
+    expect((await waiting(pool, "g", "InvalidSpec")).message).toContain('"2h" must be a whole number of seconds');
+    await jobs.patch(pool.ref("j"), { metadata: limit("1") });
+    await cluster.until(Job, pool.ref("j"), ({ status }) => isTrue(status?.conditions, "Failed"));
+  });
+
   test("named by coscheduling's label has the size of its PodGroup, which it waits for", async ({ expect }) => {
     const pool = await Pool.open(cluster);
     await pool.addNode(2);
@@ -282,9 +318,8 @@ spec:
   versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`);
     await cluster.sandbox.kubectl(["wait", "--for=condition=Established", "crd/podgroups.scheduling.x-k8s.io"]);
     const labels = { "scheduling.x-k8s.io/pod-group": "g" };
-    const message = async () => (await waiting(pool, "g", "PodsMissing")).message;
     await grouped(pool, "g-0", labels);
-    expect(await message()).toBe("PodGroup g does not exist");
+    expect((await waiting(pool, "g", "PodGroupNotFound")).message).toBe("PodGroup g does not exist");
     const podGroup = {
       apiVersion: "scheduling.x-k8s.io/v1alpha1",
       kind: "PodGroup",
@@ -292,7 +327,7 @@ spec:
       spec: { minMember: 2 },
     };
     await cluster.sandbox.apply([podGroup], pool.namespace);
-    await expect.poll(message).toBe("it waits until all of its 2 pods exist");
+    expect((await waiting(pool, "g", "PodsMissing")).message).toBe("it waits until all of its 2 pods exist");
     await grouped(pool, "g-1", labels);
     await running(pool, "g", 2);
   });
@@ -428,7 +463,8 @@ describe("the webhook", () => {
     await pool.addNode(1);
     await pool.bare("runs-pod");
     await running(pool, "runs", 1);
-    await pool.bare("waits");
+    await pool.bare("waits", { spec: { schedulingGates: [{ name: GPU_GATE }] } });
+    await waiting(pool, "waits", "NoRoom");
     const kubectl = (...args: string[]) => cluster.sandbox.kubectl([...args, "-n", pool.namespace]);
     await kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--user=researcher");
     const patch = (pod: string, change: object) =>

@@ -7,6 +7,7 @@ import { z } from "zod";
 import { isPlaceholder, PlaceholderPods } from "../autoscaling/placeholder-pods.ts";
 import { type Asker, askerOf, type Provisioner } from "../autoscaling/provisioner.ts";
 import { PROVISIONING_API, ProvisioningRequests } from "../autoscaling/provisioning-requests.ts";
+import type { CycleResult } from "../scheduler/cycle.ts";
 import type { WorkloadInfo } from "../scheduler/workload-info.ts";
 import { type Settings, settingsToken } from "../settings.ts";
 
@@ -79,8 +80,13 @@ export class Autoscalers {
     this.methodFor(workload) !== undefined && (this.failures.get(workload.uid)?.until ?? 0) <= Date.now();
 
   /** Takes each cycle's gangs that need nodes. */
-  update(workloads: readonly WorkloadInfo[]): void {
+  update({ scaleUps: workloads, explanations }: CycleResult): void {
     const before = this.wanted;
+    // The nodes that came were of a model that the gang may not have. Asking again at once would bring the same.
+    for (const [uid, workload] of before ?? []) {
+      const { reason, message = "" } = explanations.get(uid) ?? {};
+      if (reason === "AboveLimit") this.giveUp(workload, message);
+    }
     this.wanted = new Map(workloads.map((workload) => [workload.uid, workload]));
     for (const uid of new Set([...this.wanted.keys(), ...this.asking.keys()]))
       if (!before || before.get(uid)?.signature !== this.wanted.get(uid)?.signature) this.queue.add(uid);

@@ -7,6 +7,7 @@ import { isPodFinished } from "@remuda/core/workload";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { graceFor, withCappedGrace } from "../ledger/stopping.ts";
+import { noticeFor } from "../scheduler/time-limits.ts";
 import { causeOf, type Eviction, statusAfterEviction } from "../scheduler/victims/eviction.ts";
 import type { WorkloadInfo } from "../scheduler/workload-info.ts";
 
@@ -51,14 +52,12 @@ export class Evictions {
   giveNotice(near: readonly WorkloadInfo[]): void {
     const before = this.noticed;
     this.noticed = new Set(near.map(({ waitId }) => waitId));
-    for (const { claim, admittedAt = 0, limitMs } of near.filter(({ waitId }) => !before.has(waitId))) {
-      const at = timestamp(new Date(admittedAt + limitMs));
+    for (const { claim, limitMs } of near.filter(({ waitId }) => !before.has(waitId)))
       this.warn(
         claim,
         "TimeLimitNear",
-        `it reaches its time limit of ${limitMs / 1000} s at ${at}, and is then stopped`,
+        `it is stopped in about ${noticeFor(limitMs) / 1000} s, for its time limit of ${limitMs / 1000} s`,
       );
-    }
   }
 
   /** Records a Warning on a claim's workload, or on the claim if it has no owner. */

@@ -101,9 +101,12 @@ export class PlainWorkloads {
     for (const key of plainGangsOf(pod)) if (isPlainPod(pod) || this.claimOf(key)) this.add(key);
   }
 
-  private jobChanged({ metadata }: Job): void {
+  private jobChanged(job: Job): void {
+    const { metadata } = job;
     const key = gangKey(metadata.namespace, metadata.uid);
     if (this.claimOf(key) || metadata.annotations?.[SUSPENDED_BY_QUEUE]) this.add(key);
+    const [pod] = this.factory.core.pod.cache.ownedBy(job);
+    if (pod && podGroupOf(pod.metadata)) this.podChanged(pod);
   }
 
   private claimOf(key: string | undefined): GpuClaim | undefined {
@@ -121,8 +124,16 @@ export class PlainWorkloads {
     const claim = this.claimOf(key);
     await this.store(claim, workload, workload && claimSpecOf({ gang, workload, pods, claim }));
 
-    const patch = job && (failurePatch(job, claim) ?? suspensionPatch(job, this.claimOf(key)));
-    if (patch) await this.factory.for(Job).client.patchIfUnchanged(job.metadata, patch).catch(ignore(isNotFound));
+    for (const each of job ? [job] : this.jobsOf(own)) {
+      const patch = failurePatch(each, claim) ?? (job && suspensionPatch(job, this.claimOf(key)));
+      if (patch) await this.factory.for(Job).client.patchIfUnchanged(each.metadata, patch).catch(ignore(isNotFound));
+    }
+  }
+
+  /** The Jobs that make the pods of a pod group. */
+  private jobsOf(pods: readonly Pod[]): Job[] {
+    const keys = new Set(pods.map(({ metadata }) => gangKey(metadata.namespace, jobOf(metadata)?.uid) ?? ""));
+    return [...keys].flatMap((key) => this.factory.for(Job).cache.getByIndex(BY_UID, key));
   }
 
   /** A Job's first pod may reach the cache before the Job does. */
@@ -143,7 +154,12 @@ export class PlainWorkloads {
     const { namespace, labels } = newest.metadata;
     const group = isExemptPod(newest) ? undefined : podGroupOf(newest.metadata);
     if (group)
-      return podGroupWorkload(group, gang, newest, await this.sizeOfGroup(key, { namespace, name: group }, newest));
+      return podGroupWorkload(
+        group,
+        gang,
+        this.jobsOf(pods)[0] ?? newest,
+        await this.sizeOfGroup(key, { namespace, name: group }, newest),
+      );
     const formerJob = labels?.["batch.kubernetes.io/job-name"];
     if (formerJob && labels["batch.kubernetes.io/controller-uid"] === gang)
       return podGroupWorkload(formerJob, gang, newest, { size: 1 });
@@ -153,7 +169,7 @@ export class PlainWorkloads {
   /** A group whose PodGroup does not exist yet waits for it, unless the cluster has no such kind. */
   private async sizeOfGroup(key: string, ref: Ref, { metadata }: Pod): Promise<GroupSize> {
     const stated = orInvalid(() => statedGroupSize(metadata));
-    if (stated instanceof InvalidSpec) return { size: 1, problem: stated.message };
+    if (stated instanceof InvalidSpec) return { size: 1, problem: { reason: "InvalidSpec", message: stated.message } };
     if (stated || phaseOf(this.claimOf(key)?.status) === "Admitted") return { size: stated ?? 1 };
 
     const { kube } = this.factory;
@@ -163,7 +179,7 @@ export class PlainWorkloads {
     if (podGroup) return { size: sizedPodGroup.parse(podGroup).spec.minMember };
     if (!(await read("/apis/scheduling.x-k8s.io"))) return { size: 1 };
     this.queue.addAfter(key, POD_GROUP_POLL_MS);
-    return { size: 1, problem: `PodGroup ${ref.name} does not exist` };
+    return { size: 1, problem: { reason: "PodGroupNotFound", message: `PodGroup ${ref.name} does not exist` } };
   }
 
   private async store(
@@ -182,7 +198,7 @@ export class PlainWorkloads {
       };
       await client.create({ metadata, spec }).catch(ignore(isAlreadyExists));
     } else if (!sameJson(claim.spec, spec)) {
-      const patch = { spec: { ...spec, incomplete: spec.incomplete ?? null, terms: termsPatch(spec.terms) } };
+      const patch = { spec: { ...spec, problem: spec.problem ?? null, terms: termsPatch(spec.terms) } };
       await client.patchIfUnchanged(claim.metadata, patch).catch(ignore(isNotFound));
     }
   }

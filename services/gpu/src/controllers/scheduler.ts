@@ -140,7 +140,7 @@ export class Scheduler {
       for (const { metadata } of claims) this.factory.gpu.gpuClaim.enqueue(metadata);
     }
     this.explain(outcome, snapshot.now);
-    this.autoscalers.update(outcome.scaleUps);
+    this.autoscalers.update(outcome);
     return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues, this.state.history);
   }
 

@@ -1,9 +1,11 @@
+import type { Problem } from "@remuda/core/controller";
 import type { ClaimGroup, GpuClaim, Pod } from "@remuda/core/resources";
-import { GANG, InvalidSpec, isDeleting, MOST_GROUPS, MOST_MEMBERS } from "@remuda/core/resources";
+import { GANG, InvalidSpec, isDeleting, MOST_GROUPS, MOST_MEMBERS, sumBy } from "@remuda/core/resources";
 import { isPodFinished, minimumOf } from "@remuda/core/workload";
 import { phaseOf } from "../ledger/claim-status.ts";
-import { digestOf, isGated, ownShapeOf } from "../ledger/pods.ts";
+import { digestOf, isGated, ownShapeOf, UNGATED_AT } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
+import { PODS_MISSING } from "../scheduler/reasons.ts";
 import type { PlainWorkload } from "./workload.ts";
 
 export interface PlainGang {
@@ -25,7 +27,7 @@ export function claimSpecOf(plain: PlainGang): GpuClaim["spec"] | undefined {
   const { groups, newest } = countByShape(plain, active, groupByPod);
 
   // 2. Pods that a Job has yet to make will be like its newest.
-  const done = workload.replacesPods ? [] : pods.filter(({ status }) => status?.phase === "Succeeded");
+  const done = workload.replacesPods ? [] : pods.filter((pod) => hasDoneItsPart(pod, claim));
   const missing = Math.max(workload.size - active.length - done.length, 0);
   if (newest && workload.replacesPods) newest.count += missing;
 
@@ -39,16 +41,44 @@ export function claimSpecOf(plain: PlainGang): GpuClaim["spec"] | undefined {
   const hasStopped = !active.some(({ metadata }) => groupByPod.has(metadata.uid));
   const lacksPods = (missing > 0 && !workload.isSuspended) || wanted.every(({ count }) => count === 0);
   const { terms, size } = workload;
-  const problem = terms instanceof InvalidSpec ? terms.message : workload.problem;
-  const incomplete = problem ?? (lacksPods ? `it waits until all of its ${size} pods exist` : undefined);
+  const others = active.length + done.length - sumBy(wanted, ({ count }) => count);
   return {
     gang,
     workload: workload.ref,
     terms: terms instanceof InvalidSpec ? claim?.spec.terms : terms,
-    groups: isAdmitted ? wanted.map((group) => keepingMinimum(group, plain)) : wanted,
-    incomplete: isAdmitted ? undefined : incomplete,
+    groups: isAdmitted
+      ? wanted.map((group) => keepingMinimum(group, plain))
+      : workload.replacesPods
+        ? wanted
+        : withMinimum(wanted, size - others),
+    problem: isAdmitted ? undefined : problemOf(workload, lacksPods),
     evictionsSeen: hasStopped ? claim?.status?.eviction?.count : claim?.spec.evictionsSeen,
   };
+}
+
+/** A pod that an earlier claim booked is from an earlier run of a group with the same name. */
+function hasDoneItsPart({ metadata, status }: Pod, claim: GpuClaim | undefined): boolean {
+  const ungatedAt = metadata.annotations?.[UNGATED_AT];
+  const isOfThisRun = ungatedAt === undefined || (claim !== undefined && ungatedAt >= claim.metadata.creationTimestamp);
+  return status?.phase === "Succeeded" && isOfThisRun;
+}
+
+function problemOf({ terms, problem, size }: PlainGang["workload"], lacksPods: boolean): Problem | undefined {
+  if (terms instanceof InvalidSpec) return { reason: "InvalidSpec", message: terms.message };
+  return (
+    problem ??
+    (lacksPods ? { reason: PODS_MISSING, message: `it waits until all of its ${size} pods exist` } : undefined)
+  );
+}
+
+/** A pod group that has more pods than its size starts once that many fit, and at least one. */
+function withMinimum(groups: readonly ClaimGroup[], pods: number): ClaimGroup[] {
+  let left = Math.max(pods, 1);
+  return groups.map((group) => {
+    const minCount = Math.min(group.count, left);
+    left -= minCount;
+    return minCount < group.count ? { ...group, minCount, step: 1 } : group;
+  });
 }
 
 /** A pod with a member stays in that member's group. A gated one joins the group with its shape. */

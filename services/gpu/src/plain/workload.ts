@@ -1,3 +1,4 @@
+import type { Problem } from "@remuda/core/controller";
 import type { Job, Labels, OwnerReference, PlainWorkloadRef, Pod, Ref } from "@remuda/core/resources";
 import {
   controllerReference,
@@ -5,6 +6,7 @@ import {
   MOST_MEMBERS,
   orInvalid,
   type QueueTerms,
+  SUBMITTED_BY,
 } from "@remuda/core/resources";
 import { claimRefOf, termsOf } from "@remuda/core/workload";
 import { isExemptPod } from "../ledger/pods.ts";
@@ -23,7 +25,7 @@ export interface PlainWorkload {
   /** How many pods must exist before any starts. */
   size: number;
   /** Why its size is not known. */
-  problem?: string | undefined;
+  problem?: Problem | undefined;
   /** Whether it makes a new pod for each that is missing, so that the missing ones keep their places. */
   replacesPods: boolean;
   /** Whether it makes its pods only once it is admitted. */
@@ -35,6 +37,12 @@ export type GroupSize = Pick<PlainWorkload, "size" | "problem">;
 /** A claim must not hold up the deletion of its owner. */
 function referenceTo(owner: Job | Pod): OwnerReference {
   return { ...controllerReference(owner), blockOwnerDeletion: undefined };
+}
+
+/** Nothing vouches for the submitter of a kind that we do not own, so it takes its namespace's turn. */
+function plainTermsOf(source: Job | Pod): PlainWorkload["terms"] {
+  const { [SUBMITTED_BY]: _, ...annotations } = source.metadata.annotations ?? {};
+  return orInvalid(() => termsOf({ metadata: { ...source.metadata, annotations } }));
 }
 
 function labelsOf({ metadata }: Job | Pod): Labels {
@@ -50,7 +58,7 @@ export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
     claimRef: claimRefOf(job),
     owner: referenceTo(job),
     labels: labelsOf(job),
-    terms: orInvalid(() => termsOf(job)),
+    terms: plainTermsOf(job),
     ref: { kind: "Job", name: job.metadata.name },
     size: Math.min(podsWantedBy(job, succeeded), MOST_MEMBERS),
     replacesPods: true,
@@ -58,15 +66,15 @@ export function jobWorkload(job: Job, pods: readonly Pod[]): PlainWorkload {
   };
 }
 
-/** Its claim has no owner, since any one of its pods may go while the others run. */
-export function podGroupWorkload(name: string, gang: string, pod: Pod, size: GroupSize): PlainWorkload {
-  const { namespace } = pod.metadata;
+/** Its claim has no owner, since any one of its pods may go while the others run. `source` has its terms: a Job of it, or else a pod. */
+export function podGroupWorkload(name: string, gang: string, source: Job | Pod, size: GroupSize): PlainWorkload {
+  const { namespace } = source.metadata;
   // A label's value may have capitals and underscores, and a name may not.
   const stem = name.toLowerCase().replaceAll(/[^a-z0-9]+/g, "-");
   return {
     claimRef: { namespace, name: `podgroup-${stem}-${gang.slice(-5)}` },
     ref: { kind: "PodGroup", name },
-    terms: orInvalid(() => termsOf(pod)),
+    terms: plainTermsOf(source),
     ...size,
     replacesPods: false,
   };
@@ -77,7 +85,7 @@ export function singlePodWorkload(pod: Pod): PlainWorkload {
     claimRef: claimRefOf(pod),
     owner: referenceTo(pod),
     labels: labelsOf(pod),
-    terms: orInvalid(() => termsOf(pod)),
+    terms: plainTermsOf(pod),
     ref: isExemptPod(pod) ? undefined : replicatedWorkloadOf(pod.metadata),
     size: 1,
     replacesPods: false,

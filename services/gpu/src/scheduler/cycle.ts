@@ -28,7 +28,9 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   servePreemptors(cycle, pending, depth);
   for (const workload of pending) if (workload.claim.status?.eviction?.moved) cycle.consider(workload);
 
-  // 4. Consider the workloads that stay within their queue's guarantee, and then those within a parent's.
+  // 4. Consider the workloads that stay within a model's guarantee, then their queue's, and then a parent's.
+  for (const workload of cycle.inTurn(pending.filter(({ quota }) => quota.countsModels)))
+    cycle.admitOnGuaranteedModel(workload);
   for (let level = 0; level < depth; level++) serveGuarantees(cycle, pending, level);
 
   // 5. Grow the running gangs as far as their guarantees go.

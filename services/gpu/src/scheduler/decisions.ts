@@ -10,7 +10,7 @@ import { totalOf } from "./grant.ts";
 import { lastingProblem } from "./lasting-problem.ts";
 import { inTurn } from "./order/turns.ts";
 import type { Placer } from "./placer.ts";
-import { needsChosenCards, placerOf } from "./placer.ts";
+import { needsPlacing, placerOf } from "./placer.ts";
 import type { PodSetInfo } from "./pod-sets.ts";
 import { requestFor } from "./pod-sets.ts";
 import type { Quota } from "./quota.ts";
@@ -79,7 +79,10 @@ export class Decisions {
   }
 
   enforceTimeLimits(): void {
-    const { over, near, wakeAt } = checkTimeLimits(this.usage.workloads, this.snapshot.now);
+    const { over, near, wakeAt } = checkTimeLimits(this.usage.workloads, this.state.noticed, this.snapshot.now);
+    this.state.noticed = new Map(
+      near.map(({ waitId }) => [waitId, this.state.noticed.get(waitId) ?? this.snapshot.now]),
+    );
     for (const workload of over) this.preemption.expire(workload);
     this.nearTimeLimit = near;
     this.wakeAt = Math.min(this.wakeAt, wakeAt);
@@ -142,6 +145,16 @@ export class Decisions {
     this.backfill.blocked(workload);
   }
 
+  /** Admits a waiting workload on cards of a model that its queue is guaranteed, if enough of those are free. */
+  admitOnGuaranteedModel(workload: WorkloadInfo): void {
+    const { state, quota, needs } = workload;
+    if (!quota.countsModels || state !== "waiting" || !this.placer(workload).places) return;
+    for (const { model } of this.entitlementsFor(workload, needs)) {
+      if (!model || this.considered.has(workload) || this.isFull()) continue;
+      if (!this.admit(workload, needs, model)) this.considered.add(workload);
+    }
+  }
+
   reclaimForUnplaced(): void {
     const { nodes } = this.snapshot;
     for (const unplaced of unplacedAmong(this.usage.workloads, nodes)) reclaimFor(unplaced, this.preemption, nodes);
@@ -189,8 +202,12 @@ export class Decisions {
       if (!borrows && !entitlement) return;
       const noFit = this.admit(workload, request, entitlement?.model);
       if (!noFit) continue;
-      if (borrows || !this.reclaimForGrowth(workload, podSet, lacking))
-        return this.explain(workload, this.admitter.explain(request, noFit));
+      if (borrows || !this.reclaimForGrowth(workload, podSet, lacking)) {
+        const cause = this.admitter.explain(request, noFit);
+        const lacksNodes = borrows && cause.reason === "NoRoom";
+        const asks = lacksNodes && this.scaleUps.requestGrowth(workload, requestFor(podSet, lacking), step);
+        return this.explain(workload, asks ? scalingUp(cause) : cause);
+      }
       this.preempting.add(podSet);
       return this.explain(workload, PREEMPTING);
     }
@@ -239,7 +256,7 @@ export class Decisions {
     const problem = lastingProblem(workload, this.admitter.gpusFor(workload), this.snapshot.nodes);
     if (problem) return problem;
     if (this.placer(workload).places) return this.state.neverFits(workload, this.snapshot);
-    return needsChosenCards(workload) ? needsPlacement(workload.quota) : undefined;
+    return needsPlacing(workload) ? needsPlacement(workload.quota) : undefined;
   }
 
   private placer(workload: WorkloadInfo): Placer {

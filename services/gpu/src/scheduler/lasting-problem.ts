@@ -4,7 +4,7 @@ import { minimumOf, TIME_LIMIT_EXCEEDED } from "@remuda/core/workload";
 import type { NodeInfo } from "../ledger/node-info.ts";
 import { modelsFor } from "./models.ts";
 import { type Account, accountsOf } from "./quota.ts";
-import { aboveLimit, missingClass, PODS_MISSING } from "./reasons.ts";
+import { aboveLimit, missingClass } from "./reasons.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
 /** What keeps a waiting workload out however much comes free, other than the nodes themselves. `gpus` is what it needs. */
@@ -17,7 +17,7 @@ export function lastingProblem(workload: WorkloadInfo, gpus: number, nodes: read
     quota.path.find(({ limit }) => gpus > limit) ??
     (quota.countsModels ? modelTooSmall(workload, gpus, nodes) : undefined);
   if (tooSmall) return aboveLimit(tooSmall, gpus);
-  if (claim.spec.incomplete) return { reason: PODS_MISSING, message: claim.spec.incomplete };
+  if (claim.spec.problem) return claim.spec.problem;
   return podSets.find(({ problem, group }) => problem && minimumOf(group) > 0)?.problem;
 }
 

@@ -10,13 +10,22 @@ export function modelsOn({ node, portions }: Assignment): string[] {
   return [...new Set(cards.map(({ model }) => model))];
 }
 
+/** While its pool has no node, the values that a pod selects by are all that tells its model. */
+function namedBy({ shape: { nodeSelector = {}, nodeAffinity = [] } }: Demand): string[] {
+  const wanted = nodeAffinity.flatMap(({ matchExpressions = [] }) =>
+    matchExpressions.filter(({ operator }) => operator === "In"),
+  );
+  const values = [...Object.values(nodeSelector), ...wanted.flatMap(({ values = [] }) => values)];
+  return values.length > 0 ? [values.join(" ")] : [];
+}
+
 const possibleModels = oncePerObject((nodes: readonly NodeInfo[]) =>
   oncePerObject((demand: Demand) => {
     const offers = (node: NodeInfo): boolean =>
       demand.mayUse(node) && demand.requests.every(([name]) => node.capacity[name]);
     const cards = nodes.filter(offers).flatMap((node) => node.cards);
     const suited = demand.cardRequests.length > 0 ? cards.filter((card) => demand.accepts(card)) : cards;
-    return [...new Set(suited.map(({ model }) => model))];
+    return suited.length > 0 ? [...new Set(suited.map(({ model }) => model))] : namedBy(demand);
   }),
 );
 

@@ -14,8 +14,7 @@ const REMUDA: Placer = { places: true };
 export function placerOf(workload: WorkloadInfo, nodes: readonly NodeInfo[], neverFits: () => boolean): Placer {
   const { quota, claim, podSets, state } = workload;
   if (quota.name !== undefined && !quota.places) return { places: false };
-  // kube-scheduler can give neither a share nor a chosen model or card, and knows nothing of a required topology.
-  if (needsChosenCards(workload) || podSets.some(({ shape }) => shape.topology?.required)) return REMUDA;
+  if (needsPlacing(workload)) return REMUDA;
 
   const unknown = podSets.find((podSet) => podSet.unknown)?.unknown;
   const why = claim.status?.leftToScheduler ?? (unknown && !needsHami(workload, nodes) ? unknown : undefined);
@@ -33,6 +32,11 @@ function needsHami({ podSets }: WorkloadInfo, nodes: readonly NodeInfo[]): boole
     const suits = (node: NodeInfo): boolean => (node.timeSliced || node.cards.length >= cards) && demand.mayUse(node);
     return cards > 0 && !nodes.some((node) => !node.shares && suits(node)) && nodes.some(suits);
   });
+}
+
+/** kube-scheduler can give neither a share nor a chosen model or card, and knows nothing of a required topology. */
+export function needsPlacing(workload: WorkloadInfo): boolean {
+  return needsChosenCards(workload) || workload.podSets.some(({ shape }) => shape.topology?.required);
 }
 
 export function needsChosenCards({ podSets }: WorkloadInfo): boolean {

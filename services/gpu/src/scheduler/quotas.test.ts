@@ -57,6 +57,37 @@ describe("a quota by model", () => {
     expect([w.converge(), w.phase("rightful"), w.phase("new")]).toEqual([0, "Admitted", "Queued"]);
   });
 
+  test("that is guaranteed is taken back from a queue that has no models and borrows, and is given out first", () => {
+    const queues = () =>
+      mixed()
+        .queue("a", { models: [{ model: "H100", guaranteed: 8 }] })
+        .queue("b");
+    expect(
+      queues()
+        .run("b/all", { gpus: 8, ...h100 })
+        .submit("a/wants", h100)
+        .cycle().evicted,
+    ).toEqual(["all"]);
+    expect(
+      queues()
+        .submit("b/all", { gpus: 8, ...h100 })
+        .submit("a/wants", h100)
+        .cycle().admitted,
+    ).toEqual(["wants"]);
+  });
+
+  test.for(["Scheduler", "Remuda"] as const)("binds a pool that has no node yet, under placement: %s", (placement) => {
+    const w = new World().queue("q", { placement, models: [{ model: "H100", limit: 4 }] });
+    w.hasAutoscaler = true;
+    const spec = { nodeSelector: { "cloud.google.com/gke-accelerator": "nvidia-h100-80gb" } };
+    const cycle = w
+      .submit("large", { gpus: 8, spec })
+      .submit("first", { gpus: 4, spec })
+      .submit("second", { gpus: 4, spec })
+      .cycle();
+    expect([cycle.reason("large"), [...cycle.admitted, ...cycle.scaleUps]]).toEqual(["AboveLimit", ["first"]]);
+  });
+
   test("takes nothing from a queue that has no models and is within its guarantee", () => {
     const w = mixed()
       .queue("a", { models: [{ model: "H100", guaranteed: 4 }] })

@@ -68,7 +68,7 @@ export function quotaInUse(account: Account): Problem {
 }
 
 export function needsPlacement({ name }: Quota): Problem {
-  const message = `queue ${name} leaves placement to kube-scheduler, which cannot give a share or a chosen model or card`;
+  const message = `queue ${name} leaves placement to kube-scheduler, which cannot give a share or a chosen model or card, nor keep a required topology`;
   return { reason: "NeverFits", message };
 }
 

@@ -23,6 +23,12 @@ describe("a waiting gang", () => {
     expect(w.cycle().scaleUps).toEqual(["a", "c"]);
   });
 
+  test("that runs already asks for the nodes to grow on", () => {
+    const w = growing(12).node("n", 4).run("g", { count: 8, minCount: 1, step: 1, gpus: 4 }).settle("g");
+    const cycle = w.cycle();
+    expect([cycle.scaleUps, cycle.reason("g")]).toEqual([["g"], "ScalingUp"]);
+  });
+
   test("asks for none for a share of a card", () => {
     expect(
       growing()

@@ -23,7 +23,7 @@ export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels" | "l
 
 export interface QueueUsage {
   tree: QueueTree;
-  /** The models that a member is charged for. Undefined in a queue that counts none. */
+  /** The models that a member is charged for. Undefined if no queue counts any. */
   modelsOf: (workload: WorkloadInfo, member: ClaimMember) => string[] | undefined;
   workloads: WorkloadInfo[];
   /** Those that ask for more than they have, in queue order. */
@@ -37,7 +37,7 @@ export function queueUsage(snapshot: Snapshot): QueueUsage {
   const { nodes, claims, queues } = snapshot;
   const tree = queueTree(queues);
   const { quotas, none } = tree;
-  const modelsOf = memberModels(nodes);
+  const modelsOf = queues.some(({ spec }) => spec.models?.length) ? memberModels(nodes) : () => undefined;
   const homes = new Map<string, Quota>();
   const quotaFor = (namespace = "", charged?: string): Quota => {
     if (!homes.has(namespace)) homes.set(namespace, quotas.get(queueFor(namespace, queues)?.metadata.name) ?? none);
@@ -65,8 +65,7 @@ export function queueUsage(snapshot: Snapshot): QueueUsage {
 
 function memberModels(nodes: readonly NodeInfo[]): QueueUsage["modelsOf"] {
   let booked: Map<string, Assignment> | undefined;
-  return ({ quota, podSets }, { id, group }) => {
-    if (!quota.countsModels) return undefined;
+  return ({ podSets }, { id, group }) => {
     booked ??= new Map(nodes.flatMap((node) => node.booked).map((assignment) => [assignment.member, assignment]));
     const [assignment, podSet] = [booked.get(id), podSets.find((each) => each.group.name === group)];
     return assignment ? modelsOn(assignment) : podSet && modelsFor(podSet.demand, nodes);

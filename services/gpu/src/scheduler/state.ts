@@ -23,6 +23,8 @@ export class SchedulerState {
   readonly simulations = new Simulations();
   /** By waitId, the cards that later claims have been given while that one waited. */
   overtaken = new Map<string, number>();
+  /** By waitId, when each gang that is near its time limit was told so. */
+  noticed = new Map<string, number>();
 
   private epoch = Number.NaN;
   private empty: NodeInfo[] | undefined;

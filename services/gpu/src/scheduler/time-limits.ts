@@ -9,6 +9,10 @@ export function latestEnd({ admittedAt, limitMs, quota }: WorkloadInfo, now: num
   return (admittedAt ?? now) + limitMs + 1000 * quota.maxGraceSeconds;
 }
 
+export function noticeFor(limitMs: number): number {
+  return Math.min(limitMs / 10, LONGEST_NOTICE_MS);
+}
+
 export interface TimeLimits {
   /** Those that have reached their limit. */
   over: WorkloadInfo[];
@@ -18,14 +22,22 @@ export interface TimeLimits {
   wakeAt: number;
 }
 
-export function checkTimeLimits(workloads: readonly WorkloadInfo[], now: number): TimeLimits {
+/** A gang has its whole notice also when its limit is set or lowered late, unless another gang counts on its end. */
+export function checkTimeLimits(
+  workloads: readonly WorkloadInfo[],
+  noticed: ReadonlyMap<string, number>,
+  now: number,
+): TimeLimits {
   const limits: TimeLimits = { over: [], near: [], wakeAt: Infinity };
   for (const workload of workloads) {
     const { admittedAt, limitMs } = workload;
     if (admittedAt === undefined || limitMs === Infinity) continue;
+    const noticeMs = noticeFor(limitMs);
+    const warnAt = admittedAt + limitMs - noticeMs;
+    const isPromised = workload.claim.status?.promisedRunSeconds !== undefined;
+    const warnedAt = isPromised ? warnAt : Math.min(noticed.get(workload.waitId) ?? now, now);
     // The time of an admission is stored without its milliseconds.
-    const endsAt = admittedAt + limitMs + 1000;
-    const warnAt = endsAt - 1000 - Math.min(limitMs / 10, LONGEST_NOTICE_MS);
+    const endsAt = Math.max(admittedAt + limitMs + 1000, warnedAt + noticeMs);
     if (warnAt <= now) limits.near.push(workload);
     if (endsAt <= now) limits.over.push(workload);
     else limits.wakeAt = Math.min(limits.wakeAt, warnAt > now ? warnAt : endsAt);

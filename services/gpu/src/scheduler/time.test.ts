@@ -22,7 +22,14 @@ describe("a time limit", () => {
       .cycle();
     expect(after(w, 9).cycle().evicted).toEqual([]);
     expect([w.wakeAt - w.now, after(w, 2).cycle().evicted]).toEqual([2000, ["short"]]);
-    expect(after(w, 90).cycle().evicted).toEqual(["long"]);
+    after(w, 79).cycle();
+    expect(after(w, 11).cycle().evicted).toEqual(["long"]);
+  });
+
+  test("that is set after it has passed still gives the whole notice", () => {
+    const w = after(new World().node("n", 1).queue("q").run("old"), 10 * HOUR).queue("q", { maxRunSeconds: HOUR });
+    expect([w.cycle().evicted, w.wakeAt - w.now]).toEqual([[], 300_000]);
+    expect(after(w, 300).cycle().evicted).toEqual(["old"]);
   });
 
   test("ends a workload for good, unless it asks to be queued again, behind the others", () => {
@@ -33,7 +40,8 @@ describe("a time limit", () => {
       .run("again")
       .terms("again", { requeues: true });
     w.submit("waits", { gpus: 2 });
-    after(w, 200).converge();
+    after(w, 90).cycle();
+    after(w, 20).converge();
     expect(["fails", "again", "waits"].map((name) => w.phase(name))).toEqual(["Queued", "Queued", "Admitted"]);
     const cycle = w.finish("waits").cycle();
     expect([cycle.admitted, cycle.reason("fails")]).toEqual([["again"], "TimeLimitExceeded"]);

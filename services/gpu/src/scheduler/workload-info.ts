@@ -80,9 +80,7 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
     held: heldBy(status?.members),
     podSets,
     needs,
-    signature: needs
-      .map(({ group, demand, count, beside }) => `${count} ${demand.digest} ${group} ${beside ?? ""}`)
-      .join(),
+    signature: signatureOf(needs),
     nodeClass: needs.map(({ demand }) => (gpusOfDemand(demand) > 0 ? demand.nodeClass : "")).join(""),
     wantsMore: wantsMore(claim),
     isExempt: controllerOf(claim)?.kind === "Pod" && !claim.spec.workload,
@@ -90,6 +88,10 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
       ({ shape, traits }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread ?? traits.exclusiveVolumes,
     ),
   };
+}
+
+export function signatureOf(podSets: readonly PodSetRequest[]): string {
+  return podSets.map(({ group, demand, count, beside }) => `${count} ${demand.digest} ${group} ${beside ?? ""}`).join();
 }
 
 export function wantsMore({ spec, status }: GpuClaim): boolean {

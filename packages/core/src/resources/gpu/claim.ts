@@ -122,10 +122,10 @@ const schema = z
       partial: z.boolean().optional().describe("The workload also has pods that began without a booking."),
       terms: terms.optional().describe("What the workload's labels and annotations ask of its queue."),
       workload: plainWorkload.optional().describe("Whose pods these are, if the webhook gated them."),
-      incomplete: z
-        .string()
+      problem: z
+        .object({ reason: z.string(), message: z.string() })
         .optional()
-        .describe("Set while it cannot be admitted, as some pods have yet to be made: why."),
+        .describe("Why a plain workload cannot be admitted yet, as when some of its pods have yet to be made."),
       evictionsSeen: int32.optional().describe("The last status.eviction.count that the owner has acted on."),
     }),
     status: status.optional(),

@@ -58,7 +58,7 @@ const status = z.object({
   ),
   pods: z.array(user).optional(),
   conditions: z.array(condition).optional(),
-  source: z.enum(["Stock", "HAMi", "Volcano", "DRA", "Counted"]).optional().describe("What reported the card."),
+  source: z.enum(["Stock", "HAMi", "Volcano", "DRA"]).optional().describe("What reported the card."),
   used: z.number().optional().describe("The share of the card that is taken, from 0 to 1."),
   usedBy: text.describe("The workloads that hold it and the unbooked pods on it, comma-separated."),
   holds: z.array(hold).optional().describe("What is booked on this card. It trails the GpuClaims by a few seconds."),

@@ -30,7 +30,10 @@ const WRITES_LEDGER =
 const PATCHES_NODES = "authorizer.group('').resource('nodes').check('patch').allowed()";
 
 const NEW_POD = [
-  { name: "not-booked-by-its-workload", expression: `!(${hasGate("object")})` },
+  {
+    name: "not-booked-by-its-workload",
+    expression: `!(${hasGate("object")} && ${entryOf("object", "labels", `'${GANG}'`)} != '')`,
+  },
   {
     name: "not-a-mirror-pod",
     expression: `${entryOf("object", "annotations", "'kubernetes.io/config.mirror'")} == ''`,
@@ -44,13 +47,13 @@ const NEW_POD = [
 function editsBooking(): string {
   const differs = (map: "labels" | "annotations", key: string): string =>
     `${entryOf("object", map, key)} != ${entryOf("oldObject", map, key)}`;
+  const liftsGate = `${hasGate("oldObject")} && !(${hasGate("object")})`;
   const edits = [
-    `(${hasGate("oldObject")}) && !(${hasGate("object")})`,
     differs("labels", `'${GANG}'`),
     `${JSON.stringify(GUARDED_ANNOTATIONS)}.exists(k, ${differs("annotations", "k")})`,
   ];
   const isBooked = `${entryOf("oldObject", "labels", `'${GANG}'`)} != ''`;
-  return `${isBooked} && (${edits.join(" || ")}) && !${WRITES_LEDGER} && !${PATCHES_NODES}`;
+  return `(${liftsGate} || ${isBooked} && (${edits.join(" || ")})) && !${WRITES_LEDGER} && !${PATCHES_NODES}`;
 }
 
 export type Address = { url: string } | { service: { namespace: string; name: string } };

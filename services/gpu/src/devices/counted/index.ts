@@ -15,7 +15,7 @@ const MODEL_LABELS = ["amd.com/gpu.product-name", "cloud.google.com/gke-tpu-acce
 
 /** Other vendors' device plugins, which give a count and nothing else. */
 export const counted: DeviceBackend = {
-  source: "Counted",
+  source: "Stock",
   manages: ({ node }) => acceleratorsOf(node).length > 0,
   readCards: countedReport,
   // Their cards have `countedAs`, and show their users as all such cards do.

@@ -86,6 +86,11 @@ describe("a required topology", () => {
     expect(w.node("bz1", 4, { labels: { [BLOCK]: "b" } }).cycle().admitted).toEqual(["g"]);
   });
 
+  test("is not dropped where kube-scheduler chooses the nodes", () => {
+    const w = cluster("ax1", "ax2").queue("q", { placement: "Scheduler" });
+    expect(w.submit("g", pair).cycle().message("g")).toContain("nor keep a required topology");
+  });
+
   test("is what preemption empties", () => {
     const w = cluster("ax1", "ax2", "bx1", "bx2", "cx1").queue("owner", { guaranteed: 8 });
     w.run("a1", on("ax1")).run("a2", on("ax2")).run("b1", on("bx1", 1));

@@ -15,6 +15,8 @@ const SOON_MS = 15 * 60_000;
 export function isMovableFor(candidate: Candidate, gpus: number, now: number): boolean {
   const { workload, step, orphans } = candidate;
   if (!workload.claim.spec.terms?.movable || step || orphans || !workload.quota.places) return false;
+  // Nothing is known to make such pods again.
+  if (["Pod", "PodGroup"].includes(workload.claim.spec.workload?.kind ?? "")) return false;
   return candidate.gpus < gpus && protectedUntil(candidate) <= now && latestEnd(workload, now) > now + SOON_MS;
 }
 
