@@ -28,7 +28,7 @@ export const chartValues = z.strictObject({
   namespaces: z.array(text.regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)).meta({ uniqueItems: true }),
   defaults: service,
   services: z.strictObject(Object.fromEntries(SERVICES.map((name) => [name, service.optional()]))),
-  gpuWebhook: z.boolean().nullish(),
+  gpuWebhook: z.boolean().optional(),
   accelerators: z.array(z.string()).optional(),
   users: z
     .strictObject({ aggregateRoles: z.boolean(), runtimeReaders: z.array(text) })

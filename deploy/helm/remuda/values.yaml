@@ -33,7 +33,7 @@ services:
 
 # Whether plain Jobs, Deployments and pods wait in their namespace's GpuQueue; see docs/plain-workloads.md.
 # Unless given, it is on for a new install, and an upgrade leaves it as it was.
-gpuWebhook: null
+# gpuWebhook: true
 
 # More resources to queue and charge as one card each, such as example.com/npu.
 accelerators: []
