@@ -99,3 +99,15 @@ test("view and edit gain every kind of workload, and no right to write a status,
     /aggregate-to|system:authenticated/,
   );
 });
+
+test("the webhook is on for a new install, and an upgrade does not switch it on unasked", async () => {
+  const isOn = async (values: object, ...flags: string[]) =>
+    (await helm(["template", "remuda", CHART, "--kube-version=1.30.0", ...flags], values)).includes("GPU_WEBHOOK");
+  const cases = [
+    isOn({}),
+    isOn({ gpuWebhook: false }),
+    isOn({}, "--is-upgrade"),
+    isOn({ gpuWebhook: true }, "--is-upgrade"),
+  ];
+  expect(await Promise.all(cases)).toEqual([true, false, false, true]);
+});

@@ -3,7 +3,7 @@ import { projectFile, run } from "@remuda/sandbox";
 import { beforeAll, expect, test } from "vitest";
 import { compareExports } from "./exports.ts";
 import { checkOut, describeEachRelease } from "./releases.ts";
-import { addedConstraints, leaves, SURFACES } from "./surface.ts";
+import { addedConstraints, leaves, SURFACES, WITHDRAWN } from "./surface.ts";
 
 /** What a program finds at run time when it imports each entry point by name. */
 async function runtimeExports(root: string) {
@@ -25,7 +25,7 @@ describeEachRelease("a program written against release", (commit) => {
     const [before, after] = [await factsOf(release), await factsOf(projectFile())];
     const kept = new Set(after);
     expect(before.length).toBeGreaterThan(40);
-    expect(before.filter((fact) => !kept.has(fact))).toEqual([]);
+    expect(before.filter((fact) => !kept.has(fact) && !WITHDRAWN.has(fact))).toEqual([]);
     expect(addedConstraints(before, after)).toEqual([]);
   });
 

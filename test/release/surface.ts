@@ -27,7 +27,9 @@ async function flagsOf(root: string, command: string[] = []): Promise<string[]> 
   const flags = entries("Options").flatMap((entry) => {
     const [syntax = ""] = entry.split(/ {2}|\n/);
     const argument = syntax.includes("<") ? " VALUE" : "";
-    const values = /\((?:choices|default): [^)]*\)/s.exec(entry)?.[0].match(/default: [^,)]*|"[^"]*"/g) ?? [];
+    const values =
+      /\((?:choices|default): [^)]*\)/s.exec(entry.replaceAll(/\s+/g, " "))?.[0].match(/default: [^,)]*|"[^"]*"/g) ??
+      [];
     return syntax
       .match(/(?<=^| )-[-\w]+/g)!
       .flatMap((flag) => ["", ...values].map((v) => `${at} ${flag}${argument} ${v}`));
@@ -72,6 +74,15 @@ export const SURFACES: Record<string, (root: string) => string[] | Promise<strin
       leaves(JSON.parse(read(root, `${CHART}/nats-users/${file}`)), file),
     ),
 };
+
+/** Facts of a release that no longer hold, each with why nothing that was written against it breaks. */
+export const WITHDRAWN: ReadonlySet<string> = new Set([
+  // Either value means what it did, and an upgrade that gives none keeps the webhook as it was. It is on for a new install.
+  'schema.required[] = "gpuWebhook"',
+  "default.gpuWebhook = false",
+  // A parent queue needs no namespaces. The field defaults to an empty list, so a reader still finds it.
+  'gpuqueues.remuda.dev.versions[v1alpha1].schema.openAPIV3Schema.properties.spec.required[] = "namespaces"',
+]);
 
 /** Keywords by which a schema refuses a value. */
 const CONSTRAINT =
