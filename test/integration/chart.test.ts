@@ -59,7 +59,7 @@ test("a service can be switched off, or given standbys and settings", async () =
 test("with an external NATS, each service gets its own credentials and the TLS files", async () => {
   const external = { url: "tls://nats.example:4222", auth: "creds", tlsSecret: "tls", clientCertificate: true };
   const { names, pod } = await render({ nats: { included: false, existingSecret: "users", external } });
-  expect([names("StatefulSet"), names("Secret")]).toEqual([[], []]);
+  expect([names("StatefulSet"), names("Secret")]).toEqual([[], ["remuda-gpu-webhook"]]);
   for (const text of [external.url, "/etc/nats/gpu-events.creds", "/etc/nats/tls.key"])
     expect(pod("remuda-gpu")).toContain(text);
   expect(pod("remuda-gpu")).not.toContain("watcher");
