@@ -96,7 +96,7 @@ spec:
                                       type: string
                                       maxLength: 63
                         elasticPolicy:
-                          description: Accepted and without effect, as in Trainer.
+                          description: Lets the job grow and shrink with what its GpuQueue grants. numNodes overrules it.
                           type: object
                           properties:
                             maxRestarts:

@@ -974,6 +974,11 @@ spec:
                   description: When the template's ttlSecondsAfterFinished removes its children.
                   type: string
                   format: date-time
+                podGroupsToDelete:
+                  description: Set from its end until its PodGroups have been deleted.
+                  type: array
+                  items:
+                    type: string
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

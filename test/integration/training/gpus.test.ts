@@ -130,3 +130,27 @@ describe.concurrent("a TrainJob in a GpuQueue", () => {
     expect((await run.reaches("AboveLimit")).phase).toBe("Queued");
   });
 });
+
+test("an elastic TrainJob starts small, grows into spare cards, and shrinks for a job of higher priority", async ({
+  expect,
+}) => {
+  const { start } = await team();
+  const first = await start(trainJob("first").gpus(1));
+  await first.reaches("Running");
+  const from = runtime()
+    .policy({ torch: { elasticPolicy: { minNodes: 1, maxNodes: 3 } } })
+    .groups(trainer().failFast());
+  const run = await start(trainJob().gpus(1), from);
+  const [head] = await run.running("node", 1);
+  await first.finish("node", 1);
+  expect((await run.running("node", 2))[0]?.metadata.uid).toBe(head?.metadata.uid);
+
+  const high = await start(
+    trainJob("high").gpus(1),
+    runtime("high").groups(trainer().pod({ priorityClassName: "high" })),
+  );
+  await high.reaches("Running");
+  await run.finish("node", 1);
+  const { restarts, lifecycle } = await run.reaches("Succeeded");
+  expect([restarts, lifecycle?.counts?.preempted]).toEqual([undefined, undefined]);
+});

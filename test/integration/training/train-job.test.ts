@@ -11,7 +11,7 @@ import {
   TrainJob,
 } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
-import { installCrds, projectFile, readManifests } from "@remuda/sandbox";
+import { installCrds, projectFile, readManifests, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, expect, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import {
@@ -271,7 +271,7 @@ describe.concurrent("a TrainJob", () => {
     expect(await run.pods()).toHaveLength(1);
   });
 
-  test("makes a PodGroup before any pod, and says so if its scheduler is missing", async () => {
+  test("has a PodGroup only while it wants pods, and says so if its scheduler is missing", async () => {
     const PodGroup = wholeKind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups");
     const job = trainJob()
       .nodes(2)
@@ -286,6 +286,16 @@ describe.concurrent("a TrainJob", () => {
       minResources: { cpu: "1" },
       networkTopology: { mode: "hard", highestTierAllowed: 1 },
     });
+
+    const exists = async () => (await cluster.get(PodGroup, run.ref)) !== undefined;
+    await run.change({ suspend: true });
+    await waitFor("the PodGroup to go", async () => !(await exists()));
+    await run.change({ suspend: false });
+    await run.reaches("Running");
+    expect(await exists()).toBe(true);
+    await run.finish("node", 2);
+    await run.reaches("Succeeded", ({ podGroupsToDelete }) => !podGroupsToDelete);
+    expect(await exists()).toBe(false);
   });
 });
 

@@ -14,7 +14,8 @@ namespaced:
   - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, create, delete] }
   - { apiGroups: [jobset.x-k8s.io], resources: [jobsets/status, jobsets/finalizers], verbs: [update] }
   - { apiGroups: [batch], resources: [jobs/status], verbs: [patch] }
-  - { apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch] }
+  - { apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch, delete] }
+  - { apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [configmaps], verbs: [get, create, patch] }
   - { apiGroups: [""], resources: [secrets], verbs: [get, create] }

@@ -5,6 +5,7 @@ import { controllerReference, Job, type PodTemplate } from "@remuda/core/resourc
 import { type Booking, mayRun } from "@remuda/core/workload";
 import { jobName } from "../template/names.ts";
 import type { Group } from "../template/outline.ts";
+import { asGranted } from "./elastic.ts";
 import { podOf } from "./exclusive.ts";
 import { isClaimed, podSetName, podSetsOf, unfinishedIndexes } from "./gang.ts";
 import { jobManifest } from "./manifests.ts";
@@ -17,7 +18,7 @@ export function dueJobs(run: Run, plan: Plan, progress: GroupProgress, booking: 
   if (jobs.length >= group.replicas || !mayStart(run, progress, booking)) return [];
   return unfinishedIndexes(progress).map((index) =>
     createOnly(Job, { name: jobName(run, group.name, index) }, () =>
-      jobManifest(run, plan, group, index, templateOf(run, group, index, booking)),
+      jobManifest(run, plan, asGranted(group, booking), index, templateOf(run, group, index, booking)),
     ),
   );
 }
@@ -29,7 +30,10 @@ export function mayStart(run: Run, progress: GroupProgress, booking: Booking | u
   if (!booking || booking.state === "unmanaged") return true;
   const runsUnbooked = booking.claim && !isClaimed(group, booking.claim) && jobs.some(isRunning);
   if (!mayRun(booking)) return false;
-  return runsUnbooked || podSetsOf(run, progress).every(({ name, count }) => booking.granted(name) >= count);
+  return (
+    runsUnbooked ||
+    podSetsOf(run, progress).every(({ name, count, minCount = count }) => booking.granted(name) >= minCount)
+  );
 }
 
 /** The pod template of one Job, with the gate if it is booked. */

@@ -18,11 +18,12 @@ import type { Layout } from "../template/outline.ts";
 import { crashToKeep } from "./crashes.ts";
 import { deadlineOf, endOrReplace, interrupted, resumeTimeOf, withCounts } from "./decisions.ts";
 import { dryRunJobs, dueJobs } from "./due-jobs.ts";
+import { losesKeptRank } from "./elastic.ts";
 import { gangOf, podSetsOf } from "./gang.ts";
 import { barrierOf, restartsInPlace } from "./in-place.ts";
 import { phaseOf } from "./phase.ts";
 import { type GroupProgress, isRunning, type Progress, progressOf, shortOfPods } from "./progress.ts";
-import { type Change, type JobProblem, keepsProgress, type Plan, type Run } from "./run.ts";
+import { type Change, type JobProblem, type Plan, type Run } from "./run.ts";
 import { suspendJobs, updateJobs } from "./running-jobs.ts";
 import { Support } from "./support.ts";
 import { watchPods } from "./watch-pods.ts";
@@ -119,8 +120,11 @@ export abstract class Engine<T extends Workload, S extends Seen<T> = Seen<T>> im
       return { ...this.keep(seen, problem), wantsGpus: booking?.claim !== undefined };
     }
 
-    const updates = booking && keepsProgress(run);
-    const unchanged = updates ? await updateJobs(this.jobs.client, run, plan, progress, booking) : undefined;
+    if (booking && losesKeptRank(progress, booking)) {
+      const resizing = { phase: "Pending", reason: "Resizing", message: "starting again on fewer nodes" } as const;
+      return { update: this.toUpdate(seen, { state: interrupted(run, progress), ...resizing }) };
+    }
+    const unchanged = booking && (await updateJobs(this.jobs.client, run, plan, progress, booking));
     const mayCreate = progress.leftovers.length === 0;
     const due = mayCreate ? progress.groups.flatMap((group) => dueJobs(run, plan, group, booking)) : [];
     const refused = await this.refusedPods(seen);

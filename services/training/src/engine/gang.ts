@@ -48,6 +48,7 @@ export function podSetsOf(run: Run, progress: GroupProgress): PodSet[] {
     labels,
     field: `${group.field}.template.spec.template`,
     count: jobs * group.pods,
+    ...(group.minPods !== undefined && { minCount: group.minPods, step: 1 }),
   });
   const indexes = unfinishedIndexes(progress);
   return isExclusive(group) ? indexes.map((index) => podSet(index, 1)) : [podSet(0, indexes.length)];

@@ -54,7 +54,10 @@ function hasDns({ spec }: Plan): boolean {
 /** The labels that JobSet would give a Job and its pods. It gives them as annotations too. */
 function labelsOf(run: Run, { groups, coordinator }: Plan, group: Group, index: number): Record<string, string> {
   const jobsIn = (some: readonly Group[]): number => sumBy(some, ({ replicas }) => replicas);
-  const earlier = groups.slice(0, groups.indexOf(group));
+  const earlier = groups.slice(
+    0,
+    groups.findIndex(({ name }) => name === group.name),
+  );
   const alike = ({ groupName }: Group): boolean => groupName === group.groupName;
   const { jobRestarts } = run.status?.jobsStatus?.find(({ name }) => name === group.name) ?? {};
   return jobSetLabels({

@@ -56,7 +56,7 @@ export function progressOf({ status }: Run, groups: readonly Group[], seen: Pick
     const inGroup = (job: Job): boolean => groupOf(job) === group.name;
     const own = jobs.filter(inGroup);
     const before = recorded.get(group.name);
-    const counts = { ...before, ...countsOf(group.name, own, going.filter(inGroup)) };
+    const counts = { ...before, ...countsOf(group.name, own, going.filter(inGroup), group.minPods) };
     if ((before?.succeeded ?? 0) >= group.replicas) counts.succeeded = group.replicas;
     const complete = counts.succeeded >= group.replicas;
     const hasStarted = complete || own.some((job) => isRunning(job) || (isOver(job) && isCurrent(job)));
@@ -92,9 +92,10 @@ function isMet({ status }: Dependency, other: GroupProgress | undefined): boolea
 }
 
 /** A Job that is being stopped is active until it is gone: Kueue waits for that before it hands on the quota. */
-export function countsOf(name: string, jobs: readonly Job[], going: readonly Job[]): JobCounts {
+export function countsOf(name: string, jobs: readonly Job[], going: readonly Job[], minPods?: number): JobCounts {
   const unfinished = jobs.filter((job) => !isOver(job));
-  const isReady = (job: Job): boolean => (job.status?.ready ?? 0) + (job.status?.succeeded ?? 0) >= podsAtOnce(job);
+  const isReady = (job: Job): boolean =>
+    (job.status?.ready ?? 0) + (job.status?.succeeded ?? 0) >= (minPods ?? podsAtOnce(job));
   return {
     name,
     ready: jobs.filter(isRunning).filter(isReady).length,

@@ -4,11 +4,12 @@ import { ApiError, type Client, ignore, inParallel, isNotFound, isTransient } fr
 import { Job } from "@remuda/core/resources";
 import type { Booking } from "@remuda/core/workload";
 import { mayStart, templateOf } from "./due-jobs.ts";
+import { asGranted } from "./elastic.ts";
 import { jobManifest } from "./manifests.ts";
 import { type GroupProgress, hasPods, indexOf, isOver, isRunning, type Progress } from "./progress.ts";
-import type { JobProblem, Plan, Run } from "./run.ts";
+import { type JobProblem, keepsProgress, type Plan, type Run } from "./run.ts";
 
-// Changes to a JobSet's Jobs in place, which keep the indexes that each Job has completed.
+// Changes to Jobs in place, which keep the indexes that each Job has completed.
 
 const WIDEST_BATCH = 8;
 
@@ -18,7 +19,7 @@ export async function suspendJobs(client: Client<Job>, { jobs }: Progress): Prom
   });
 }
 
-/** Resumes and resizes the Jobs of each group that may start. */
+/** Resumes and resizes a JobSet's Jobs, and resizes an elastic one, in each group that may start. */
 export async function updateJobs(
   client: Client<Job>,
   run: Run,
@@ -28,7 +29,11 @@ export async function updateJobs(
 ): Promise<JobProblem | undefined> {
   let problem: JobProblem | undefined;
   for (const progress of groups.filter((each) => mayStart(run, each, booking))) {
-    const { parallelism = 1, completions } = progress.group.job.spec;
+    const isElastic = progress.group.minPods !== undefined;
+    // Once a rank has succeeded, the training is over and another could not join.
+    const isEnding = isElastic && progress.jobs.some(({ status }) => status?.succeeded);
+    if (isEnding || !(isElastic || keepsProgress(run))) continue;
+    const { parallelism = 1, completions } = asGranted(progress.group, booking).job.spec;
     const hasOtherSize = ({ spec }: Job): boolean =>
       spec.parallelism !== parallelism || (completions !== undefined && spec.completions !== completions);
     await inParallel(progress.jobs.filter(isRunning).filter(hasOtherSize), WIDEST_BATCH, async ({ metadata }) => {

@@ -1,8 +1,7 @@
-import { type Child, ChildRefused, type Children, createOnly, kept } from "@remuda/core/apply";
+import { applied, type Child, ChildRefused, type Children, createOnly, kept } from "@remuda/core/apply";
 import { type Controller, type Factory, problemOf } from "@remuda/core/controller";
 import { isAlreadyExists, isNotFound, isTransient } from "@remuda/core/kube";
 import {
-  bareKind,
   ConfigMap,
   type KubeObject,
   PersistentVolumeClaim,
@@ -10,24 +9,27 @@ import {
   Secret,
   Service,
 } from "@remuda/core/resources";
-import { JOB_NAME } from "../template/names.ts";
+import { ATTEMPT, JOB_NAME } from "../template/names.ts";
 import { serviceManifest } from "./manifests.ts";
+import { deletePodGroup, POD_GROUPS, podGroupId } from "./pod-group-kinds.ts";
 import type { Progress } from "./progress.ts";
-import type { JobProblem, Plan, Run } from "./run.ts";
+import type { JobProblem, Plan, PodGroup, Run } from "./run.ts";
 import type { VolumeClaim } from "./volume-claims.ts";
-
-export const CoschedulingPodGroup = bareKind("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", "none");
-export const VolcanoPodGroup = bareKind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", "none");
-const POD_GROUPS = [CoschedulingPodGroup, VolcanoPodGroup];
 
 /** What pods need in place before they start: ranks without their Service would wait for each other on idle GPUs. */
 export class Support<T extends KubeObject> {
+  /** PodGroups are not watched, so those that are known to be gone are remembered. */
+  private readonly deleted = new WeakSet<PodGroup>();
   private readonly children: Children;
   private readonly services: Controller<Service>;
   private readonly claims: Controller<KubeObject>;
   private readonly priorities: Controller<PriorityClass>;
 
-  constructor(factory: Factory, owners: Controller<T>, set: string) {
+  constructor(
+    private readonly factory: Factory,
+    owners: Controller<T>,
+    set: string,
+  ) {
     this.services = factory.for(Service);
     this.claims = factory.for<KubeObject>(PersistentVolumeClaim);
     this.priorities = factory.for(PriorityClass);
@@ -43,15 +45,21 @@ export class Support<T extends KubeObject> {
       .find((name) => name && !this.priorities.cache.get({ name }));
     const waiting = `waiting for PriorityClass ${unknown}, which does not exist`;
     if (unknown) return { reason: "PriorityClassNotFound", message: waiting, retry: true };
-    const due = new Set(groups.filter(({ awaits }) => awaits.length === 0).map(({ group }) => group.name));
+    const due = new Set(
+      groups.filter(({ awaits, complete }) => awaits.length === 0 && !complete).map(({ group }) => group.name),
+    );
+    const needed = plan.podGroups.filter(
+      (podGroup) => !job.spec.suspend && podGroup.groups.some((name) => due.has(name)),
+    );
     try {
+      for (const podGroup of plan.podGroups) await this.track(job, podGroup, needed.includes(podGroup));
       for (const claim of plan.claims) if (claim.retained) await this.retain(claim);
       await this.children.apply(job, [
         ...this.service(job, plan),
         ...this.claims.cache.ownedBy(job).map((claim) => kept(PersistentVolumeClaim, claim)),
         ...plan.claims.filter(({ retained }) => !retained).map((claim) => this.owned(job, claim)),
         ...plan.files,
-        ...plan.podGroups.filter((podGroup) => podGroup.groups.some((name) => due.has(name))).map(({ child }) => child),
+        ...needed.map((podGroup) => forAttempt(job, podGroup)),
       ]);
       return undefined;
     } catch (error) {
@@ -65,6 +73,12 @@ export class Support<T extends KubeObject> {
 
   remove(job: Run): Promise<void> {
     return this.children.apply(job, []);
+  }
+
+  private async track(job: Run, podGroup: PodGroup, isNeeded: boolean): Promise<void> {
+    if (isNeeded) return void this.deleted.delete(podGroup);
+    if (!this.deleted.has(podGroup)) await deletePodGroup(this.factory.kube, job, podGroupId(podGroup));
+    this.deleted.add(podGroup);
   }
 
   private service(job: Run, plan: Plan): Child[] {
@@ -87,4 +101,14 @@ export class Support<T extends KubeObject> {
       throw isTransient(error) ? error : new ChildRefused(PersistentVolumeClaim, manifest.metadata, error);
     });
   }
+}
+
+/** A child that is not watched is written again only if its manifest changes, which the attempt makes it do on a resume. */
+function forAttempt({ status }: Run, { child }: PodGroup): Child {
+  if (child.policy !== "apply") return child;
+  const { metadata, ...rest } = child.build();
+  return applied(child.kind, {
+    ...rest,
+    metadata: { ...metadata, annotations: { [ATTEMPT]: String(status?.attempt ?? 0) } },
+  });
 }

@@ -2,6 +2,7 @@ import type { Child } from "@remuda/core/apply";
 import { type Container, type EnvVar, InvalidSpec, type TrainingRuntime, type TrainJob } from "@remuda/core/resources";
 import { CONTAINER_OF, type Group } from "../template/outline.ts";
 import { containerPatch, type Patch } from "../template/patch.ts";
+import type { ClaimSpecs } from "./claimed-gpus.ts";
 
 /** What a framework may read. In `render`, the groups have their final sizes and resources. */
 export interface Setup {
@@ -11,6 +12,7 @@ export interface Setup {
   /** The group labelled as the trainer. */
   trainer: Group | undefined;
   nodes: number;
+  claims: ClaimSpecs;
   /** A pod's DNS name; the group's first, unless indexes are given. */
   addressOf: (group: Group, jobIndex?: number, podIndex?: number) => string;
 }
@@ -31,8 +33,14 @@ export interface Framework {
   reserved?: readonly string[];
   /** Pods by group name, where that is not `nodes` for the trainer. */
   sizes?(setup: Setup): Map<string, number>;
-  /** The groups that get `trainer.env` and `resourcesPerNode`, where that is not the trainer alone. */
+  /** Set if the trainer may run with any number of pods in a range, in place of `nodes`. */
+  range?(setup: Setup): { min: number; max: number } | undefined;
+  /** The groups that get `trainer.env`, where that is not the trainer alone. */
   trainingGroups?(setup: Setup): Group[];
+  /** The groups that get `resourcesPerNode`, where those are not the training groups. */
+  nodeGroups?(setup: Setup): Group[] | undefined;
+  /** The groups that get `trainer.command` and `args`, where that is not the trainer. */
+  commandGroups?(setup: Setup): Group[];
   render(setup: Setup): Additions;
 }
 
@@ -61,4 +69,9 @@ export function rendezvous(trainer: Group, env: EnvVar[]): Patch {
 export function wholeProcesses(value: string | number, field: string, others = ""): number {
   if (/^[1-9]\d{0,8}$/.test(String(value))) return Number(value);
   throw new InvalidSpec(field, `is ${value}, and must be ${others}a whole number of at least 1`);
+}
+
+/** Kueue works out a job's pods by Trainer's rules and charges for those, so the real ones must not be more. */
+export function isUnderKueue({ metadata }: TrainJob): boolean {
+  return metadata.labels?.["kueue.x-k8s.io/queue-name"] !== undefined;
 }

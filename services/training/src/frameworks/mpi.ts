@@ -1,14 +1,15 @@
 import { applied, type Child, createOnly } from "@remuda/core/apply";
-import { ConfigMap, InvalidSpec, Secret } from "@remuda/core/resources";
+import { ConfigMap, InvalidSpec, readField, refuseIf, resourceRequirements, Secret } from "@remuda/core/resources";
 import { CONTAINER_OF, fieldOf, type Group } from "../template/outline.ts";
 import { containerPatch, type Patch } from "../template/patch.ts";
-import { gpusOf } from "./devices.ts";
-import { envOf, type Framework, nodeContainer, type Setup, wholeProcesses } from "./framework.ts";
+import { gpusOf, requestedGpus } from "./devices.ts";
+import { envOf, type Framework, isUnderKueue, nodeContainer, type Setup, wholeProcesses } from "./framework.ts";
 import { generateSshKey } from "./ssh-key.ts";
 
 const [LAUNCHER, WORKERS] = ["launcher", "node"];
 const HOSTFILE_FOLDER = "/etc/mpi";
 const HOSTFILE = `${HOSTFILE_FOLDER}/hostfile`;
+const RESOURCES = "spec.trainer.resourcesPerNode";
 const SSH_ARGS = "-o ConnectionAttempts=10";
 
 /** Open MPI 4 reads the first set of names and Open MPI 5 the second. */
@@ -37,13 +38,26 @@ export const mpi: Framework = {
       throw new InvalidSpec(field, `MPI needs an entry named ${name}, with a container named ${CONTAINER_OF.trainer}`);
     }
     return new Map([
-      [LAUNCHER, 1],
-      [WORKERS, workers],
+      [LAUNCHER, podsPerJob(setup, LAUNCHER, 1)],
+      [WORKERS, isSized(setup) ? podsPerJob(setup, WORKERS, workers) : workers],
     ]);
   },
 
   trainingGroups: (setup) =>
     setup.groups.filter(({ name, role }) => role === "trainer" || (name === WORKERS && launcherIsNode(setup))),
+
+  nodeGroups(setup) {
+    const { job, groups } = setup;
+    if (launcherIsNode(setup)) return groups.filter(({ name }) => name === LAUNCHER || name === WORKERS);
+    if (!isUnderKueue(job)) return groups.filter(({ name }) => name === WORKERS);
+    const resources = readField(resourceRequirements, job.spec.trainer?.resourcesPerNode ?? {}, RESOURCES);
+    const why =
+      "Kueue would charge these GPUs to the launcher alone; set runLauncherAsNode, or give them to the runtime's workers";
+    refuseIf(requestedGpus({ resources }) > 0, RESOURCES, why);
+    return undefined;
+  },
+
+  commandGroups: ({ groups }) => groups.filter(({ name }) => name === LAUNCHER),
 
   render(setup) {
     const { job, runtime, groups } = setup;
@@ -66,13 +80,26 @@ function launcherIsNode({ runtime }: Setup): boolean {
   return runtime.spec?.mlPolicy?.mpi?.runLauncherAsNode === true;
 }
 
-function slotsOf({ job, runtime }: Setup, hosts: readonly Group[]): number {
+function isSized({ job, runtime }: Setup): boolean {
+  return (job.spec.trainer?.numNodes ?? runtime.spec?.mlPolicy?.numNodes) !== undefined;
+}
+
+/** Shares a group's pods out among its Jobs. */
+function podsPerJob({ groups }: Setup, name: string, pods: number): number {
+  const group = groups.find((each) => each.name === name);
+  if (!group || pods === 0) return pods;
+  if (pods % group.replicas === 0) return pods / group.replicas;
+  throw new InvalidSpec(`${group.field}.replicas`, `is ${group.replicas}, and must divide the ${pods} pods of ${name}`);
+}
+
+function slotsOf(setup: Setup, hosts: readonly Group[]): number {
+  const { job, runtime } = setup;
   const own = job.spec.trainer?.numProcPerNode;
   if (own !== undefined) return wholeProcesses(own, "spec.trainer.numProcPerNode");
   const field = fieldOf(runtime, "spec.mlPolicy.mpi.numProcPerNode");
   const slots = wholeProcesses(runtime.spec?.mlPolicy?.mpi?.numProcPerNode ?? 1, field);
   const typical = hosts.find(({ name }) => name === WORKERS) ?? hosts[0];
-  return slots > 1 ? slots : Math.max(1, gpusOf(nodeContainer(typical)));
+  return slots > 1 ? slots : Math.max(1, gpusOf(setup, typical));
 }
 
 function addresses({ addressOf }: Setup, group: Group): string[] {

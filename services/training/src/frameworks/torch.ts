@@ -2,7 +2,7 @@ import { type EnvVar, InvalidSpec } from "@remuda/core/resources";
 import { groupNamed } from "../template/checks.ts";
 import { fieldOf } from "../template/outline.ts";
 import { containerPatch, type Patch } from "../template/patch.ts";
-import { cpusOf, gpusOf } from "./devices.ts";
+import { cpusOf, hasGpus } from "./devices.ts";
 import {
   envOf,
   type Framework,
@@ -13,15 +13,22 @@ import {
   type Setup,
   wholeProcesses,
 } from "./framework.ts";
+import { elasticEnv, nodeRangeOf } from "./torch-elastic.ts";
 import { isTorchtune, torchtuneCommand } from "./torchtune.ts";
 
 export const torch: Framework = {
   selects: ({ spec }) => spec?.mlPolicy?.torch !== undefined,
   reserved: ["PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT"],
+  range: nodeRangeOf,
   render(setup) {
     const { job, trainer, nodes, addressOf } = setup;
     if (!trainer) return { patches: [] };
     const processes = processesOf(setup);
+    const range = nodeRangeOf(setup);
+    if (range) {
+      const env = [...elasticEnv(setup, trainer, range), ...envOf({ PET_NPROC_PER_NODE: processes })];
+      return { patches: [rendezvous(trainer, env), ...injections(setup, env)] };
+    }
     const shape = envOf({ PET_NNODES: nodes, PET_NPROC_PER_NODE: processes, PET_NODE_RANK: RANK });
     const all = [...shape, ...envOf({ PET_MASTER_ADDR: addressOf(trainer), PET_MASTER_PORT: PORT })];
     const injected = injections(setup, all);
@@ -32,11 +39,12 @@ export const torch: Framework = {
 };
 
 /** Left to itself without GPUs, torchrun would start a process for every core of the machine and not of the pod. */
-function processesOf({ job, runtime, trainer }: Setup): string | number {
+function processesOf(setup: Setup): string | number {
+  const { job, runtime, trainer } = setup;
   const own = job.spec.trainer?.numProcPerNode;
   const asked = own ?? runtime.spec?.mlPolicy?.torch?.numProcPerNode ?? "auto";
   const node = nodeContainer(trainer);
-  if (asked === "gpu" || (asked === "auto" && gpusOf(node) > 0)) return asked;
+  if (asked === "gpu" || (asked === "auto" && hasGpus(setup, trainer))) return asked;
   if (asked === "cpu" || asked === "auto") return Math.max(1, cpusOf(node));
   const field = own === undefined ? fieldOf(runtime, "spec.mlPolicy.torch") : "spec.trainer";
   return wholeProcesses(asked, `${field}.numProcPerNode`, "auto, cpu, gpu or ");

@@ -22,7 +22,7 @@ export function torchtuneCommand(setup: Setup, trainer: Group, processes: string
   const node = nodeContainer(trainer);
   const model = modelOf(job.spec.runtimeRef.name);
   const method = methodOf(args);
-  const single = nodes === 1 && (processes === 1 || gpusOf(node) === 1);
+  const single = nodes === 1 && (processes === 1 || gpusOf(setup, trainer) === 1);
   check({ model, method, nodes, single, args });
 
   const recipe = `${method === "full" ? "full" : "lora"}_finetune_${single ? "single_device" : "distributed"}`;

@@ -1,4 +1,5 @@
 import { NameTaken } from "@remuda/core/apply";
+import type { Factory } from "@remuda/core/controller";
 import { ApiError, isTransient } from "@remuda/core/kube";
 import {
   InvalidSpec,
@@ -8,13 +9,14 @@ import {
   type TrainingRuntime,
   type TrainJob,
 } from "@remuda/core/resources";
-import { inject, injectable } from "@remuda/core/service";
+import { inject, injectable, tokens } from "@remuda/core/service";
 import type { Planned } from "../engine/engine.ts";
 import { planOf } from "../plan/plan.ts";
 import { fromJobSet, haveSameJobs, isFromJobSet } from "../runtime/from-jobset.ts";
 import { RuntimeRegistry } from "../runtime/registry.ts";
 import { Snapshots } from "../runtime/snapshots.ts";
 import { fieldOf, outlineOf } from "../template/outline.ts";
+import { readClaimSpecs } from "./claim-specs.ts";
 import { RuntimeChanged, RuntimeNotFound } from "./errors.ts";
 
 interface Known {
@@ -32,6 +34,7 @@ export class Plans {
   private readonly known = new Map<string, Known>();
 
   constructor(
+    @inject(tokens.factory) private readonly factory: Factory,
     @inject(RuntimeRegistry) private readonly registry: RuntimeRegistry,
     @inject(Snapshots) private readonly snapshots: Snapshots,
   ) {}
@@ -41,16 +44,17 @@ export class Plans {
     try {
       const known = this.known.get(uid);
       const runtime = await this.usable(job, known?.runtime ?? (await this.stored(job)));
-      if (runtime && isFromJobSet(runtime)) return this.ofAdopted(job, runtime);
-      if (known && known.runtime === runtime && known.generation === generation) return known.planned;
+      if (runtime && isFromJobSet(runtime)) return await this.ofAdopted(job, runtime);
+      if (known && known.runtime === runtime && known.generation === generation && !known.planned.retry)
+        return known.planned;
 
       const live = runtime ?? this.live(job);
       if (!live) return { plan: new RuntimeNotFound(job) };
-      const planned = tryPlan(job, live);
+      const planned = await this.tryPlan(job, live);
       // An invalid plan gets no snapshot, so that correcting the runtime still reaches the job.
       if (!runtime && planned.plan instanceof Error) return planned;
       const taken = runtime ?? (await this.snapshots.take(job, live));
-      const final = { runtime: taken, generation, planned: taken === live ? planned : tryPlan(job, taken) };
+      const final = { runtime: taken, generation, planned: taken === live ? planned : await this.tryPlan(job, taken) };
       this.known.set(uid, final);
       return final.planned;
     } catch (error) {
@@ -85,17 +89,17 @@ export class Plans {
     if (!snapshot || !(wasRefused || isFromJobSet(snapshot))) return snapshot;
     const live = this.live(job);
     const suits = live && (isFromJobSet(snapshot) ? haveSameJobs(live, snapshot) : !sameJson(live.spec, snapshot.spec));
-    if (!suits || tryPlan(job, live).plan instanceof Error) return snapshot;
+    if (!suits || (await this.tryPlan(job, live)).plan instanceof Error) return snapshot;
     await this.snapshots.retake(job, live);
     return live;
   }
 
   /** An adopted job gets no Job from a runtime that has other groups by now: it would run beside those that exist. */
-  private ofAdopted(job: TrainJob, jobSet: TrainingRuntime): Planned {
-    const { layout } = tryPlan(job, jobSet);
+  private async ofAdopted(job: TrainJob, jobSet: TrainingRuntime): Promise<Planned> {
+    const { layout } = await this.tryPlan(job, jobSet);
     const live = this.live(job);
     if (!live) return { layout, plan: new RuntimeNotFound(job) };
-    const plan = haveSameJobs(live, jobSet) ? tryPlan(job, live).plan : undefined;
+    const plan = haveSameJobs(live, jobSet) ? (await this.tryPlan(job, live)).plan : undefined;
     return { layout, plan: plan instanceof Error ? plan : new RuntimeChanged(live) };
   }
 
@@ -106,11 +110,12 @@ export class Plans {
     if (invalid) throw new InvalidSpec(fieldOf(runtime, invalid.field), invalid.problem);
     return runtime;
   }
-}
 
-function tryPlan(job: TrainJob, runtime: TrainingRuntime): Planned {
-  const outline = orInvalid(() => outlineOf(runtime));
-  if (outline instanceof InvalidSpec) return { plan: outline };
-  const plan = orInvalid(() => planOf(job, outline));
-  return { plan, layout: plan instanceof InvalidSpec ? outline : plan };
+  private async tryPlan(job: TrainJob, runtime: TrainingRuntime): Promise<Planned> {
+    const outline = orInvalid(() => outlineOf(runtime));
+    if (outline instanceof InvalidSpec) return { plan: outline };
+    const { specs, isWhole } = await readClaimSpecs(this.factory.kube, job.metadata.namespace, outline.groups);
+    const plan = orInvalid(() => planOf(job, outline, specs));
+    return plan instanceof InvalidSpec ? { plan, layout: outline, retry: !isWhole } : { plan, layout: plan };
+  }
 }

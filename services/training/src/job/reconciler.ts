@@ -4,9 +4,10 @@ import { isFinished, Job, TRAIN_JOB_CONTROLLER, type TrainJob, type TrainJobStat
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { type Booking, type Outcome, registerWorkload, type StatusUpdate } from "@remuda/core/workload";
 import { cleanupOf } from "../engine/cleanup.ts";
-import { endingIn, hasEnded } from "../engine/ending.ts";
+import { endingIn, endingOf, hasEnded } from "../engine/ending.ts";
 import { Engine, type Planned, type Seen } from "../engine/engine.ts";
 import { restartsInPlace } from "../engine/in-place.ts";
+import { deletePodGroup, podGroupId } from "../engine/pod-group-kinds.ts";
 import type { Change, Plan } from "../engine/run.ts";
 import type { TrainJobWatcher } from "../runtime/reconciler.ts";
 import { RuntimeRegistry } from "../runtime/registry.ts";
@@ -78,17 +79,20 @@ export class TrainJobReconciler extends Engine<TrainJob, SeenJob> {
     return hasEnded(status) ? {} : statusUpdate(status, { problem }, now);
   }
 
-  protected toUpdate({ layout, now }: SeenJob, change: Change): StatusUpdate<TrainJob> {
-    return updateOf(change, layout?.spec.ttlSecondsAfterFinished, now);
+  protected toUpdate({ spec: plan, layout, now }: SeenJob, change: Change): StatusUpdate<TrainJob> {
+    const left = endingOf(change) && !(plan instanceof Error) ? plan.podGroups.map(podGroupId) : [];
+    const state = { ...change.state, podGroupsToDelete: left.length > 0 ? left : undefined };
+    return updateOf({ ...change, state }, layout?.spec.ttlSecondsAfterFinished, now);
   }
 
   private async cleanUp(job: TrainJob, status: TrainJobStatus, now: Date): Promise<Outcome<TrainJob>> {
     const ending = isFinished(status.lifecycle) ? undefined : endingIn(status.conditions);
     if (ending) return { update: ended(status, ending, undefined, now) };
+    for (const id of status.podGroupsToDelete ?? []) await deletePodGroup(this.factory.kube, job, id);
     const cleanup = cleanupOf(status, this.jobs.cache.ownedBy(job), now);
     if (cleanup.expired) await this.support.remove(job);
     const children = cleanup.keep.map((each) => kept(Job, each));
-    const after = { ...status, jobsStatus: cleanup.jobsStatus };
+    const after = { ...status, jobsStatus: cleanup.jobsStatus, podGroupsToDelete: undefined };
     return { children, update: { status: () => after }, requeueAt: cleanup.next };
   }
 

@@ -182,16 +182,47 @@ describe("MPI", () => {
   });
 
   test.for([false, true])(
-    "with runLauncherAsNode %s, workers get the job's env and resources accordingly, and never its command",
+    "with runLauncherAsNode %s, workers get the job's resources, its env accordingly, and never its command",
     (asNode) => {
       const job = trainJob()
         .nodes(2)
         .gpus(2)
         .trainer({ command: ["mpirun"], env: [{ name: "A", value: "1" }] });
       const { env, resources, command } = planFor(job, runtime().mpi({ runLauncherAsNode: asNode })).container("node");
-      expect([env !== undefined, resources !== undefined, command]).toEqual([asNode, asNode, undefined]);
+      expect([env !== undefined, resources !== undefined, command]).toEqual([asNode, true, undefined]);
     },
   );
+
+  test("a launcher that is no node gets no GPUs, and a slot for each of a worker's", () => {
+    const plan = planFor(trainJob().nodes(2).gpus(2), runtime().mpi());
+    expect([plan.container("launcher").resources, plan.env("launcher").OMPI_MCA_orte_set_default_slots]).toEqual([
+      undefined,
+      "2",
+    ]);
+  });
+
+  test("under Kueue, which would charge the launcher for them, such GPUs are refused", () => {
+    const job = trainJob().nodes(2).gpus(2).labels({ "kueue.x-k8s.io/queue-name": "q" });
+    expect(() => planFor(job, runtime().mpi())).toThrow("spec.trainer.resourcesPerNode: Kueue would charge");
+  });
+
+  test("workers that are labelled as trainers too take the job's image, and keep sshd", () => {
+    const from = runtime()
+      .mpi()
+      .groups(trainer().container({ command: ["sshd"], args: ["-D"] }), trainer("launcher"));
+    const plan = planFor(trainJob().trainer({ image: "own", command: ["mpirun"], args: ["x"] }), from);
+    expect([plan.container("node"), plan.container("launcher")]).toMatchObject([
+      { image: "own", command: ["sshd"], args: ["-D"] },
+      { image: "own", command: ["mpirun"], args: ["x"] },
+    ]);
+  });
+
+  test("nodes are shared out among the workers' Jobs, or refused if they cannot be", () => {
+    const from = () => runtime().mpi().groups(group("node").replicas(2), trainer("launcher"));
+    const hosts = ["0-0", "0-1", "1-0", "1-1"].map((pod) => `job-node-${pod}.job slots=1\n`);
+    expect(hostfile(planFor(trainJob().nodes(4), from()))).toEqual({ hostfile: hosts.join("") });
+    expect(() => planFor(trainJob().nodes(3), from())).toThrow("replicas: is 2, and must divide the 3 pods of node");
+  });
 
   test("speaks to Open MPI 4 and 5", () => {
     expect(
@@ -230,5 +261,65 @@ describe("MPI", () => {
     const header = Buffer.from("\0\0\0\x13ecdsa-sha2-nistp521\0\0\0\x08nistp521\0\0\0\x85", "latin1");
     expect(privateKey).toContain("EC PRIVATE KEY");
     expect(publicKey).toBe(`ecdsa-sha2-nistp521 ${Buffer.concat([header, point]).toString("base64")}\n`);
+  });
+});
+
+describe("GPUs from a resource claim", () => {
+  const claiming = (name: string) =>
+    trainer(name)
+      .pod({ resourceClaims: [{ name: "cards", resourceClaimTemplateName: "two" }] })
+      .container({ resources: { requests: { cpu: 16 }, claims: [{ name: "cards" }] } });
+  const of = (policy: Record<string, unknown>) =>
+    runtime().policy(policy).groups(claiming("node"), claiming("launcher"));
+  const template = (deviceClassName: string) =>
+    new Map([
+      ["ResourceClaimTemplate two", { devices: { requests: [{ name: "r", exactly: { deviceClassName, count: 2 } }] } }],
+    ]);
+  const cards = template("gpu.nvidia.com");
+
+  test("count for every framework", () => {
+    expect(planFor(trainJob(), of({ torch: {} }), cards).env().PET_NPROC_PER_NODE).toBe("auto");
+    expect(planFor(trainJob().nodes(3), of({ xgboost: {} }), cards).env().DMLC_NUM_WORKER).toBe("6");
+    expect(planFor(trainJob(), of({ mpi: {} }), cards).env("launcher").OMPI_MCA_orte_set_default_slots).toBe("2");
+  });
+
+  test("are not other devices", () => {
+    expect(planFor(trainJob(), of({ torch: {} }), template("dra.net")).env().PET_NPROC_PER_NODE).toBe("16");
+  });
+
+  test("are waited for by a framework that needs their number", () => {
+    expect(planFor(trainJob(), of({ torch: {} })).env().PET_NPROC_PER_NODE).toBe("auto");
+    expect(() => planFor(trainJob(), of({ xgboost: {} }))).toThrow("waiting for ResourceClaimTemplate two");
+  });
+});
+
+describe("torch.elasticPolicy", () => {
+  const between = (minNodes: number, maxNodes: number) =>
+    runtime().policy({ torch: { elasticPolicy: { minNodes, maxNodes, maxRestarts: 5 } } });
+
+  test("has the nodes meet by rendezvous, with no fixed rank", () => {
+    const plan = planFor(trainJob(), between(2, 4));
+    expect([plan.group().minPods, plan.group().pods, plan.warnings]).toEqual([2, 4, []]);
+    expect(plan.env()).toEqual({
+      PET_NNODES: "2:4",
+      PET_NPROC_PER_NODE: "1",
+      PET_RDZV_BACKEND: "c10d",
+      PET_RDZV_ENDPOINT: "job-node-0-0.job:29500",
+      PET_RDZV_ID: "job",
+      PET_MAX_RESTARTS: "5",
+    });
+  });
+
+  test.for([
+    ["numNodes is set", trainJob().nodes(1)],
+    ["another scheduler", trainJob().labels({ "kueue.x-k8s.io/queue-name": "q" })],
+  ] as const)("has no effect if %s", ([why, job]) => {
+    const plan = planFor(job, between(2, 4));
+    expect([plan.env().PET_NNODES, plan.group().minPods]).toEqual(["1", undefined]);
+    expect(plan.warnings).toMatchObject([{ message: expect.stringContaining(why) }]);
+  });
+
+  test("needs a range", () => {
+    expect(() => planFor(trainJob(), between(3, 2))).toThrow("elasticPolicy: has 3 to 2 nodes");
   });
 });

@@ -1,11 +1,12 @@
 import type { RuntimeBuilder, TrainJobBuilder } from "../../../../test/support/training.ts";
+import type { ClaimSpecs } from "../frameworks/claimed-gpus.ts";
 import { outlineOf } from "../template/outline.ts";
 import { planOf } from "./plan.ts";
 
 export * from "../../../../test/support/training.ts";
 
-export function planFor(job: TrainJobBuilder, runtime: RuntimeBuilder) {
-  const plan = planOf(job.using(runtime).stored(), outlineOf(runtime.stored()));
+export function planFor(job: TrainJobBuilder, runtime: RuntimeBuilder, claims?: ClaimSpecs) {
+  const plan = planOf(job.using(runtime).stored(), outlineOf(runtime.stored()), claims);
   const group = (name = "node") => plan.groups.find((each) => each.name === name)!;
   const container = (name = "node") => group(name).pod.spec.containers[0]!;
   return {

@@ -4,7 +4,9 @@ import { checkInPlace } from "../engine/in-place.ts";
 import type { Plan } from "../engine/run.ts";
 import { checkSizes, coordinatorOf } from "../engine/sizes.ts";
 import { volumeClaims } from "../engine/volume-claims.ts";
+import type { ClaimSpecs } from "../frameworks/claimed-gpus.ts";
 import { frameworkOf, type Setup } from "../frameworks/index.ts";
+import { whyNotElastic } from "../frameworks/torch-elastic.ts";
 import { podAddress } from "../template/names.ts";
 import { CONTAINER_OF, type Group, type Outline, ROLE_LABEL } from "../template/outline.ts";
 import { applyPatches, containerPatch } from "../template/patch.ts";
@@ -15,7 +17,7 @@ import { checkRuntime } from "./runtime-checks.ts";
 import { nodesOf } from "./sizes.ts";
 
 /** Merges a job into its runtime. It does no I/O, and throws `InvalidSpec` for a mistake in either. */
-export function planOf(job: TrainJob, outline: Outline): Plan {
+export function planOf(job: TrainJob, outline: Outline, claims: ClaimSpecs = new Map()): Plan {
   const { runtime } = outline;
   checkRuntime(outline);
   const framework = frameworkOf(runtime);
@@ -33,25 +35,31 @@ export function planOf(job: TrainJob, outline: Outline): Plan {
     groups,
     trainer: trainers()[0],
     nodes: nodes ?? trainers()[0]?.pods ?? 1,
+    claims,
     addressOf: (group, jobIndex, podIndex) => podAddress(job, outline, group.name, jobIndex, podIndex),
   });
 
   // 1. Sizes and resources come first, so that the framework counts the processes of the final pods.
   const sizes = framework.sizes?.(setup()) ?? new Map(trainers().map(({ name, pods }) => [name, nodes ?? pods]));
-  groups = groups.map((group) => resized(group, sizes.get(group.name)));
+  const range = framework.range?.(setup());
+  const [first] = trainers();
+  groups = groups.map((group) =>
+    range && group === first ? elastic(group, range) : resized(group, sizes.get(group.name)),
+  );
   checkSizes(job, current());
   checkInPlace(current());
   const training = framework.trainingGroups?.(setup()) ?? trainers();
-  groups = applyPatches(groups, resourcePatches(job, training));
+  groups = applyPatches(groups, resourcePatches(job, framework.nodeGroups?.(setup()) ?? training));
 
   // 2. The framework, then the job's own fields, whose variables may refer to the framework's.
   const additions = framework.render(setup());
   const name = CONTAINER_OF.trainer;
-  const program = { name, image: image || undefined, command: additions.command ?? command, args };
+  const program = { name, command: additions.command ?? command, args };
   groups = applyPatches(groups, [
     ...additions.patches,
     ...initializerPatches(job, groups),
-    ...trainers().map((group) => containerPatch(group, program)),
+    ...trainers().map((group) => containerPatch(group, { name, image: image || undefined })),
+    ...(framework.commandGroups?.(setup()) ?? trainers()).map((group) => containerPatch(group, program)),
     ...(env.length > 0 ? training.map((group) => containerPatch(group, { name, env })) : []),
   ]);
 
@@ -76,16 +84,29 @@ function resized(group: Group, pods = group.pods): Group {
   return { ...group, job: { ...group.job, spec }, pods, replicas: pods === 0 ? 0 : group.replicas };
 }
 
+/** The first pod hosts the rendezvous and outlasts the training, so a pod that joins too late cannot hold up the end. */
+function elastic(group: Group, { min, max }: { min: number; max: number }): Group {
+  const { job, ...rest } = resized(group, max);
+  const spec = { successPolicy: { rules: [{ succeededIndexes: "0" }] }, ...job.spec };
+  return { ...rest, minPods: min, job: { ...job, spec } };
+}
+
 function warningsOf(job: TrainJob, { runtime, groups }: Outline): Plan["warnings"] {
   const title = `${runtime.kind} ${runtime.metadata.name}`;
+  const { elasticPolicy } = runtime.spec?.mlPolicy?.torch ?? {};
+  const fixedBy = elasticPolicy && whyNotElastic({ job, runtime });
   const warnings = [
     runtime.metadata.labels?.["trainer.kubeflow.org/support"] === "deprecated" && {
       reason: "DeprecatedRuntime",
       message: `${title} is marked as deprecated`,
     },
-    runtime.spec?.mlPolicy?.torch?.elasticPolicy && {
+    fixedBy && {
       reason: "FieldIgnored",
-      message: `${title}: spec.mlPolicy.torch.elasticPolicy has no effect`,
+      message: `${title}: spec.mlPolicy.torch.elasticPolicy has no effect, as ${fixedBy}`,
+    },
+    elasticPolicy?.metrics?.length && {
+      reason: "FieldIgnored",
+      message: `${title}: spec.mlPolicy.torch.elasticPolicy.metrics has no effect; the job's GpuQueue decides its size`,
     },
     job.spec.trainer &&
       !groups.some(({ role }) => role === "trainer") && {

@@ -1,9 +1,9 @@
 import { applied } from "@remuda/core/apply";
 import { groupBy, InvalidSpec, sumQuantities, type TrainJob } from "@remuda/core/resources";
 import { requestsOf } from "@remuda/core/workload";
+import { CoschedulingPodGroup, VolcanoPodGroup } from "../engine/pod-group-kinds.ts";
 import type { PodGroup } from "../engine/run.ts";
 import { podsOf } from "../engine/sizes.ts";
-import { CoschedulingPodGroup, VolcanoPodGroup } from "../engine/support.ts";
 import type { Group, Outline } from "../template/outline.ts";
 import type { Patch } from "../template/patch.ts";
 

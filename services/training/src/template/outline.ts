@@ -32,6 +32,8 @@ export interface Group {
   replicas: number;
   /** How many pods each Job runs at once. */
   pods: number;
+  /** Set if the Job may run with fewer, down to this many. */
+  minPods?: number;
   dependsOn: readonly Dependency[];
   /** Where it is defined, for messages. */
   field: string;

@@ -34,7 +34,7 @@ const torch = z.object({
       metrics: z.array(openObject).optional(),
     })
     .optional()
-    .describe("Accepted and without effect, as in Trainer."),
+    .describe("Lets the job grow and shrink with what its GpuQueue grants. numNodes overrules it."),
 });
 
 const mpi = z.object({

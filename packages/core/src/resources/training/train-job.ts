@@ -116,6 +116,7 @@ const status = z.object({
   resumeTime: dateTime.optional().describe("When it was last resumed. The deadline counts from here."),
   completionTime: dateTime.optional().describe("When it succeeded or failed."),
   cleanupTime: dateTime.optional().describe("When the template's ttlSecondsAfterFinished removes its children."),
+  podGroupsToDelete: z.array(z.string()).optional().describe("Set from its end until its PodGroups have been deleted."),
   conditions: conditions.meta({ maxItems: 8 }).optional(),
   jobsStatus: byName(groupStatus, 100).optional().describe("Counts of Jobs, not pods, for each replicated job."),
   trainerStatus: trainerStatus.optional().describe("Progress that others report. Remuda only preserves it."),
