@@ -29,6 +29,7 @@ export const chartValues = z.strictObject({
   defaults: service,
   services: z.strictObject(Object.fromEntries(SERVICES.map((name) => [name, service.optional()]))),
   gpuWebhook: z.boolean().optional(),
+  trainJobProgress: z.boolean().optional(),
   accelerators: z.array(z.string()).optional(),
   users: z
     .strictObject({ aggregateRoles: z.boolean(), runtimeReaders: z.array(text) })

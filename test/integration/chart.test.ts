@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { workloadKinds } from "@remuda/core/resources";
 import { parseManifests } from "@remuda/sandbox";
@@ -54,6 +55,20 @@ test("a service can be switched off, or given standbys and settings", async () =
   const { names, pod } = await render({ services });
   for (const kind of ["Deployment", "ServiceAccount", "ClusterRole"]) expect(names(kind)).not.toContain("remuda-ray");
   expect(pod("remuda-gc")).toMatch(/"replicas":3.*"GC_DRY_RUN","value":"true".*"GC_MAX_DELETIONS","value":"1000000"/);
+});
+
+test("the progress server is off unless asked for, and then has a certificate for its Service", async () => {
+  const [off, on] = [await render(), await render({ trainJobProgress: true })];
+  const reviewsTokens = ({ rules }: typeof on) =>
+    rules("remuda-training", ["ClusterRole"]).some(({ resources }) => resources.includes("tokenreviews"));
+  expect([reviewsTokens(off), reviewsTokens(on), off.all("Service", "remuda-progress")]).toEqual([false, true, []]);
+  expect(on.pod("remuda-training")).toMatch(/https:..remuda-progress.system.svc:10443.*"secretName":"remuda-progress"/);
+  const data = on.all("Secret", "remuda-progress")[0]?.data as Record<string, string>;
+  const [own, authority] = ["tls.crt", "ca.crt"].map((file) => new X509Certificate(atob(data[file]!)));
+  expect([own?.checkHost("remuda-progress.system.svc"), own?.verify(authority!.publicKey)]).toEqual([
+    "remuda-progress.system.svc",
+    true,
+  ]);
 });
 
 test("with an external NATS, each service gets its own credentials and the TLS files", async () => {

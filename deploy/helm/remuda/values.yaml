@@ -35,6 +35,9 @@ services:
 # Unless given, it is on for a new install, and an upgrade leaves it as it was.
 # gpuWebhook: true
 
+# Whether TrainJobs' pods may report their progress; see docs/training.md.
+trainJobProgress: false
+
 # More resources to queue and charge as one card each, such as example.com/npu.
 accelerators: []
 

@@ -5,9 +5,10 @@ import { Plans } from "./job/plans.ts";
 import { TrainJobReconciler } from "./job/reconciler.ts";
 import { JobSetReconciler } from "./jobset/reconciler.ts";
 import { messaging } from "./messaging.ts";
+import { ProgressServer } from "./progress/server.ts";
 import { ClusterTrainingRuntimeReconciler, TrainingRuntimeReconciler } from "./runtime/reconciler.ts";
 import { RuntimeRegistry } from "./runtime/registry.ts";
-import { elasticSettingsToken, settings } from "./settings.ts";
+import { elasticSettingsToken, progressEndpointToken, settings } from "./settings.ts";
 
 export { replicaLabels, replicaName } from "./elastic/names.ts";
 export { filterByRole, slicesByIndex } from "./elastic/slots.ts";
@@ -18,6 +19,8 @@ export const service: ServiceDefinition<typeof settings> = {
   messaging,
   settings,
   compose(container, values) {
+    const endpoint = container.resolve(ProgressServer).start(values);
+    if (endpoint) container.registerInstance(progressEndpointToken, endpoint);
     setupControllers(container);
     container.resolve(JobSetReconciler).register();
     container.registerInstance(elasticSettingsToken, values).registerSingleton(Nodes);

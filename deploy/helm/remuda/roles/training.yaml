@@ -24,3 +24,7 @@ namespaced:
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [events], verbs: [list, create, patch] }
+# Only with the progress server.
+progress:
+  - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
+  - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch] }

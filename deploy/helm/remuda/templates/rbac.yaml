@@ -31,6 +31,9 @@ subjects:
 {{- if eq ($service.settings.RAY_DASHBOARD_ROUTE | default "") "apiserver" }}
 {{- $namespaced = concat $namespaced ($role.proxy | default list) }}
 {{- end }}
+{{- range ternary $role.progress list (not (empty $.Values.trainJobProgress)) }}
+{{- if has "tokenreviews" .resources }}{{ $cluster = append $cluster . }}{{ else }}{{ $namespaced = append $namespaced . }}{{ end }}
+{{- end }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $own := list
   (merge (dict "verbs" (list "create")) $leases)

@@ -6,6 +6,8 @@
 {{- with $.Values.namespaces }}{{ $_ := set $settings "NAMESPACES" (join "," .) }}{{ end }}
 {{- with $.Values.accelerators }}{{ $_ := set $settings "ACCELERATORS" (join "," .) }}{{ end }}
 {{- if and (eq $name "gpu") (include "remuda.gpuWebhook" $) }}{{ $_ := set $settings "GPU_WEBHOOK" "remuda-gpu-webhook" }}{{ end }}
+{{- $progress := and (eq $name "training") $.Values.trainJobProgress }}
+{{- if $progress }}{{ $_ := set $settings "TRAINJOB_PROGRESS_URL" (printf "https://remuda-progress.%s.svc:10443" $.Release.Namespace) }}{{ end }}
 {{- if eq $name "watcher" }}
 {{- $_ := set $settings "STREAM_REPLICAS" (ternary $.Values.nats.replicas $.Values.nats.external.streamReplicas $.Values.nats.included) }}
 {{- end }}
@@ -54,13 +56,23 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
-          {{- if $files }}
+          {{- if or $files $progress }}
           volumeMounts:
+            {{- if $files }}
             - {name: nats, mountPath: /etc/nats, readOnly: true}
+            {{- end }}
+            {{- if $progress }}
+            - {name: progress, mountPath: /etc/remuda-progress, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $files }}
         - name: nats
           projected:
             sources: {{- $files | trim | nindent 14 }}
+        {{- end }}
+        {{- if $progress }}
+        - {name: progress, secret: {secretName: remuda-progress}}
+        {{- end }}
           {{- end }}
 ---
 {{ include "remuda.budget" $who }}

@@ -12,9 +12,11 @@ import {
 import { inject, injectable, tokens } from "@remuda/core/service";
 import type { Planned } from "../engine/engine.ts";
 import { planOf } from "../plan/plan.ts";
+import type { ProgressEndpoint } from "../progress/endpoint.ts";
 import { fromJobSet, haveSameJobs, isFromJobSet } from "../runtime/from-jobset.ts";
 import { RuntimeRegistry } from "../runtime/registry.ts";
 import { Snapshots } from "../runtime/snapshots.ts";
+import { progressEndpointToken } from "../settings.ts";
 import { fieldOf, outlineOf } from "../template/outline.ts";
 import { readClaimSpecs } from "./claim-specs.ts";
 import { RuntimeChanged, RuntimeNotFound } from "./errors.ts";
@@ -37,6 +39,7 @@ export class Plans {
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(RuntimeRegistry) private readonly registry: RuntimeRegistry,
     @inject(Snapshots) private readonly snapshots: Snapshots,
+    @inject(progressEndpointToken, { isOptional: true }) private readonly progress?: ProgressEndpoint,
   ) {}
 
   async of(job: TrainJob): Promise<Planned> {
@@ -115,7 +118,7 @@ export class Plans {
     const outline = orInvalid(() => outlineOf(runtime));
     if (outline instanceof InvalidSpec) return { plan: outline };
     const { specs, isWhole } = await readClaimSpecs(this.factory.kube, job.metadata.namespace, outline.groups);
-    const plan = orInvalid(() => planOf(job, outline, specs));
+    const plan = orInvalid(() => planOf(job, outline, specs, this.progress));
     return plan instanceof InvalidSpec ? { plan, layout: outline, retry: !isWhole } : { plan, layout: plan };
   }
 }

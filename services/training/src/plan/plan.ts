@@ -7,6 +7,7 @@ import { volumeClaims } from "../engine/volume-claims.ts";
 import type { ClaimSpecs } from "../frameworks/claimed-gpus.ts";
 import { frameworkOf, type Setup } from "../frameworks/index.ts";
 import { whyNotElastic } from "../frameworks/torch-elastic.ts";
+import { type ProgressEndpoint, progressAccess } from "../progress/endpoint.ts";
 import { podAddress } from "../template/names.ts";
 import { CONTAINER_OF, type Group, type Outline, ROLE_LABEL } from "../template/outline.ts";
 import { applyPatches, containerPatch } from "../template/patch.ts";
@@ -17,7 +18,12 @@ import { checkRuntime } from "./runtime-checks.ts";
 import { nodesOf } from "./sizes.ts";
 
 /** Merges a job into its runtime. It does no I/O, and throws `InvalidSpec` for a mistake in either. */
-export function planOf(job: TrainJob, outline: Outline, claims: ClaimSpecs = new Map()): Plan {
+export function planOf(
+  job: TrainJob,
+  outline: Outline,
+  claims: ClaimSpecs = new Map(),
+  endpoint?: ProgressEndpoint,
+): Plan {
   const { runtime } = outline;
   checkRuntime(outline);
   const framework = frameworkOf(runtime);
@@ -53,10 +59,12 @@ export function planOf(job: TrainJob, outline: Outline, claims: ClaimSpecs = new
 
   // 2. The framework, then the job's own fields, whose variables may refer to the framework's.
   const additions = framework.render(setup());
+  const reporting = progressAccess(job, trainers(), endpoint);
   const name = CONTAINER_OF.trainer;
   const program = { name, command: additions.command ?? command, args };
   groups = applyPatches(groups, [
     ...additions.patches,
+    ...reporting.patches,
     ...initializerPatches(job, groups),
     ...trainers().map((group) => containerPatch(group, { name, image: image || undefined })),
     ...(framework.commandGroups?.(setup()) ?? trainers()).map((group) => containerPatch(group, program)),
@@ -72,7 +80,7 @@ export function planOf(job: TrainJob, outline: Outline, claims: ClaimSpecs = new
     coordinator: coordinatorOf(job, current()),
     claims: storage.claims,
     podGroups: gangs.podGroups,
-    files: additions.files ?? [],
+    files: [...(additions.files ?? []), ...reporting.files],
     warnings: warningsOf(job, current()),
   };
 }

@@ -119,7 +119,7 @@ const status = z.object({
   podGroupsToDelete: z.array(z.string()).optional().describe("Set from its end until its PodGroups have been deleted."),
   conditions: conditions.meta({ maxItems: 8 }).optional(),
   jobsStatus: byName(groupStatus, 100).optional().describe("Counts of Jobs, not pods, for each replicated job."),
-  trainerStatus: trainerStatus.optional().describe("Progress that others report. Remuda only preserves it."),
+  trainerStatus: trainerStatus.optional().describe("The progress that its pods last reported."),
 });
 export type TrainJobStatus = z.infer<typeof status>;
 
@@ -159,6 +159,7 @@ export const TrainJob = defineKind({
       { name: "Restarts", type: "integer", jsonPath: ".status.restarts" },
       { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
       { name: "Runtime", type: "string", jsonPath: ".spec.runtimeRef.name", priority: 1 },
+      { name: "Progress", type: "integer", jsonPath: ".status.trainerStatus.progressPercentage", priority: 1 },
       { name: "Message", type: "string", jsonPath: ".status.message", priority: 1 },
     ],
   },
