@@ -34,6 +34,10 @@ spec:
           type: string
           jsonPath: .spec.runtimeRef.name
           priority: 1
+        - name: Progress
+          type: integer
+          jsonPath: .status.trainerStatus.progressPercentage
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.message
@@ -1068,7 +1072,7 @@ spec:
                           type: integer
                           format: int32
                 trainerStatus:
-                  description: Progress that others report. Remuda only preserves it.
+                  description: The progress that its pods last reported.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.lastUpdatedTime)

@@ -27,13 +27,17 @@ print("gathered", *multihost_utils.process_allgather(jax.numpy.array(jax.process
 
 // Each rank has rows of one label only, so the model can tell them apart only if the ranks really train together.
 const XGBOOST = `
-import os, socket, numpy, xgboost
+import os, socket, time, numpy, xgboost
 from xgboost.tracker import RabitTracker
 env = os.environ
 rank, port = int(env["DMLC_TASK_ID"]), int(env["DMLC_TRACKER_PORT"])
 if rank == 0:
     tracker = RabitTracker(int(env["DMLC_NUM_WORKER"]), socket.gethostbyname(socket.gethostname()), port)
     tracker.start()
+# XGBoost gives up at once on a name that DNS does not have yet.
+for _ in range(120):
+    try: socket.gethostbyname(env["DMLC_TRACKER_URI"]); break
+    except OSError: time.sleep(0.5)
 with xgboost.collective.CommunicatorContext(dmlc_tracker_uri=env["DMLC_TRACKER_URI"], dmlc_tracker_port=port, dmlc_task_id=str(rank)):
     model = xgboost.train({"nthread": 1}, xgboost.DMatrix(numpy.full((50, 1), rank), numpy.full(50, rank)), 20)
 print("predicted", *[round(float(y)) for y in model.inplace_predict(numpy.array([[0], [1]]))])
@@ -44,7 +48,7 @@ describeOnRealNode("real frameworks", () => {
   const cluster = useCluster({ nodes: { real: true, gpus: 2 }, services: ["watcher", "training", "gpu"] });
 
   beforeAll(async () => {
-    const packages = ["python=3.11", "jax=0.7.2", "jaxlib=0.7.2=cpu*", "py-xgboost-cpu=3.1.2"];
+    const packages = ["python=3.11", "jax=0.10.2", "jaxlib=0.10.2=cpu*", "py-xgboost=3.4.2=cpu*"];
     await cluster.sandbox.node.loadImage({
       names: ["nvcr.io/nvidia/jax:25.10-py3", "ghcr.io/kubeflow/trainer/xgboost-runtime:v2.3.0"],
       path: [`${await condaEnvironment("frameworks", packages)}/bin`],

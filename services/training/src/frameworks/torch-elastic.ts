@@ -41,5 +41,7 @@ export function elasticEnv({ job, runtime, addressOf }: Setup, trainer: Group, {
     PET_RDZV_ENDPOINT: `${addressOf(trainer)}:${PORT}`,
     PET_RDZV_ID: job.metadata.name,
     PET_MAX_RESTARTS: maxRestarts,
+    // With the shared store, the first node announces its address only once, so a node that joins later waits in vain.
+    TORCH_DISABLE_SHARE_RDZV_TCP_STORE: 1,
   });
 }

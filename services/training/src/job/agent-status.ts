@@ -5,6 +5,9 @@ import { isControlledBy, JobSet, sameJson, TrainJob } from "@remuda/core/resourc
 /** The `spec.managedBy` of a JobSet that only shows a TrainJob's in-place attempts. */
 export const FOR_AGENTS = "remuda.dev/trainjob";
 
+/** An agent that finds any other strategy starts its worker at once. */
+const SPEC = { managedBy: FOR_AGENTS, failurePolicy: { restartStrategy: "InPlaceRestart" } };
+
 /**
  * JobSet's in-place restart agent reads the attempts from a JobSet of the job's name. A TrainJob that restarts in place
  * therefore gets one, which has no Jobs.
@@ -21,9 +24,7 @@ export class AgentStatus {
 
   async publish(job: TrainJob): Promise<void> {
     const metadata = { namespace: job.metadata.namespace, name: job.metadata.name };
-    await this.children.apply(job, [
-      createOnly(JobSet, metadata, () => ({ metadata, spec: { managedBy: FOR_AGENTS } })),
-    ]);
+    await this.children.apply(job, [createOnly(JobSet, metadata, () => ({ metadata, spec: SPEC }))]);
     const jobSet = this.jobSets.cache.get(metadata);
     if (jobSet?.spec.managedBy !== FOR_AGENTS || !isControlledBy(jobSet, job)) return;
     const { currentInPlaceRestartAttempt, previousInPlaceRestartAttempt } = job.status ?? {};

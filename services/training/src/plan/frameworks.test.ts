@@ -307,6 +307,7 @@ describe("torch.elasticPolicy", () => {
       PET_RDZV_ENDPOINT: "job-node-0-0.job:29500",
       PET_RDZV_ID: "job",
       PET_MAX_RESTARTS: "5",
+      TORCH_DISABLE_SHARE_RDZV_TCP_STORE: "1",
     });
   });
 

@@ -10,7 +10,8 @@ import {
   Service,
 } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
-import { beforeAll, describe, expect, test } from "vitest";
+import { waitFor } from "@remuda/sandbox";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { useCluster } from "../../../support/cluster.ts";
 import { group, type JobSetBuilder, jobSet, runtime, trainer, trainJob } from "../../../support/training.ts";
 import { JobSetRun, TrainingRun, WholeJob, wholeKind } from "../../../support/training-run.ts";
@@ -137,17 +138,23 @@ describe.concurrent("a JobSet", () => {
     await reach(0, 1);
     await cluster.until(JobSet, run.ref, ({ status }) => status?.currentInPlaceRestartAttempt === 1);
     expect(uids(await run.pods())).toEqual(uids(pods));
+    expect((await cluster.get(JobSet, run.ref))?.spec.failurePolicy?.restartStrategy).toBe("InPlaceRestart");
     await reach(0, 2);
     await run.reaches("ReachedMaxRestarts");
   });
 });
 
-test.for([false, true])("exclusive placement gives each Job a rack of its own (queued: %s)", async (inQueue) => {
-  const annotations = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "rack" };
-  // The pods of any other Job would keep these out of their racks.
+/** Exclusive Jobs and all others keep each other out of a rack. */
+async function removeAll() {
   for (const { metadata } of await cluster.list(JobSet)) await cluster.kube.client(JobSet).delete(metadata);
   const unfinished = async () => (await cluster.list(Pod)).filter((pod) => !isPodFinished(pod));
-  await expect.poll(unfinished, { timeout: 60_000 }).toEqual([]);
+  await waitFor("every pod to go", async () => (await unfinished()).length === 0);
+}
+
+test.for([false, true])("exclusive placement gives each Job a rack of its own (queued: %s)", async (inQueue) => {
+  const annotations = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "rack" };
+  await removeAll();
+  onTestFinished(removeAll);
   const from = jobSet("js", group("a").replicas(2).pods(3).gpus(1)).meta({ annotations });
   const run = await start(from, inQueue ? await queued(6) : undefined);
   const racks = (await run.running("a", 6)).map(({ spec }) => spec.nodeName?.[0]).join("");
