@@ -4,16 +4,13 @@ import type { Kind, KubeObject } from "@remuda/core/resources";
 /** Takes a sentence about something that was left out or went wrong, and did not stop the work. */
 export type Notify = (remark: string) => void;
 
-/** Without a limit the API server answers from its cache, which is several times faster than paging through etcd. */
-const IN_ONE_PIECE = 0;
-
 /** A kind whose CRD is absent has no objects. */
 export async function listObjects<T extends KubeObject>(
   kube: Kube,
   kind: Kind<T>,
   options: ListOptions = {},
 ): Promise<T[]> {
-  const listing = kube.client(kind).list({ pageSize: IN_ONE_PIECE, ...options });
+  const listing = kube.client(kind).list(options);
   return (await listing.catch(ignore(isNotFound)))?.items ?? [];
 }
 

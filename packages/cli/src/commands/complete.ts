@@ -51,6 +51,7 @@ async function workloadNames(options: GlobalOptions, withKind: boolean): Promise
   const { objects } = await listAllowed(kube, workloadKinds, {
     namespace,
     metadataOnly: true,
+    cached: true,
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
   const named = (kind: string, name: string | undefined): string[] =>

@@ -18,7 +18,7 @@ export function duration(text: string): number {
 }
 
 export function since(): Option {
-  return new Option("--since <duration>", "only this far back, such as 90s, 12h or 7d").argParser(duration);
+  return new Option("--since <duration>", "only this far back, such as 12h or 7d").argParser(duration);
 }
 
 export function wholeFrom(least: number): (text: string) => number {

@@ -50,11 +50,7 @@ export function addReportCommands(program: Command, connect: Connect): void {
     .addOption(new Option("--from <date>", "from this date or time, such as 2026-11-01").conflicts("since"))
     .option("--until <date>", "up to this date or time, which does not count itself")
     .option("--time-zone <zone>", "the zone of dates and days, such as Europe/Paris or local", "UTC")
-    .option(
-      "--by <what>",
-      `what to add up by, repeated or comma-separated (choices: ${KEYS}, default: "namespace")`,
-      repeated,
-    )
+    .option("--by <what>", `what to add up by, as a list (choices: ${KEYS}, default: "namespace")`, repeated)
     .option(
       "--price <model=price>",
       "the price of one GPU hour; the model `default` is all others (repeatable)",

@@ -22,7 +22,7 @@ export async function listWorkloads(
   kube: Kube,
   filter: WorkloadFilter,
 ): Promise<{ rows: Summary[]; forbidden: Kind[] }> {
-  const { objects, forbidden } = await listAllowed(kube, storedKinds(filter), selection(filter));
+  const { objects, forbidden } = await listAllowed(kube, storedKinds(filter), { ...selection(filter), cached: true });
   return { rows: summarize(objects, filter), forbidden };
 }
 

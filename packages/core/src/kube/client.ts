@@ -36,6 +36,8 @@ export interface ListOptions {
   /** Fetch nothing but `metadata`. */
   metadataOnly?: boolean;
   pageSize?: number;
+  /** List from the API server's own cache, in one piece. It may be a moment behind, so decide nothing by it. */
+  cached?: boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -101,7 +103,7 @@ export class Client<T extends KubeObject> {
   async *pages(options: ListOptions = {}): AsyncGenerator<Listing<T>, undefined> {
     let next: string | undefined;
     do {
-      const query = { limit: options.pageSize ?? 500, continue: next };
+      const query = options.cached ? { resourceVersion: 0 } : { limit: options.pageSize ?? 500, continue: next };
       // The API server's list format; items are checked where they enter a cache.
       const page = (await this.transport.json(this.reading(options, query, "PartialObjectMetadataList"))) as {
         metadata: { resourceVersion: string; continue?: string };
