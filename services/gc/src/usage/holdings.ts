@@ -94,7 +94,7 @@ export function payerOf(cached: Pick<Cached, "get">, start: KubeObject): { payer
   const { kind, name, object, isCertain } = outermost(cached, start);
   const namespace = cached.get(Namespace, { name: object.metadata.namespace ?? "" });
   // The webhook vouches for the submitter of a workload, and of nothing else.
-  const user = workloadKindOf(object) && submitterOf(object);
+  const user = workloadKindOf(object) && submitterOf(object)?.slice(0, LONGEST_USER);
   return {
     payer: {
       kind,
@@ -111,6 +111,8 @@ export function payerOf(cached: Pick<Cached, "get">, start: KubeObject): { payer
 const GENERATED =
   /^(?!app\.kubernetes\.io\/)([^/]*\.)?(kubernetes\.io|k8s\.io|ray\.io|remuda\.dev)\/|^(controller-uid|job-name|pod-template-hash|controller-revision-hash)$/;
 const MOST_LABELS = 32;
+/** Without the webhook the name is any annotation, which may be as large as a page. */
+const LONGEST_USER = 512;
 
 function chosenLabels(labels: Record<string, string>): Record<string, string> | undefined {
   const chosen = Object.entries(labels).filter(([key]) => key === SWEEP || !GENERATED.test(key));

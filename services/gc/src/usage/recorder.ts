@@ -162,7 +162,8 @@ export class UsageRecorder {
   private async write(recordedSince: string): Promise<void> {
     await inParallel([...this.books], 8, async ([namespace, book]) => {
       for (const page of book.pages.filter(({ unwritten }) => unwritten.size > 0)) {
-        await this.store.write(namespace, page, recordedSince);
+        const created = this.cached.get(Namespace, { name: namespace })?.metadata.creationTimestamp;
+        await this.store.write(namespace, page, recordedSince, created);
         if (page.unwritten.size > 0) this.writing.fireAt(Date.now() + RETRY_MS);
       }
       book.forget(Date.now() - LAG_MS);

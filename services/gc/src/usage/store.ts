@@ -74,7 +74,7 @@ export class UsageStore {
   }
 
   /** Throws if the record cannot be written, as when another process has changed it. A copy that cannot be stays unwritten. */
-  async write(namespace: string, page: Page, recordedSince: string): Promise<void> {
+  async write(namespace: string, page: Page, recordedSince: string, namespaceCreated = ""): Promise<void> {
     const { periods, stored } = page;
     const due = new Set(page.unwritten);
     page.unwritten.clear();
@@ -85,9 +85,11 @@ export class UsageStore {
       labels: pageLabels(namespace, times.length > 0 ? times : [now], now),
     };
     const spec = { namespace, recordedSince, periods };
+    // What ran in an earlier namespace of this name is not for this one's members to read.
+    const own = { ...spec, periods: periods.filter(({ from }) => from >= namespaceCreated) };
 
     // The copy goes first. A new leader reads only the record, and repeats both writes if that is behind.
-    await this.copies.apply({ metadata: { ...metadata, namespace }, spec }).catch((err: unknown) => {
+    await this.copies.apply({ metadata: { ...metadata, namespace }, spec: own }).catch((err: unknown) => {
       if (isNotFound(err) || isNamespaceTerminating(err)) return;
       if (!isTransient(err)) this.log.warn({ err, namespace }, "could not write a UsageRecord");
       page.unwritten.add("copy");

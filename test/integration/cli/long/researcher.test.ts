@@ -19,7 +19,7 @@ import {
   TrainJob,
   UsageRecord,
 } from "@remuda/core/resources";
-import { projectFile, readManifests, SERVICES, waitFor } from "@remuda/sandbox";
+import { createNamespace, projectFile, readManifests, SERVICES, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { useCluster } from "../../../support/cluster.ts";
@@ -446,6 +446,14 @@ describe("two teams in one queue", () => {
       KUBECONFIG: cluster.sandbox.plane.kubeconfig,
     }).ended;
     expect(JSON.parse(stdout).rows).toEqual(expect.arrayContaining(before));
+
+    await createNamespace(cluster.kube, ada.namespace);
+    const successor = await Member.join(cluster.sandbox, ada.namespace, "successor");
+    await successor.remuda("run -d --name fresh --gpus 1 -- a");
+    await expect.poll(() => successor.remuda("usage --by workload"), slowly).toContain("trainjob/fresh");
+    expect((await successor.remuda("usage --by workload")) + (await successor.remuda("events"))).not.toMatch(
+      /mine|unseen/,
+    );
   }, 240_000);
 });
 
