@@ -7,7 +7,7 @@ const simulatedNodes = {
   globalSetup: "test/support/fetch-programs.ts",
   testTimeout: 60_000,
   hookTimeout: 180_000,
-  expect: { poll: { timeout: 20_000, interval: 50 } },
+  expect: { poll: { timeout: 20_000, interval: 150 } },
   maxWorkers: 2,
   sequence: { groupOrder: 1 },
 };

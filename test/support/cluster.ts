@@ -107,7 +107,7 @@ export class TestCluster {
     };
     return waitFor(`${kind.kind} ${ref.name} to satisfy ${String(check)}`, look, {
       timeoutMs: timeoutMs ?? (real ? 300_000 : 30_000),
-      everyMs: real ? 250 : 50,
+      everyMs: real ? 250 : undefined,
     });
   }
 

@@ -47,7 +47,7 @@ class JobsOfRun {
       const pods = (await this.pods(group)).filter((pod) => !isDeleting(pod) && !isPodFinished(pod));
       return pods.length === count && pods.every(({ status }) => status?.phase === "Running") && pods;
     };
-    return waitFor(`${count} pods of ${this.name}-${group} to run`, look, { timeoutMs: 90_000, everyMs: 100 });
+    return waitFor(`${count} pods of ${this.name}-${group} to run`, look, { timeoutMs: 90_000 });
   }
 
   /** On simulated nodes: ends all of a group's pods. */

@@ -3,9 +3,12 @@ import { messageOf } from "@remuda/core/resources";
 
 export interface WaitOptions {
   timeoutMs?: number;
-  everyMs?: number;
+  /** Without it, checks come less often as they get slower, so that many waits at once do not swamp what they ask. */
+  everyMs?: number | undefined;
   signal?: AbortSignal | undefined;
 }
+
+const REST = { leastMs: 50, mostMs: 1000, timesTheCheck: 8 };
 
 /** The first truthy result of `check`. An error counts as "not yet", and the last one is reported at the deadline. */
 export async function waitFor<T>(
@@ -13,10 +16,11 @@ export async function waitFor<T>(
   check: () => T | Promise<T>,
   options: WaitOptions = {},
 ): Promise<NonNullable<Exclude<T, false>>> {
-  const { timeoutMs = 60_000, everyMs = 50, signal } = options;
+  const { timeoutMs = 60_000, everyMs, signal } = options;
   const deadline = performance.now() + timeoutMs;
-  for (let failure = ""; ; await pause(everyMs, signal)) {
+  for (let failure = ""; ; ) {
     signal?.throwIfAborted();
+    const began = performance.now();
     try {
       const result = await check();
       // A truthy value is neither null nor false.
@@ -26,5 +30,7 @@ export async function waitFor<T>(
       failure = `: ${messageOf(error)}`;
     }
     if (performance.now() > deadline) throw new Error(`waited ${timeoutMs / 1000} s for ${what}${failure}`);
+    const rest = Math.min(Math.max(REST.timesTheCheck * (performance.now() - began), REST.leastMs), REST.mostMs);
+    await pause(everyMs ?? rest, signal);
   }
 }

@@ -298,6 +298,7 @@ describe("behind a mirror that lags", () => {
     await factory.for(Widget).client.patch(ref, { spec: { parts: ["b"] } });
     await cluster.until(Widget, ref, ({ status }) => status?.seen === "b");
     await waitFor("the feed to have it all", () => lag.held.length >= 7);
+    await idle(factory);
     const before = writes();
 
     lag.release();

@@ -491,7 +491,7 @@ describe("the ledger as a whole", () => {
 
   test("the checker sees a card that is booked twice", async ({ expect }) => {
     await cluster.stop("gpu");
-    const claim = (await cluster.list(GpuClaim)).find(({ status }) => status?.members?.[0]?.gpus === 1)!;
+    const claim = (await cluster.list(GpuClaim)).find(({ status }) => status?.members?.[0]?.cards?.length === 8)!;
     const [member] = claim.status!.members!;
     const members = [member!, { ...member!, id: "intruder" }];
     await cluster.kube.client(GpuClaim).updateStatus(claim, { ...claim.status, members });
