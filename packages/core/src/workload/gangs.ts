@@ -88,6 +88,7 @@ export class Gangs {
     podSets: readonly PodSet[],
     { started, pods }: { started: boolean; pods?: readonly Pod[] | undefined },
   ): Promise<Booking> {
+    const { namespace = "" } = owner.metadata;
     const claim = this.claimOf(owner);
     if (claim?.spec.partial) {
       // With no pod left it starts anew as one gang, once this claim has gone.
@@ -98,7 +99,7 @@ export class Gangs {
     const wasBooked = claim !== undefined || (started && lifecycleOf(owner)?.queue !== undefined);
     if (!wasBooked && started) return pods ? this.bookLater(owner, podSets, pods) : unmanaged(podSets);
     const queue = wasBooked
-      ? lifecycleOf(owner)?.queue
+      ? (lifecycleOf(owner)?.queue ?? queueFor(namespace, this.queues.cache.listValid())?.metadata.name)
       : (await this.queueOf(owner, podSets, { live: true }))?.metadata.name;
     if (!wasBooked && !queue) return unmanaged(podSets);
     const groups = await admittedGroups(this.shapes, owner, podSets, claim);

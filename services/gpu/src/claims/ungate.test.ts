@@ -18,3 +18,16 @@ test.for([
     spec: { schedulingGates: null, affinity: matchFields && { nodeAffinity: required } },
   });
 });
+
+test("a pod is labelled with its cards, unless it claims them through DRA", () => {
+  const [pod] = new World().queue("q").node("n", 1).run("g").obey("g").pods;
+  const labelsOf = (limits: Record<string, string>) => {
+    const spec = { ...pod!.spec, containers: [{ name: "main", resources: { limits } }] };
+    const member = { id: "m", group: "w", shape: "s", node: "n", cards: ["card"] };
+    return ungating({ ...pod!, spec }, member, { now: new Date(0) });
+  };
+  expect(labelsOf({ "nvidia.com/gpu": "1" })).toMatchObject({
+    metadata: { labels: { "gpustack.llmos.ai/card": "true" } },
+  });
+  expect(labelsOf({})).toMatchObject({ metadata: { labels: undefined } });
+});

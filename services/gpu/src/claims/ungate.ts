@@ -1,5 +1,5 @@
 import { type ClaimMember, GANG_MEMBER, GPU_GATE, GPUS_HELD, type Pod, timestamp } from "@remuda/core/resources";
-import { nodeIs, withFields } from "@remuda/core/workload";
+import { asksForCards, nodeIs, withFields } from "@remuda/core/workload";
 import { deviceLabels } from "../ledger/labels.ts";
 import { UNGATED_AT } from "../ledger/pods.ts";
 
@@ -23,7 +23,8 @@ export function ungating(
   const nodeSelectorTerms = withFields(terms, pins);
   return {
     metadata: {
-      labels: deviceLabels(member.cards ?? []),
+      // Under DRA kube-scheduler has yet to choose the cards, and a label would name the wrong ones.
+      labels: asksForCards({ spec }) ? deviceLabels(member.cards ?? []) : undefined,
       annotations: {
         ...annotations,
         [GANG_MEMBER]: member.id,
