@@ -5,9 +5,10 @@ const conditions = ["@remuda/source", "node"];
 
 const simulatedNodes = {
   globalSetup: "test/support/fetch-programs.ts",
-  testTimeout: 60_000,
-  hookTimeout: 180_000,
-  expect: { poll: { timeout: 20_000, interval: 150 } },
+  // These limits only end a test that hangs. A shared machine can be five times as slow for a while.
+  testTimeout: 240_000,
+  hookTimeout: 300_000,
+  expect: { poll: { timeout: 60_000, interval: 150 } },
   maxWorkers: 2,
   sequence: { groupOrder: 1 },
 };
@@ -32,7 +33,7 @@ const projects = [
   {
     name: "unit",
     include: ["{packages,services}/*/src/**/*.test.ts", "test/generated/*.test.ts"],
-    testTimeout: 30_000,
+    testTimeout: 120_000,
     isolate: false,
     sequence: { groupOrder: 0 },
   },

@@ -129,6 +129,36 @@ channels:
           required:
             - ready
             - waitingFor
+  ray-activity:
+    address: remuda.rpc.ray.activity
+    messages:
+      request:
+        payload:
+          type: object
+          properties:
+            namespace:
+              type: string
+            name:
+              type: string
+              description: The RayCluster's name.
+          required:
+            - namespace
+            - name
+  ray-activity-reply:
+    address: null
+    messages:
+      reply:
+        payload:
+          type: object
+          properties:
+            busy:
+              type: boolean
+              description: Whether it has a job, a driver or an actor.
+            lastJobEnded:
+              description: In epoch milliseconds, by its head's clock.
+              type: number
+          required:
+            - busy
   training-status:
     address: remuda.rpc.training.status
     messages:
@@ -297,6 +327,9 @@ channels:
                   workload:
                     type: string
                     description: The claim's workload, as `<kind>/<name>` in lower case.
+                  position:
+                    description: Its place among the waiting claims of its queue, from 1.
+                    type: number
                   startsAt:
                     description: When it is expected to be admitted.
                     type: string
@@ -370,6 +403,14 @@ operations:
     reply:
       channel:
         $ref: "#/channels/ray-status-reply"
+  ray-activity:
+    action: receive
+    summary: Whether anything runs on a RayCluster.
+    channel:
+      $ref: "#/channels/ray-activity"
+    reply:
+      channel:
+        $ref: "#/channels/ray-activity-reply"
   training-status:
     action: receive
     summary: Whether the service has a leader, and what that waits for.

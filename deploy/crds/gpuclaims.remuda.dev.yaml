@@ -580,6 +580,11 @@ spec:
                     movable:
                       description: It may be restarted elsewhere, to make room for a larger gang.
                       type: boolean
+                    avoid:
+                      description: Nodes on which it has failed. They are tried last.
+                      type: array
+                      items:
+                        type: string
                 workload:
                   description: Whose pods these are, if the webhook gated them.
                   type: object
@@ -643,6 +648,19 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string
                 granted:
                   description: How many pods each group may have.
                   type: object
@@ -1717,6 +1735,25 @@ spec:
                   type: array
                   items:
                     type: string
+                growsAt:
+                  description: When it may grow again, after pods that joined it could not start.
+                  type: string
+                  format: date-time
+                measured:
+                  description: Its cards' mean utilisation and total memory. Absent without an exporter, but for a Ray cluster's
+                    idleSince.
+                  type: object
+                  properties:
+                    utilizationPercent:
+                      type: integer
+                      format: int32
+                    memoryUsedMiB:
+                      type: integer
+                      format: int64
+                    idleSince:
+                      description: Since when all of its cards have done nothing.
+                      type: string
+                      format: date-time
                 voided:
                   description: Raised to make sure that an unfinished admission can never be committed.
                   type: integer

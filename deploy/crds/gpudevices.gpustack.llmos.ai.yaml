@@ -210,6 +210,38 @@ spec:
                       gpus:
                         type: number
                         description: The share of the card, from 0 to 1.
+                measured:
+                  description: Its real utilisation and memory. Absent without an exporter.
+                  type: object
+                  properties:
+                    utilizationPercent:
+                      type: integer
+                      format: int32
+                    memoryUsedMiB:
+                      type: integer
+                      format: int64
+                fault:
+                  description: What is wrong with its hardware.
+                  type: object
+                  required:
+                    - reason
+                    - message
+                    - from
+                  properties:
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    from:
+                      type: string
+                      enum:
+                        - Exporter
+                        - NodeCondition
+                    pods:
+                      description: Under the stock plugin, the pods that the exporter saw on it.
+                      type: array
+                      items:
+                        type: string
                 cordoned:
                   description: Its node is cordoned, as for a drain.
                   type: boolean
@@ -243,3 +275,16 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string

@@ -130,6 +130,30 @@ spec:
                   type: integer
                   minimum: 1
                   format: int32
+                idle:
+                  description: What to do about workloads that hold cards and do not use them.
+                  type: object
+                  required:
+                    - seconds
+                  properties:
+                    seconds:
+                      type: integer
+                      minimum: 1
+                      format: int32
+                      description: How long all of a workload's cards may do nothing.
+                    action:
+                      description: Warn unless given.
+                      type: string
+                      enum:
+                        - Warn
+                        - Suspend
+                    exempt:
+                      description: Workloads to leave alone, as namespace/kind/name. Any part may be *.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[^/]+\/[^/]+\/[^/]+$
                 placement:
                   description: Scheduler admits on quota alone and lets kube-scheduler choose, for node pools that scale from zero.
                   type: string

@@ -56,6 +56,9 @@ spec:
                   type: number
                 limit:
                   type: number
+                fairShare:
+                  description: The cards that it comes to hold if all busy queues want more.
+                  type: number
                 used:
                   type: number
                 admitted:
@@ -68,7 +71,7 @@ spec:
                   type: number
                 waiters:
                   type: array
-                  description: Who waits, in order. Of a long queue, only the oldest and the newest are listed.
+                  description: Who waits, in order. Of a long queue, only the first 100, the last, and 500 of this namespace's.
                   items:
                     type: object
                     required:
@@ -86,6 +89,13 @@ spec:
                         type: string
                       workload:
                         description: Its kind/name, if it is in this namespace.
+                        type: string
+                      startsAt:
+                        description: When it is expected to start, to within five minutes.
+                        type: string
+                        format: date-time
+                      unknown:
+                        description: Why that cannot be told, if it is in this namespace.
                         type: string
                 pools:
                   type: array

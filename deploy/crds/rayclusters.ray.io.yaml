@@ -638,6 +638,19 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string
                 incarnations:
                   description: By group, how many pods each replica index has had, as runs of <count>x<indexes>. Pod names follow it.
                   type: object
@@ -1268,6 +1281,19 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string
                 incarnations:
                   description: By group, how many pods each replica index has had, as runs of <count>x<indexes>. Pod names follow it.
                   type: object

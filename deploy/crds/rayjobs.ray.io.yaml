@@ -816,6 +816,19 @@ spec:
                           additionalProperties:
                             type: integer
                             format: int64
+                        attempt:
+                          description: The number of its present attempt, if that is not the first.
+                          type: integer
+                          format: int64
+                        interruptions:
+                          description: Its restarts after a drain, a lost node or a failed card.
+                          type: integer
+                          format: int64
+                        failedNodes:
+                          description: Where its last attempts failed first. They are tried last.
+                          type: array
+                          items:
+                            type: string
                 observedGeneration:
                   type: integer
                   format: int64
@@ -849,6 +862,19 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string
     - name: v1alpha1
       served: true
       storage: false
@@ -1652,6 +1678,19 @@ spec:
                           additionalProperties:
                             type: integer
                             format: int64
+                        attempt:
+                          description: The number of its present attempt, if that is not the first.
+                          type: integer
+                          format: int64
+                        interruptions:
+                          description: Its restarts after a drain, a lost node or a failed card.
+                          type: integer
+                          format: int64
+                        failedNodes:
+                          description: Where its last attempts failed first. They are tried last.
+                          type: array
+                          items:
+                            type: string
                 observedGeneration:
                   type: integer
                   format: int64
@@ -1685,3 +1724,16 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string

@@ -684,6 +684,19 @@ spec:
                               additionalProperties:
                                 type: integer
                                 format: int64
+                            attempt:
+                              description: The number of its present attempt, if that is not the first.
+                              type: integer
+                              format: int64
+                            interruptions:
+                              description: Its restarts after a drain, a lost node or a failed card.
+                              type: integer
+                              format: int64
+                            failedNodes:
+                              description: Where its last attempts failed first. They are tried last.
+                              type: array
+                              items:
+                                type: string
                     applicationStatuses:
                       type: object
                       additionalProperties:
@@ -867,6 +880,19 @@ spec:
                               additionalProperties:
                                 type: integer
                                 format: int64
+                            attempt:
+                              description: The number of its present attempt, if that is not the first.
+                              type: integer
+                              format: int64
+                            interruptions:
+                              description: Its restarts after a drain, a lost node or a failed card.
+                              type: integer
+                              format: int64
+                            failedNodes:
+                              description: Where its last attempts failed first. They are tried last.
+                              type: array
+                              items:
+                                type: string
                     applicationStatuses:
                       type: object
                       additionalProperties:
@@ -982,6 +1008,19 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string
     - name: v1alpha1
       served: true
       storage: false
@@ -1651,6 +1690,19 @@ spec:
                               additionalProperties:
                                 type: integer
                                 format: int64
+                            attempt:
+                              description: The number of its present attempt, if that is not the first.
+                              type: integer
+                              format: int64
+                            interruptions:
+                              description: Its restarts after a drain, a lost node or a failed card.
+                              type: integer
+                              format: int64
+                            failedNodes:
+                              description: Where its last attempts failed first. They are tried last.
+                              type: array
+                              items:
+                                type: string
                     applicationStatuses:
                       type: object
                       additionalProperties:
@@ -1834,6 +1886,19 @@ spec:
                               additionalProperties:
                                 type: integer
                                 format: int64
+                            attempt:
+                              description: The number of its present attempt, if that is not the first.
+                              type: integer
+                              format: int64
+                            interruptions:
+                              description: Its restarts after a drain, a lost node or a failed card.
+                              type: integer
+                              format: int64
+                            failedNodes:
+                              description: Where its last attempts failed first. They are tried last.
+                              type: array
+                              items:
+                                type: string
                     applicationStatuses:
                       type: object
                       additionalProperties:
@@ -1949,3 +2014,16 @@ spec:
                       additionalProperties:
                         type: integer
                         format: int64
+                    attempt:
+                      description: The number of its present attempt, if that is not the first.
+                      type: integer
+                      format: int64
+                    interruptions:
+                      description: Its restarts after a drain, a lost node or a failed card.
+                      type: integer
+                      format: int64
+                    failedNodes:
+                      description: Where its last attempts failed first. They are tried last.
+                      type: array
+                      items:
+                        type: string

@@ -77,6 +77,13 @@ spec:
                         type: string
                       model:
                         type: string
+                      activity:
+                        type: string
+                        enum:
+                          - starting
+                          - working
+                          - idle
+                          - lost
                       gpus:
                         type: number
                         description: A share of a card counts as that share.

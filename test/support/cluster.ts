@@ -106,7 +106,7 @@ export class TestCluster {
       throw new Error(object ? JSON.stringify("status" in object ? object.status : object) : "it does not exist");
     };
     return waitFor(`${kind.kind} ${ref.name} to satisfy ${String(check)}`, look, {
-      timeoutMs: timeoutMs ?? (real ? 300_000 : 30_000),
+      timeoutMs: timeoutMs ?? (real ? 300_000 : 90_000),
       everyMs: real ? 250 : undefined,
     });
   }
@@ -143,7 +143,7 @@ export class TestCluster {
       await pause(quietMs);
       return before === (await this.writes());
     };
-    await waitFor("the services to stop writing", quiet, { timeoutMs: 30_000, everyMs: 0 });
+    await waitFor("the services to stop writing", quiet, { timeoutMs: 90_000, everyMs: 0 });
   }
 
   /** The state and the last log lines of every container on a real node, and of its last run if it was restarted. */

@@ -141,6 +141,10 @@ export class StandInRay {
     switch (`${request.method} ${path}`) {
       case "GET /api/version":
         return [200, { session_name: head.session }];
+      case "GET /api/jobs/":
+        return [200, [...head.jobs.values()].map(({ info }) => info)];
+      case "GET /api/v0/actors":
+        return [200, { data: { result: { result: head.applications.map(() => ({ class_name: "ServeReplica" })) } } }];
       case "POST /api/jobs/": {
         const job = submission.parse(await json(request));
         if (head.jobs.has(job.submission_id))

@@ -74,7 +74,7 @@ export class RaySteps {
       if (pods.length === count && pods.every(settled)) return pods;
       throw new Error(`there are ${namesOf(pods).join(", ")}`);
     };
-    return waitFor(`${count} workers`, look, { timeoutMs: 30_000 });
+    return waitFor(`${count} workers`, look, { timeoutMs: 90_000 });
   }
 
   /** From now on, the names of all pods that simulated nodes see created in a namespace. */

@@ -31,6 +31,7 @@ export * from "./watching.ts";
 export * from "./why/explain.ts";
 export * from "./why/gather.ts";
 export * from "./workloads/actions.ts";
+export * from "./workloads/attempts.ts";
 export * from "./workloads/kinds.ts";
 export * from "./workloads/list.ts";
 export * from "./workloads/plain.ts";

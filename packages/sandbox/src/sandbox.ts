@@ -77,7 +77,12 @@ export class Sandbox {
   /** The settings that connect a service under its own role and NATS users. */
   settingsFor(name: ServiceName): Record<string, string | undefined> {
     const KUBECONFIG = this.plane.kubeconfigFor(`remuda-${name}`);
-    return { KUBECONFIG, ...this.nats.settingsFor(name), RAY_DASHBOARD_ROUTE: "apiserver" };
+    return {
+      KUBECONFIG,
+      ...this.nats.settingsFor(name),
+      RAY_DASHBOARD_ROUTE: "apiserver",
+      GPU_EXPORTER_ROUTE: "apiserver",
+    };
   }
 
   /** Makes what the chart makes for the gating webhook, and gives the gpu service's settings that switch it on. */

@@ -1,4 +1,4 @@
-import { gpuWhy, type Messaging } from "@remuda/core/events";
+import { gpuEstimates, type Messaging } from "@remuda/core/events";
 import { GpuDevice, GpuQueue, Namespace, Node } from "@remuda/core/resources";
 import { childKinds } from "./kinds.ts";
 
@@ -7,5 +7,5 @@ export const messaging: Messaging = {
   consumesState: [...childKinds, Node, Namespace, GpuQueue, GpuDevice],
   consumesEvents: [{ type: "deleted" }, {}],
   publishesEvents: [{ type: "collected" }],
-  asks: [gpuWhy],
+  asks: [gpuEstimates],
 };

@@ -1,6 +1,6 @@
-import type { Messaging } from "@remuda/core/events";
-import { gpuEstimates, gpuWhy } from "@remuda/core/events";
+import { gpuEstimates, gpuWhy, type Messaging, rayActivity } from "@remuda/core/events";
 import {
+  AttemptRecordMetadata,
   DeviceClass,
   GpuClaim,
   GpuDevice,
@@ -38,6 +38,8 @@ export const messaging: Messaging = {
     StorageClass,
     PodDisruptionBudget,
     Job,
+    AttemptRecordMetadata,
   ],
+  asks: [rayActivity],
   answers: [gpuWhy, gpuEstimates],
 };

@@ -1,5 +1,13 @@
-import { durationSetting, integerSetting, listSetting, type SettingsOf, token } from "@remuda/core/service";
+import {
+  durationSetting,
+  integerSetting,
+  listSetting,
+  numberSetting,
+  type SettingsOf,
+  token,
+} from "@remuda/core/service";
 import { z } from "zod";
+import { FAULT_CONDITIONS } from "./health/faults.ts";
 import { HALF_LIFE_SECONDS } from "./scheduler/order/history.ts";
 
 export const settings = {
@@ -17,6 +25,28 @@ export const settings = {
   GPU_TOPOLOGY_LEVELS: listSetting(z.array(z.string())).describe(
     "The node labels of the network's levels, widest first, comma-separated. Without it, those of the usual clouds.",
   ),
+  GPU_EXPORTER_NAMESPACES: listSetting(z.array(z.string()))
+    .transform((given) =>
+      given.length > 0 ? given : ["gpu-operator", "nvidia-gpu-operator", "gke-managed-system", "kube-system"],
+    )
+    .describe(
+      "Where [dcgm-exporter's](health.md) pods are, comma-separated. Without it, the namespaces of the GPU Operator and GKE, and `kube-system`.",
+    ),
+  GPU_EXPORTER_ROUTE: z
+    .enum(["pod", "apiserver"])
+    .default("pod")
+    .describe("Whether they are reached at their `pod` address, or through the `apiserver`."),
+  GPU_SCRAPE_SECONDS: numberSetting(0.1, 3600).default(15).describe("The time between readings of the exporters."),
+  GPU_FAULT_CONDITIONS: listSetting(
+    z.array(z.string().regex(/^[\w./-]+(=(True|False))?$/, "must list conditions as Type or Type=False")),
+  )
+    .transform((given) => (given.length > 0 ? given : FAULT_CONDITIONS))
+    .describe(
+      "The node conditions that mean a hardware fault, comma-separated, as `Type` or `Type=False`. Without it, NVSentinel's and EKS's.",
+    ),
+  GPU_QUARANTINE_PERCENT: numberSetting(0, 100)
+    .default(5)
+    .describe("The most GPU nodes that are [set aside](health.md#bad-nodes) at once. With 0, none is."),
   GPU_PLACEHOLDER_IMAGE: z
     .string()
     .min(1)

@@ -6,6 +6,7 @@ import { RayClusterReconciler } from "./cluster/reconciler.ts";
 import { RedisCleanup } from "./cluster/redis-cleanup.ts";
 import { RedisUsers } from "./cluster/redis-users.ts";
 import { RayCronJobReconciler } from "./cron/reconciler.ts";
+import { ClusterActivity } from "./dashboard/activity.ts";
 import { Dashboards } from "./dashboard/dashboards.ts";
 import { RayJobReconciler } from "./job/reconciler.ts";
 import { messaging } from "./messaging.ts";
@@ -22,6 +23,7 @@ export const service: ServiceDefinition<typeof settings> = {
   compose(container, values) {
     container.registerInstance(raySettings, values);
     registerControllers(container);
+    container.resolve(ClusterActivity).register();
     registerMetrics(container.resolve(tokens.factory), container.resolve(tokens.metrics));
   },
 };

@@ -1,4 +1,4 @@
-import type { Messaging } from "@remuda/core/events";
+import { type Messaging, rayActivity } from "@remuda/core/events";
 import {
   EndpointSlice,
   Gateway,
@@ -40,4 +40,5 @@ export const messaging: Messaging = {
     GpuClaim,
     GpuQueue,
   ],
+  answers: [rayActivity],
 };

@@ -23,17 +23,18 @@ describeOnRealNode("a RayService on real Ray", () => {
   test("a RayService is upgraded under a stream of requests, and none fails", async () => {
     const namespace = await cluster.namespace();
     await cluster.kube.client(ConfigMap).create({ metadata: { namespace, name: "app" }, data: { "app.py": APP } });
-    const version = (value: string) => {
+    // A raylet exits if its agent is not up within 15 s, so the new head gets the larger share of a slow machine.
+    const version = (value: string, cpu: string) => {
       const env = [
         { name: "VERSION", value },
         { name: "PYTHONPATH", value: "/code" },
       ];
-      const container = { env, volumeMounts: [{ name: "code", mountPath: "/code" }] };
+      const container = { env, resources: { requests: { cpu } }, volumeMounts: [{ name: "code", mountPath: "/code" }] };
       return rayCluster().head(
         small(1, { container, pod: { volumes: [{ name: "code", configMap: { name: "app" } }] } }),
       );
     };
-    const builder = rayService().cluster(version("one")).serves({ name: "app", import_path: "app:app" });
+    const builder = rayService().cluster(version("one", "200m")).serves({ name: "app", import_path: "app:app" });
     const ref = await steps.create(builder.with({ rayClusterDeletionDelaySeconds: 5 }), namespace);
     await cluster.until(RayService, ref, ({ status }) => status?.serviceStatus === "Running");
     const { spec } = await cluster.until(Service, { namespace, name: "service-serve-svc" });
@@ -44,11 +45,11 @@ describeOnRealNode("a RayService on real Ray", () => {
     const answers: string[] = [];
     const stream = new AbortController();
     const streaming = (async () => {
-      for (; !stream.signal.aborted; await pause(50)) answers.push(await ask());
+      for (; !stream.signal.aborted; await pause(100)) answers.push(await ask());
     })();
     try {
       const [old] = await cluster.pods(namespace);
-      await steps.edit(RayService, ref, { rayClusterConfig: version("two").manifest().spec });
+      await steps.edit(RayService, ref, { rayClusterConfig: version("two", "900m").manifest().spec });
       await expect
         .poll(async () => (await cluster.pods(namespace)).map(({ metadata }) => metadata.uid))
         .not.toContain(old!.metadata.uid);

@@ -9,6 +9,7 @@ import {
   PriorityClass,
   readPodTemplate,
 } from "@remuda/core/resources";
+import { readSettings } from "@remuda/core/service";
 import { shapeOf } from "@remuda/core/workload";
 import { createNamespace, waitFor } from "@remuda/sandbox";
 import fc from "fast-check";
@@ -22,6 +23,7 @@ import { Tombstones } from "../../../services/gpu/src/controllers/tombstones.ts"
 import { ClaimCache } from "../../../services/gpu/src/ledger/claim-cache.ts";
 import { Ledger } from "../../../services/gpu/src/ledger/ledger.ts";
 import { NodeCache } from "../../../services/gpu/src/ledger/node-cache.ts";
+import { settings as gpuSettings } from "../../../services/gpu/src/settings.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { type GroupOptions, ledgerProblems, Pool } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
@@ -192,14 +194,7 @@ async function deafLeader(namespace: string) {
     (factory) => {
       const claims = new ClaimCache(factory.gpu.gpuClaim);
       const nodeCache = new NodeCache(factory, claims);
-      const settings = {
-        GPU_BACKFILL_SECONDS: 600,
-        GPU_SETTLE_SECONDS: 1,
-        GPU_WEBHOOK_PORT: 1,
-        GPU_PLACEHOLDER_IMAGE: "none",
-        GPU_USAGE_HALF_LIFE_SECONDS: 3600,
-        GPU_TOPOLOGY_LEVELS: [],
-      };
+      const settings = readSettings(gpuSettings, { GPU_SETTLE_SECONDS: "1" });
       const ledger = new Ledger(factory, claims);
       new Tombstones(factory, claims, nodeCache).register();
       scheduler = new Scheduler(
@@ -210,7 +205,7 @@ async function deafLeader(namespace: string) {
         nodeCache,
         new Snapshots(factory, claims, nodeCache, settings),
         ledger,
-        new Evictions(factory.core.pod, factory.recorder, quiet, claims),
+        new Evictions(factory.core.pod, factory.gpu.gpuQueue, factory.recorder, quiet, claims),
         new QueueStatuses(factory.gpu.gpuQueue, quiet, settings),
         new Autoscalers(factory, quiet, { NAMESPACES: [] }, settings),
       );

@@ -22,6 +22,19 @@ namespaced:
   - { apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [get] }
   - { apiGroups: [remuda.dev], resources: [gpuclaims/status], verbs: [update] }
   - { apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get, list] }
+  # To keep the last lines of pods that fail.
+  - { apiGroups: [""], resources: [pods/log], verbs: [get] }
+  - { apiGroups: [remuda.dev], resources: [attemptrecords], verbs: [get, list, create, update, delete] }
+  # To tell why a pod's containers are not created.
+  - { apiGroups: [""], resources: [events], verbs: [list] }
+  # To suspend idle workloads.
+  - { apiGroups: [ray.io], resources: [rayclusters, rayjobs, rayservices], verbs: [get, patch] }
+  - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [patch] }
+  - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [patch] }
+  - { apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch] }
+# Needed only with GPU_EXPORTER_ROUTE=apiserver.
+proxy:
+  - { apiGroups: [""], resources: [pods/proxy], verbs: [get] }
 # Only with the gating webhook. The Secret's rule belongs in the service's own namespace.
 webhook:
   - { apiGroups: [""], resources: [secrets], resourceNames: [remuda-gpu-webhook], verbs: [get, patch] }

@@ -23,6 +23,9 @@ namespaced:
   - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, create, patch] }
   - { apiGroups: [""], resources: [pods], verbs: [watch] }
   - { apiGroups: [""], resources: [pods/resize], verbs: [patch] }
+  # To keep the last lines of pods that fail.
+  - { apiGroups: [""], resources: [pods/log], verbs: [get] }
+  - { apiGroups: [remuda.dev], resources: [attemptrecords], verbs: [get, list, create, update, delete] }
 # Needed only with RAY_DASHBOARD_ROUTE=apiserver.
 proxy:
   - { apiGroups: [""], resources: [pods/proxy], verbs: [get, create, update] }

@@ -24,6 +24,9 @@ namespaced:
   - { apiGroups: [remuda.dev], resources: [gpuclaims], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [pods, services], verbs: [get, list, create, patch, delete] }
   - { apiGroups: [""], resources: [events], verbs: [list, create, patch] }
+  # To keep the last lines of pods that fail.
+  - { apiGroups: [""], resources: [pods/log], verbs: [get] }
+  - { apiGroups: [remuda.dev], resources: [attemptrecords], verbs: [get, list, create, update, delete] }
 # Only with the progress server.
 progress:
   - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }

@@ -11,6 +11,9 @@ edit:
   - { apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainingruntimes], verbs: [create, update, patch, delete, deletecollection] }
   - { apiGroups: [elasticdeeplearning.ai], resources: [aitrainingjobs], verbs: [create, update, patch, delete, deletecollection] }
   - { apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [create, update, patch, delete, deletecollection] }
+# Apart from view, since these hold lines of logs. Give it only to those who may read pods/log.
+logs:
+  - { apiGroups: [remuda.dev], resources: [attemptrecords], verbs: [get, list, watch] }
 runtimes:
   - { apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get, list, watch] }
 accountant:

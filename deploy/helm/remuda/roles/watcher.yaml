@@ -136,6 +136,7 @@ namespaced:
       - remuda.dev
     resources:
       - gpuclaims
+      - attemptrecords
     verbs:
       - list
       - watch

@@ -28,7 +28,7 @@ subjects:
 {{- $role := $.Files.Get (printf "roles/%s.yaml" $name) | fromYaml }}
 {{- $cluster := $role.cluster | default list }}
 {{- $namespaced := $role.namespaced | default list }}
-{{- if eq ($service.settings.RAY_DASHBOARD_ROUTE | default "") "apiserver" }}
+{{- if eq (get $service.settings (ternary "GPU_EXPORTER_ROUTE" "RAY_DASHBOARD_ROUTE" (eq $name "gpu")) | toString) "apiserver" }}
 {{- $namespaced = concat $namespaced ($role.proxy | default list) }}
 {{- end }}
 {{- range ternary $role.progress list (not (empty $.Values.trainJobProgress)) }}

@@ -1,7 +1,7 @@
 {{- $users := .Values.users | default dict }}
 {{- $labels := include "remuda.labels" (list . "users") }}
 {{- $rules := .Files.Get "roles/users.yaml" | fromYaml }}
-{{- range $level, $into := dict "view" (list "view" "edit" "admin") "edit" (list "edit" "admin") }}
+{{- range $level, $into := dict "view" (list "view" "edit" "admin") "logs" (list "view" "edit" "admin") "edit" (list "edit" "admin") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,8 +1,9 @@
 import { isForbidden } from "@remuda/core/kube";
-import { GpuDevice, GpuQueue, groupBy } from "@remuda/core/resources";
+import { GpuDevice, GpuQueue, groupBy, type Measured } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
 import { table } from "../output/table.ts";
 import { bar, colourOf, rounded } from "../output/text.ts";
+import { utilizationOf } from "../output/work.ts";
 import type { Session } from "../session.ts";
 
 interface Card {
@@ -17,6 +18,10 @@ interface Card {
   used: number;
   memoryMiB: number | undefined;
   memoryUsedMiB: number;
+  /** What an exporter reports. */
+  measured: Measured | undefined;
+  /** Why it is not healthy. */
+  problem: string | undefined;
   holders: string[];
 }
 
@@ -71,6 +76,8 @@ function cardOf({ metadata: { name }, status = {} }: GpuDevice): Card {
     used,
     memoryMiB,
     memoryUsedMiB: vramUsed,
+    measured: status.measured,
+    problem: state === "Healthy" ? undefined : status.lifecycle?.message,
     holders: [...holders],
   };
 }
@@ -82,6 +89,7 @@ function quotaOf({ metadata: { name }, spec: { namespaces, guaranteed = 0, limit
 
 function cardTable(nodes: readonly { name: string; cards: Card[] }[], wide: boolean): string {
   const rows = nodes.flatMap(({ name, cards }) => cards.map((card) => ({ ...card, node: name })));
+  const isMeasured = rows.some(({ measured }) => measured);
   return table(rows, [
     { title: "Node", cell: (row) => row.node },
     { title: "Card", cell: (row) => row.index },
@@ -93,8 +101,11 @@ function cardTable(nodes: readonly { name: string; cards: Card[] }[], wide: bool
     },
     { title: "Booked", cell: ({ used }) => `${bar(used, 10)} ${String(Math.round(used * 100)).padStart(3)}%` },
     { title: "MiB", cell: (row) => row.memoryMiB && `${row.memoryUsedMiB}/${row.memoryMiB}` },
+    { title: "Util", cell: utilizationOf, when: isMeasured },
+    { title: "MiB in use", cell: (row) => row.measured?.memoryUsedMiB, when: isMeasured },
     { title: "UUID", cell: (row) => row.uuid, when: wide },
     { title: "Holders", cell: (row) => row.holders.join(", ") },
+    { title: "Problem", cell: (row) => row.problem, when: rows.some(({ problem }) => problem) },
   ]);
 }
 

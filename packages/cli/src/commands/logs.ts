@@ -9,6 +9,7 @@ import {
   type Target,
 } from "@remuda/client";
 import { scoped } from "@remuda/core/kube";
+import { attemptNumber, type KubeObject, lifecycleOf } from "@remuda/core/resources";
 import { linePrinter } from "../follow/lines.ts";
 import { statusPrinter } from "../follow/status.ts";
 import { note } from "../output/print.ts";
@@ -24,12 +25,15 @@ export async function logs(session: Session, name: string, options: Options): Pr
   const { kube } = session;
   const target = await session.target(name);
   const line = linePrinter(target, options);
-  if (options.follow && !target.workloads.every(hasEnded)) {
+  const isOver = (each: KubeObject): boolean =>
+    hasEnded(each) || attemptNumber(lifecycleOf(each)) > (options.attempt ?? Infinity);
+  if (options.follow && !target.workloads.every(isOver)) {
     const signal = new AbortController().signal;
     await followLogs(kube, target, options, { signal, notify: note, line, state: statusPrinter(target) });
     return;
   }
-  if (await isWaitingToStart(session, target)) await waitForStart(session, target);
+  const asksForPast = target.workloads.some((each) => attemptNumber(lifecycleOf(each)) > (options.attempt ?? 1));
+  if (!asksForPast && (await isWaitingToStart(session, target))) await waitForStart(session, target);
   for await (const each of readLogs(kube, await session.target(target.label), options, note)) await line(each);
 }
 

@@ -17,6 +17,7 @@ import { note, type Output, print, toJson, toYaml } from "../output/print.ts";
 import { estimated, startsIn } from "../output/start.ts";
 import { type Column, GrowingTable, table } from "../output/table.ts";
 import { ago, colourOf } from "../output/text.ts";
+import { progressOf, utilizationOf } from "../output/work.ts";
 import type { Session } from "../session.ts";
 
 interface Options extends Output {
@@ -88,6 +89,8 @@ function columnsOf(
     { title: "State", cell: (row) => row.state, colour: colourOf },
     { title: "Queue", cell: (row) => row.queue },
     { title: "GPUs", cell: (row) => row.gpus },
+    { title: "Util", cell: utilizationOf, when: rows.some(utilizationOf) },
+    { title: "Progress", cell: progressOf, when: rows.some(progressOf) },
     { title: "Age", cell: (row) => ago(row.created) },
     { title: "Owner", cell: (row) => row.owner, when: wide || rows.some((row) => row.owner) },
     { title: "Jobs", cell: (row) => (isSweep(row) ? row.message : undefined), when: !wide && rows.some(isSweep) },

@@ -1,5 +1,6 @@
 import { listQueues, type QueueReport } from "@remuda/client";
 import { note, type Output, print } from "../output/print.ts";
+import { startsIn } from "../output/start.ts";
 import { table } from "../output/table.ts";
 import { bar, plain, rounded } from "../output/text.ts";
 import type { Session } from "../session.ts";
@@ -26,6 +27,7 @@ function quotaTable(reports: readonly QueueReport[]): string {
     { title: "Used", cell: (row) => `${bar(fullness(row), 10)} ${rounded(row.used)}` },
     { title: "Guaranteed", cell: (row) => row.guaranteed },
     { title: "Borrowed", cell: (row) => rounded(row.borrowed) },
+    { title: "Fair share", cell: (row) => row.fairShare },
     { title: "Limit", cell: (row) => row.limit },
     { title: "Admitted", cell: (row) => row.admitted },
     { title: "Waiting", cell: (row) => row.waiting && `${row.waiting} (${rounded(row.waitingGpus)} GPUs)` },
@@ -38,6 +40,7 @@ function waitingTable({ name, waiters }: QueueReport, wide: boolean): string[] {
   const rows = table(shown, [
     { title: "Place", cell: (row) => row.position },
     { title: "GPUs", cell: (row) => rounded(row.gpus) },
+    { title: "Starts", cell: (row) => startsIn({ start: row }), when: shown.some(({ startsAt }) => startsAt) },
     { title: "Namespace", cell: (row) => row.namespace ?? "(another)" },
     { title: "Workload", cell: (row) => row.workload },
   ]);

@@ -17,7 +17,7 @@ import {
   type UsageQuery,
   type UsageRow,
 } from "@remuda/client";
-import { messageOf, sumBy, timestamp } from "@remuda/core/resources";
+import { ACTIVITIES, isRecord, messageOf, sumBy, timestamp } from "@remuda/core/resources";
 import { historyStart, secondsAgo } from "../history.ts";
 import { note, type Output, print } from "../output/print.ts";
 import { type Column, csv, table } from "../output/table.ts";
@@ -48,7 +48,8 @@ export async function usage(session: Session, options: Options): Promise<void> {
   const { from, until, by, zone, prices } = query;
   const asked = session.options.allNamespaces ? undefined : session.options.namespace;
   const needsRecords =
-    Boolean(prices) || by.some((key) => key === "user" || key === "model" || key.startsWith("label:"));
+    Boolean(prices) ||
+    by.some((key) => key === "user" || key === "model" || key === "activity" || key.startsWith("label:"));
   const { periods, knownSince, namespace, hasGap } = await periodsOf(
     session,
     { from, until, namespace: asked },
@@ -71,6 +72,13 @@ export async function usage(session: Session, options: Options): Promise<void> {
   const columns = (digits: number, costDigits: number): Column<UsageRow>[] => [
     ...columnsOf(by).map((key): Column<UsageRow> => ({ title: key, cell: (row) => row[key] })),
     { title: "GPU hours", cell: (row) => rounded(row.gpuHours, digits) },
+    ...ACTIVITIES.map(
+      (activity): Column<UsageRow> => ({
+        title: activity,
+        cell: ({ split }) => split && rounded(split[activity], digits),
+        when: options.output !== "csv" && !by.includes("activity") && rows.some(({ split }) => split),
+      }),
+    ),
     { title: "Cost", cell: ({ cost }) => cost && rounded(cost, costDigits), when: Boolean(prices) },
   ];
   const period = {
@@ -84,10 +92,10 @@ export async function usage(session: Session, options: Options): Promise<void> {
   );
 }
 
-function withoutNoise(row: UsageRow): object {
-  return Object.fromEntries(
-    Object.entries(row).map(([key, value]) => [key, typeof value === "number" ? rounded(value, 6) : value]),
-  );
+function withoutNoise(row: object): object {
+  const clean = (value: unknown): unknown =>
+    typeof value === "number" ? rounded(value, 6) : isRecord(value) ? withoutNoise(value) : value;
+  return Object.fromEntries(Object.entries(row).map(([key, value]) => [key, clean(value)]));
 }
 
 function queryOf(options: Options, now: number): UsageQuery {

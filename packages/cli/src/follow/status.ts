@@ -10,7 +10,8 @@ export function statusPrinter(target: Target): Follower["state"] {
       if (state === "Unknown" || (reason === "SweepLimit" && target.sweep)) continue;
       const id = label(kind, name);
       const place = state === "Queued" ? placeIn(queue, id) : undefined;
-      const standing = place ? `, in place ${place.position} of ${place.waiting}` : "";
+      const estimate = place?.startsAt ? `, to start at about ${place.startsAt}` : "";
+      const standing = place ? `, in place ${place.position} of ${place.waiting}${estimate}` : "";
       const given = Object.entries(values)
         .map((pair) => pair.join("="))
         .join(" ");

@@ -1,8 +1,8 @@
-import { type Summary, withStarts } from "@remuda/client";
+import { type Summary, withStarts, withViewedStarts } from "@remuda/client";
 import { messageOf } from "@remuda/core/resources";
 import type { Session } from "../session.ts";
 
-/** The rows with their estimated starts. Only the gpu service has those, and it is asked over NATS. */
+/** The rows with their estimated starts. A user who has NATS gets the gpu service's latest. */
 export async function estimated(
   session: Session,
   namespace: string | undefined,
@@ -10,8 +10,8 @@ export async function estimated(
 ): Promise<Summary[]> {
   const without = (unknown: string): Summary[] =>
     rows.map((row) => (row.state === "Queued" ? { ...row, start: { unknown } } : row));
-  if (!session.natsUrl) return without("estimates come over NATS, and NATS_URL is not set");
   try {
+    if (!session.natsUrl) return await withViewedStarts(session.kube, namespace, rows);
     return await withStarts(await session.bus(), namespace, rows);
   } catch (error) {
     return without(messageOf(error));
@@ -19,7 +19,7 @@ export async function estimated(
 }
 
 /** `in 3h`, `now` or `unknown`. */
-export function startsIn({ start }: Summary, now = Date.now()): string | undefined {
+export function startsIn({ start }: Pick<Summary, "start">, now = Date.now()): string | undefined {
   if (!start?.startsAt) return start && "unknown";
   const minutes = Math.round((Date.parse(start.startsAt) - now) / 60_000);
   if (minutes < 1) return "now";

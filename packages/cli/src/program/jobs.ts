@@ -55,7 +55,11 @@ export function addJobCommands(program: Command, connect: Connect): void {
     .argument("<workload>", WORKLOAD)
     .option("-f, --follow", "keep printing, through restarts, until it ends")
     .option("--rank <rank>", `only this one: ${RANK}`)
-    .option("--attempt <number>", "only this attempt, from 1, while its pods exist", wholeFrom(1))
+    .option(
+      "--attempt <number>",
+      "only this attempt, from 1; once its pods are gone, the lines that were kept",
+      wholeFrom(1),
+    )
     .option("--tail <lines>", "only each rank's last lines", wholeFrom(0))
     .option("--timestamps", "begin each line with its time")
     .addHelpText(

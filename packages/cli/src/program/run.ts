@@ -36,7 +36,7 @@ export function addRun(program: Command, connect: Connect): void {
     .option("--volume <claim:path[:ro]>", "mount a PersistentVolumeClaim (repeatable)", repeated)
     .option("-r, --requirements <file>", "a file in the folder for pip to install first")
     .option("--priority <class>", "its PriorityClass")
-    .option("--time-limit <duration>", "fail it after this long, time in the queue included")
+    .option("--time-limit <duration>", "fail it after this long, not counting its wait for GPUs in a queue")
     .option("--retries <count>", "how often to start it again after a failure")
     .option("-l, --label <key=value>", "a label (repeatable)", repeated)
     .option("--sweep <name=values>", "a job for each of A,B,C or 1..5, which replaces {name} (repeatable)", repeated)

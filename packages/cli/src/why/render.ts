@@ -1,12 +1,13 @@
-import { type Explanation, label, type PodWithProblem, type Summary } from "@remuda/client";
+import { type Explanation, type FailureOfAttempt, label, type PodWithProblem, type Summary } from "@remuda/client";
 import type { GpuWhy } from "@remuda/core/events";
 import { startsIn } from "../output/start.ts";
 import { ago, colourOf, paint, plain, programOutput, rounded } from "../output/text.ts";
+import { progressOf, utilizationOf } from "../output/work.ts";
 
 const SHOWN = 5;
 
 export function render(explanation: Explanation, wide: boolean): string {
-  const { children, pods, warnings, place, next } = explanation;
+  const { children, pods, warnings, place, next, attempts, firstFailure } = explanation;
   // NATS gives the place too, and a newer one.
   const standing =
     place && !children.some(({ live }) => live) ? [`place ${place.position} of ${place.waiting} waiting`] : [];
@@ -19,7 +20,12 @@ export function render(explanation: Explanation, wide: boolean): string {
     plain(`${ago(time)} ago, ${object}: ${reason}: ${message}`),
   ]);
   const sections = [
-    [...summary(explanation), ...indent([...standing, ...estimate(explanation)])],
+    [
+      ...summary(explanation, Boolean(firstFailure && explanation.message?.endsWith(firstFailure.message))),
+      ...indent([...standing, ...estimate(explanation), ...work(explanation)]),
+    ],
+    ...(firstFailure ? [failureLines(firstFailure)] : []),
+    ...(attempts.length > (explanation.attempt === 1 && firstFailure ? 1 : 0) ? [attemptLines(explanation)] : []),
     ...children.map((child) => [
       ...summary(child, child.message === explanation.message),
       ...indent(child.live ? figures(child.live) : []),
@@ -37,6 +43,38 @@ function summary({ kind, name, state, since, reason, message }: Summary, toldAlr
     `${paint("bold", plain(label(kind, name)))} is ${paint(colourOf(state), plain(state))}${since ? `, since ${ago(since)} ago` : ""}`,
     ...indent(detail ? [plain(detail)] : []),
   ];
+}
+
+function work(row: Summary): string[] {
+  const [progress, utilization, memory] = [progressOf(row), utilizationOf(row), row.measured?.memoryUsedMiB];
+  const cards = utilization && `GPUs: ${utilization}${memory === undefined ? "" : `, ${memory} MiB in use`}`;
+  return [progress && `progress: ${progress}`, cards].filter((line) => typeof line === "string");
+}
+
+function placeOf({ rank, replica, node }: FailureOfAttempt): string {
+  const who = rank === undefined ? replica : `rank ${rank}`;
+  return [who && ` of ${who}`, node && ` on ${node}`].filter(Boolean).join("");
+}
+
+function failureLines(failure: FailureOfAttempt): string[] {
+  const { attempt, cause, message, traceback, secondary } = failure;
+  return [
+    `${paint("bold", "First failure")}${plain(`, in attempt ${attempt}: ${cause}${placeOf(failure)}`)}`,
+    ...indent([
+      plain(message),
+      ...(traceback?.split("\n").map((line) => `| ${programOutput(line)}`) ?? []),
+      ...(secondary ? ["It had lost a peer, and no rank's log shows why that one went."] : []),
+    ]),
+  ];
+}
+
+function attemptLines({ attempts, attempt: present, state }: Explanation): string[] {
+  const lines = attempts.map((each) => {
+    const detail = each.traceback?.split("\n").at(-1) ?? each.message;
+    return plain(`${each.attempt}: ${ago(each.time)} ago, ${each.cause}${placeOf(each)}: ${detail}`);
+  });
+  const hasPresent = attempts.at(-1)?.attempt !== present;
+  return ["Attempts:", ...indent([...lines, ...(hasPresent ? [plain(`${present}: ${state}`)] : [])])];
 }
 
 function estimate(row: Summary): string[] {

@@ -1,10 +1,13 @@
+import { Readable } from "node:stream";
 import { isForbidden, type Kube } from "@remuda/core/kube";
-import { type KubeObject, messageOf, type Pod } from "@remuda/core/resources";
+import { type KubeObject, lifecycleOf, messageOf, type Pod } from "@remuda/core/resources";
 import type { Notify } from "../reading.ts";
+import { listAttempts } from "../workloads/attempts.ts";
 import { labelOf } from "../workloads/kinds.ts";
 import { summaryOf } from "../workloads/summary.ts";
 import type { Target } from "../workloads/target.ts";
 import { type LogLine, readLog } from "./container-log.ts";
+import { keptLogs } from "./kept.ts";
 import { isRank, listPods, replicasOf } from "./pods.ts";
 import { type ContainerRun, type LogFilter, runsOf } from "./runs.ts";
 
@@ -20,13 +23,26 @@ export async function* readLogs(
 ): AsyncGenerator<LogLine> {
   const pods = await listPods(kube, target);
   const runs = target.workloads.map((workload) => latest(runsOf(workload, pods, filter), filter));
-  const [first] = target.workloads;
-  if (first && runs.every(({ length }) => length === 0)) throw new Error(whyNoLog(first, pods, filter));
-  for (const own of runs) {
+  let isEmpty = true;
+
+  for (const [i, workload] of target.workloads.entries()) {
+    const own = runs[i] ?? [];
+    const { phase, attempt } = lifecycleOf(workload) ?? {};
+    const mayHaveFailed = phase === "Failed" || attempt !== undefined || own.length === 0;
+    const kept = mayHaveFailed ? keptLogs(await listAttempts(kube, workload), own, filter) : [];
+    const [line] = kept.flat();
+    if (line)
+      notify(
+        `Some pods of attempt ${line.attempt} of ${labelOf(workload)} are gone. Of ${kept.map((each) => each[0]?.replica).join(", ")}, the last lines were kept.`,
+      );
+    isEmpty &&= own.length + kept.length === 0;
     if (own.length > MOST_LOGS)
       throw new Error(`${own.length} logs are more than the ${MOST_LOGS} that can be merged; choose one with --rank`);
-    yield* byTime(own.map((run) => leniently(readLog(kube, run, { tailLines: filter.tail }), run, notify)));
+    const live = own.map((run) => leniently(readLog(kube, run, { tailLines: filter.tail }), run, notify));
+    yield* byTime([...live, ...kept.map((lines) => Readable.from(lines)[Symbol.asyncIterator]())]);
   }
+  const [first] = target.workloads;
+  if (first && isEmpty) throw new Error(whyNoLog(first, pods, filter));
 }
 
 /** Unless an attempt is named, the last run of each replica. */

@@ -23,7 +23,10 @@ export function forecast(demand: readonly PodDemand[], view: QueueView | undefin
   if (!fits(demand, pools, "cards"))
     return says("never", `it would not fit the cluster's nodes even if they were empty: ${offer(pools)}`);
 
-  const behind = waiting > 0 ? `; ${waiting} already wait${waiting === 1 ? "s" : ""} for ${waitingGpus} GPUs` : "";
+  const startsAt = view.spec.waiters.at(-1)?.startsAt;
+  const last = startsAt ? `, and the last is expected to start at ${startsAt}` : "";
+  const behind =
+    waiting > 0 ? `; ${waiting} already wait${waiting === 1 ? "s" : ""} for ${waitingGpus} GPUs${last}` : "";
   if (used + gpus > limit)
     return says("later", `it fits, and would wait: ${needs}, and ${queue} holds ${used} of its ${limit}${behind}`);
   if (!fits(demand, pools, "free"))

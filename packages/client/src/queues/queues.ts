@@ -9,6 +9,8 @@ export interface QueueReport {
   used: number;
   /** The part of `used` above the guarantee. */
   borrowed: number;
+  /** What it comes to hold if all busy queues want more. Known of a queue that has namespaces. */
+  fairShare: number | undefined;
   admitted: number;
   waiting: number;
   waitingGpus: number;
@@ -40,6 +42,7 @@ export async function listQueues(kube: Kube, namespace: string | undefined): Pro
       limit,
       used,
       borrowed,
+      fairShare: views.get(name)?.[0]?.spec.fairShare,
       admitted,
       waiting,
       waitingGpus,
@@ -58,13 +61,13 @@ function waitersIn(views: readonly QueueView[]): QueueReport["waiters"] {
     .sort((a, b) => a.position - b.position);
 }
 
-export interface Place {
+export interface Place extends Pick<Waiter, "startsAt" | "unknown"> {
   position: number;
   waiting: number;
 }
 
 /** Where a workload of the view's own namespace stands, given as `kind/name`. */
 export function placeIn(view: QueueView | undefined, workload: string): Place | undefined {
-  const position = view?.spec.waiters.find((each) => each.workload === workload)?.position;
-  return view && position ? { position, waiting: Math.max(view.spec.waiting, position) } : undefined;
+  const { position, startsAt, unknown } = view?.spec.waiters.find((each) => each.workload === workload) ?? {};
+  return view && position ? { position, waiting: Math.max(view.spec.waiting, position), startsAt, unknown } : undefined;
 }

@@ -15,6 +15,7 @@ import {
   TrainingRuntime,
   TrainJob,
 } from "@remuda/core/resources";
+import { MAX_RUN_SECONDS } from "@remuda/core/workload";
 import type { Folder } from "./folder.ts";
 import { checkName, RUN } from "./names.ts";
 import type { Program, SecretVariable } from "./program.ts";
@@ -41,6 +42,8 @@ export interface RunRequest {
 
 /** What had to be asked of the cluster. */
 export interface References {
+  /** Whether the namespace is known to draw on a GpuQueue. */
+  hasQueue?: boolean;
   user: string | undefined;
   secretVariables: readonly SecretVariable[];
   /** The runtime that the settings name. It has no spec if the user may not read it. */
@@ -81,19 +84,22 @@ export function planRun(request: RunRequest, references: References): Submission
     ? { kind: runtime.kind, name: runtime.metadata.name }
     : { kind: references.runtime?.kind ?? "", name: settings.runtime ?? "" };
 
+  // A queue counts a time limit from admission. The kinds' own deadlines would run down while the job waits.
+  const queueLimit = references.hasQueue && settings.gpus ? settings.timeLimit : undefined;
   const jobs = (sweep ?? [{}]).map((values): Manifest => {
     const env = Object.fromEntries(
       Object.entries(settings.env ?? {}).map(([key, value]) => [key, fill(value, values)]),
     );
     const program: Program = {
       command: request.command.map((word) => fill(word, values)),
-      settings: { ...settings, env },
+      settings: { ...settings, env, ...(queueLimit && { timeLimit: undefined }) },
       secretVariables: references.secretVariables,
       parts: secrets.map(({ metadata }) => metadata.name),
     };
     const annotations = {
       [RUN]: id,
       ...(references.user && { [SUBMITTED_BY]: references.user }),
+      ...(queueLimit && { [MAX_RUN_SECONDS]: String(Math.ceil(queueLimit)) }),
       ...(sweep && { [SWEEP_VALUES]: JSON.stringify(values) }),
     };
     const metadata = { namespace, name, labels: settings.labels, annotations };

@@ -1,6 +1,7 @@
 import { ignore, isForbidden, type Kube } from "@remuda/core/kube";
 import { ClusterTrainingRuntime, PersistentVolumeClaim, Secret, TrainingRuntime } from "@remuda/core/resources";
 import { whoAmI } from "../identity.ts";
+import { queueViewOf } from "../queues/queues.ts";
 import type { References } from "./plan.ts";
 import type { SecretVariable } from "./program.ts";
 import type { RunSettings, SecretUse } from "./settings.ts";
@@ -8,13 +9,14 @@ import type { RunSettings, SecretUse } from "./settings.ts";
 /** Looks up what the settings name, so that a typo is an error now and not a job that holds GPUs and never starts. */
 export async function lookUp(kube: Kube, namespace: string, settings: RunSettings): Promise<References> {
   const { secrets = [], volumes = [], runtime: runtimeName } = settings;
-  const [user, variables, runtime] = await Promise.all([
+  const [view, user, variables, runtime] = await Promise.all([
+    settings.timeLimit === undefined ? undefined : queueViewOf(kube, namespace),
     whoAmI(kube).catch(ignore(isForbidden)),
     Promise.all(secrets.map((secret) => variablesOf(kube, namespace, secret))),
     runtimeName ? findRuntime(kube, namespace, runtimeName) : undefined,
     ...volumes.map(({ claim }) => checkClaim(kube, namespace, claim).catch(ignore(isForbidden))),
   ]);
-  return { user, secretVariables: variables.flat(), runtime };
+  return { user, secretVariables: variables.flat(), runtime, hasQueue: view !== undefined };
 }
 
 async function variablesOf(kube: Kube, namespace: string, { name, only }: SecretUse): Promise<SecretVariable[]> {

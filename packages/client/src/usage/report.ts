@@ -1,9 +1,10 @@
 import type { NamespacedPeriod } from "@remuda/core/events";
+import { type Activity } from "@remuda/core/resources";
 import { DateTime } from "luxon";
 import { label } from "../workloads/kinds.ts";
 import { type Prices, priceOf } from "./prices.ts";
 
-export const USAGE_KEYS = ["namespace", "queue", "workload", "user", "model", "day", "month"] as const;
+export const USAGE_KEYS = ["namespace", "queue", "workload", "user", "model", "activity", "day", "month"] as const;
 export type UsageKey = (typeof USAGE_KEYS)[number] | `label:${string}`;
 
 export interface UsageQuery {
@@ -18,6 +19,8 @@ export interface UsageQuery {
 
 export type UsageRow = Partial<Record<UsageKey, string>> & {
   gpuHours: number;
+  /** The hours of which it was recorded what the cards did. */
+  split?: Record<Activity, number>;
   /** With prices: the cost of the hours that have one, and the hours that have none. */
   cost?: number;
   unpricedGpuHours?: number;
@@ -55,6 +58,7 @@ export function addUp(periods: Iterable<NamespacedPeriod>, query: UsageQuery): U
       const row = rows.get(id) ?? { ...Object.fromEntries(keys), gpuHours: 0 };
       const hours = (period.gpus * (Math.min(next, end) - start)) / HOUR_MS;
       row.gpuHours += hours;
+      if (period.activity) (row.split ??= { starting: 0, working: 0, idle: 0, lost: 0 })[period.activity] += hours;
       if (price !== undefined) row.cost = (row.cost ?? 0) + hours * price;
       else if (prices) row.unpricedGpuHours = (row.unpricedGpuHours ?? 0) + hours;
       rows.set(id, row);
@@ -71,6 +75,7 @@ function valueOf(key: UsageKey, period: NamespacedPeriod, date: string): string 
     case "queue":
     case "user":
     case "model":
+    case "activity":
       return period[key];
     case "workload":
       return label(period.kind, period.name);

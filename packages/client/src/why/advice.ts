@@ -9,6 +9,12 @@ const IMAGE =
 const BY_REASON = new Map(
   Object.entries({
     OOMKilled: "It ran out of memory. Run it again with a higher --memory, or a smaller batch.",
+    OutOfMemory:
+      "It ran out of memory, on its node or on a GPU. Run it again with a smaller batch, or with more of either.",
+    TimeLimitExceeded: "It reached its time limit. Run it again with a longer --time-limit, if its queue allows one.",
+    TooManyInterruptions:
+      "Run it again with a higher remuda.dev/max-interruptions, or on nodes that are not taken away so often.",
+    Idle: "Its GPUs did nothing for too long. `remuda resume NAME` starts it again.",
     Evicted:
       "The kubelet evicted it, as its node ran short. Ask for the --memory that it uses, and write large files to a --volume.",
     ErrImagePull: IMAGE,

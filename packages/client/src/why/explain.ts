@@ -1,6 +1,7 @@
 import type { GpuWhy } from "@remuda/core/events";
 import {
   type Event,
+  type FirstFailure,
   GpuClaim,
   isDeleting,
   isKind,
@@ -12,7 +13,7 @@ import { isPodFinished, isPodReady, podProblem } from "@remuda/core/workload";
 import { type Place, placeIn } from "../queues/queues.ts";
 import { label, labelOf } from "../workloads/kinds.ts";
 import { isPlainWorkload } from "../workloads/plain.ts";
-import { type Summary, summaryOf } from "../workloads/summary.ts";
+import { type Summary, summaryOf, withMeasured } from "../workloads/summary.ts";
 import { nextStep } from "./advice.ts";
 import type { Evidence } from "./gather.ts";
 
@@ -27,12 +28,18 @@ export interface PodWithProblem {
 export interface Explanation extends Summary {
   children: (Summary & { live: GpuWhy | undefined })[];
   pods: { total: number; ready: number; succeeded: number; troubled: PodWithProblem[] };
+  /** Those that failed or were interrupted, oldest first, each with its first failure. */
+  attempts: FailureOfAttempt[];
+  /** The last of them, unless the workload has got past it. */
+  firstFailure: FailureOfAttempt | undefined;
   warnings: Warning[];
   /** Its place in the queue, as the namespace's QueueView shows it. */
   place: Place | undefined;
   /** What its user can do about it. */
   next: string | undefined;
 }
+
+export type FailureOfAttempt = FirstFailure & { attempt: number };
 
 type Warning = { object: string; reason: string | undefined; message: string | undefined; time: string };
 
@@ -46,8 +53,13 @@ export function explain(workload: KubeObject, evidence: Evidence): Explanation {
   const succeeded = pods.filter(({ status }) => status?.phase === "Succeeded").length;
   // A failure with a log is the likeliest cause of what the others show.
   troubled.sort((a, b) => Number(!a.log) - Number(!b.log));
-  const summary = { ...summaryOf(workload), ...unattended(workload) };
-  const causes = [...troubled, ...children.map(summaryOf)].map(({ reason }) => reason);
+  const own = { ...summaryOf(workload), ...unattended(workload) };
+  const [summary = own] = withMeasured([own, ...children.map(summaryOf)], children);
+  const attempts = evidence.attempts.map(({ attempt, failure }) => ({ attempt, ...failure }));
+  const isPast = summary.state === "Succeeded" || (summary.state === "Running" && troubled.length === 0);
+  const firstFailure = isPast ? undefined : attempts.at(-1);
+  const ofFailure = summary.state === "Failed" ? [firstFailure?.cause] : [];
+  const causes = [...ofFailure, ...[...troubled, ...children.map(summaryOf)].map(({ reason }) => reason)];
   return {
     ...summary,
     children: children.map((child) => ({
@@ -60,6 +72,8 @@ export function explain(workload: KubeObject, evidence: Evidence): Explanation {
       succeeded,
       troubled,
     },
+    attempts,
+    firstFailure,
     warnings: warnings.map(toWarning).sort((a, b) => (a.time < b.time ? 1 : -1)),
     place: summary.state === "Queued" ? placeIn(view, labelOf(workload)) : undefined,
     // The commands that the advice names act only on Remuda's own kinds.

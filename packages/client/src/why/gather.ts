@@ -17,6 +17,7 @@ import {
 import { podProblem } from "@remuda/core/workload";
 import { queueViewOf } from "../queues/queues.ts";
 import { listObjects, type Notify } from "../reading.ts";
+import { type FailedAttempt, listAttempts } from "../workloads/attempts.ts";
 import { claimsOfPlain } from "../workloads/plain.ts";
 
 /** All that was found beneath one workload. */
@@ -30,6 +31,7 @@ export interface Evidence {
   /** The GPU service's live figures, by claim name. */
   queues: Map<string, GpuWhy>;
   view: QueueView | undefined;
+  attempts: FailedAttempt[];
 }
 
 interface Sources {
@@ -65,13 +67,14 @@ export async function gather(sources: Sources, workload: KubeObject): Promise<Ev
   const isFamily = ({ metadata }: KubeObject): boolean => family.has(metadata.uid);
   const children = others.flat().filter((each) => isFamily(each) && each.kind !== workload.kind && !isKind(Job, each));
   const pods = allPods.filter(isFamily);
-  const [logs, queues, view] = await Promise.all([
+  const [attempts, logs, queues, view] = await Promise.all([
+    listAttempts(kube, workload),
     logTails(kube, pods),
     liveFigures(sources, children),
     queueViewOf(kube, namespace),
   ]);
   const warnings = allWarnings.filter(({ involvedObject }) => family.has(involvedObject.uid ?? ""));
-  return { children, pods, warnings, logs, queues, view };
+  return { children, pods, warnings, logs, queues, view, attempts };
 }
 
 function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string> {

@@ -5,6 +5,7 @@ import {
   isSuspended,
   type KubeObject,
   lifecycleOf,
+  SUSPENDED_BECAUSE,
   SWEEP_MAX_RUNNING,
   SWEEP_WAITING,
   waitsForSweep,
@@ -31,7 +32,7 @@ export function resume(kube: Kube, target: Target): Promise<number> {
     (each) => isSuspended(each) && !(inTurn(each) && waitsForSweep(each)),
   );
   return change(due, (each) => {
-    const metadata = { annotations: { [SWEEP_WAITING]: inTurn(each) ? "true" : null } };
+    const metadata = { annotations: { [SWEEP_WAITING]: inTurn(each) ? "true" : null, [SUSPENDED_BECAUSE]: null } };
     return kube.client(kindOf(each)).patch(each.metadata, { metadata, spec: { suspend: inTurn(each) } });
   });
 }

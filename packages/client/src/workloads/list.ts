@@ -4,7 +4,7 @@ import { listAllowed } from "../reading.ts";
 import { type Watching, watchObjects } from "../watching.ts";
 import { label } from "./kinds.ts";
 import { plainKinds, withPlainWorkloads } from "./plain.ts";
-import { STATES, type Summary, summaryOf } from "./summary.ts";
+import { STATES, type Summary, summaryOf, withMeasured } from "./summary.ts";
 
 /** A part that is left out matches everything. */
 export interface WorkloadFilter {
@@ -68,12 +68,13 @@ function byPlace(a: Summary, b: Summary): number {
 }
 
 function summarize(objects: readonly KubeObject[], { kinds, sweep, states, queue, user }: WorkloadFilter): Summary[] {
-  return withPlainWorkloads(objects)
+  const rows = withPlainWorkloads(objects)
     .filter((object) => kinds?.some(({ kind }) => kind === object.kind) ?? true)
     .map(summaryOf)
     .filter((row) => (!sweep || row.sweep === sweep) && (!states || states.includes(row.state)))
     .filter((row) => (!queue || row.queue === queue) && (!user || row.user === user))
     .sort(byPlace);
+  return withMeasured(rows, objects);
 }
 
 /** `2 Running, 7 Queued, 1 Succeeded` */
@@ -107,5 +108,7 @@ function sweepRow(first: Summary, name: string, jobs: readonly Summary[]): Summa
     queue: jobs.find(({ queue }) => queue)?.queue,
     gpus: sumBy(underWay, ({ gpus }) => gpus),
     values: undefined,
+    progress: undefined,
+    measured: undefined,
   };
 }

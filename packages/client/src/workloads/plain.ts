@@ -11,6 +11,7 @@ import {
   sumBy,
 } from "@remuda/core/resources";
 import { roundGpus } from "@remuda/core/workload";
+import { isClaim } from "./summary.ts";
 
 /** These only give names to what `spec.workload` of a claim says. None is ever read. */
 export const plainKinds: readonly Kind[] = [
@@ -23,10 +24,6 @@ export const plainKinds: readonly Kind[] = [
 
 export function isPlainWorkload(object: KubeObject): boolean {
   return plainKinds.some(({ kind }) => kind === object.kind);
-}
-
-function isClaim(object: KubeObject): object is GpuClaim {
-  return isKind(GpuClaim, object);
 }
 
 /** The claims of one plain workload, among these objects. */

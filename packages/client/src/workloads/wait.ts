@@ -1,7 +1,8 @@
 import type { Kube } from "@remuda/core/kube";
-import { isFinished, type KubeObject, lifecycleOf, type Pod } from "@remuda/core/resources";
+import { attemptNumber, isFinished, type KubeObject, lifecycleOf, type Pod } from "@remuda/core/resources";
 import { listPods } from "../logs/pods.ts";
 import { type Watching, watchObjects } from "../watching.ts";
+import { listAttempts } from "./attempts.ts";
 import { type Summary, summaryOf } from "./summary.ts";
 import { presentAmong, type Target, targetOf, watchesOf } from "./target.ts";
 
@@ -52,9 +53,16 @@ export async function outcomeOf(kube: Kube, target: Target, last: readonly KubeO
   const failed = last.filter((each) => lifecycleOf(each)?.phase === "Failed");
   const deleted = target.workloads.length - last.length;
   const alone = target.workloads.length === 1 && failed.length === 1;
-  const pods = alone ? await listPods(kube, targetOf(target.namespace, failed)).catch(() => []) : [];
-  const exitCode = failed.length + deleted === 0 ? 0 : (firstExitCode(pods) ?? 1);
+  const exitCode =
+    failed.length + deleted === 0 ? 0 : (alone && failed[0] && (await exitCodeOf(kube, failed[0]).catch(() => 1))) || 1;
   return { failed: failed.map(summaryOf), deleted, exitCode };
+}
+
+async function exitCodeOf(kube: Kube, workload: KubeObject): Promise<number | undefined> {
+  const last = (await listAttempts(kube, workload)).at(-1);
+  const { exitCode = 0 } = last?.attempt === attemptNumber(lifecycleOf(workload)) ? last.failure : {};
+  if (exitCode > 0 && exitCode < 256) return exitCode;
+  return firstExitCode(await listPods(kube, targetOf(workload.metadata.namespace ?? "", [workload])));
 }
 
 /** That of the container that failed first. Pods that are being deleted were stopped because of it. */

@@ -7,6 +7,7 @@ const estimate = z.object({
   namespace: z.string(),
   claim: z.string(),
   workload: z.string().describe("The claim's workload, as `<kind>/<name>` in lower case."),
+  position: z.number().optional().describe("Its place among the waiting claims of its queue, from 1."),
   startsAt: z.string().optional().describe("When it is expected to be admitted."),
   unknown: z.string().optional().describe("Why that cannot be told."),
 });

@@ -5,6 +5,7 @@ export * from "./messaging.ts";
 export * from "./meter.ts";
 export * from "./payloads.ts";
 export * from "./permissions.ts";
+export * from "./ray-activity.ts";
 export * from "./rpc.ts";
 export * from "./state.ts";
 export * from "./stream.ts";

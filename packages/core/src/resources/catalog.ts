@@ -4,7 +4,7 @@ import { gpuKinds } from "./gpu/index.ts";
 import { GpuLedger } from "./gpu/ledger.ts";
 import type { Kind } from "./kind.ts";
 import { rayKinds } from "./ray/index.ts";
-import { recordKinds } from "./records/index.ts";
+import { AttemptRecordMetadata, recordKinds } from "./records/index.ts";
 import { trainingKinds } from "./training/index.ts";
 
 /** Every kind that the watcher mirrors, grouped by API. */
@@ -14,6 +14,7 @@ export const catalog = {
   training: trainingKinds,
   elastic: elasticKinds,
   gpu: gpuKinds,
+  records: { attemptRecord: AttemptRecordMetadata },
 };
 
 export const mirroredKinds: readonly Kind[] = Object.values<Record<string, Kind>>(catalog).flatMap((group) =>

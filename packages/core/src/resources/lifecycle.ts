@@ -16,6 +16,9 @@ export const lifecycle = z
     queue: z.string().optional().describe("The GpuQueue that it draws on."),
     gpus: z.number().optional().describe("Cards held or waited for; a share of a card counts as that share."),
     counts: z.record(z.string(), int64).optional().describe("How often each type of event has happened."),
+    attempt: int64.optional().describe("The number of its present attempt, if that is not the first."),
+    interruptions: int64.optional().describe("Its restarts after a drain, a lost node or a failed card."),
+    failedNodes: z.array(z.string()).optional().describe("Where its last attempts failed first. They are tried last."),
   })
   .describe("Where the object stands, in the same words for every kind that Remuda runs.");
 export type Lifecycle = z.infer<typeof lifecycle>;
@@ -33,6 +36,12 @@ export interface LifecycleUpdate {
   admitted?: boolean | undefined;
   /** Set in the one status write that records a restart or a preemption. */
   happened?: "restarted" | "preempted" | undefined;
+  /** Set beside `restarted`, for a restart that uses none of the retry budget. */
+  interrupted?: boolean | undefined;
+  /** Set if it is queued only for the GPUs of its next step. */
+  keepsAttempt?: boolean | undefined;
+  /** The node that may have caused the present attempt's first failure. */
+  failedNode?: string | undefined;
   /** When the phase began, if that is known to be earlier than now. */
   since?: string | undefined;
 }
@@ -62,7 +71,30 @@ export function advance(previous: Lifecycle | undefined, update: LifecycleUpdate
     admitted && !wasAdmitted && phase !== "Queued" && phase !== "Suspended" && "admitted",
     entered && ON_ENTERING[phase],
   ].filter((type) => typeof type === "string");
-  return record(previous, update, types, now);
+  return { ...record(previous, update, types, now), ...attemptsAfter(previous, update) };
+}
+
+/** The number of a workload's present attempt, from 1. */
+export function attemptNumber(current: Lifecycle | undefined): number {
+  return current?.attempt ?? 1;
+}
+
+const MOST_FAILED_NODES = 4;
+
+/** An attempt ends with a restart, or when a workload that ran is stopped for a time. */
+function attemptsAfter(previous: Lifecycle | undefined, update: LifecycleUpdate): Partial<Lifecycle> {
+  const { attempt, interruptions, failedNodes } = previous ?? {};
+  const { phase, happened, interrupted, keepsAttempt, failedNode } = update;
+  const isStopped = phase === "Pending" || phase === "Suspended" || (phase === "Queued" && !keepsAttempt);
+  if (happened !== "restarted" && !(previous?.phase === "Running" && isStopped))
+    return { attempt, interruptions, failedNodes };
+
+  const others = failedNodes?.filter((node) => node !== failedNode) ?? [];
+  return {
+    attempt: attemptNumber(previous) + 1,
+    interruptions: interrupted ? (interruptions ?? 0) + 1 : interruptions,
+    failedNodes: failedNode ? [...others, failedNode].slice(-MOST_FAILED_NODES) : failedNodes,
+  };
 }
 
 /** The next `status.lifecycle` of any kind, with one more occurrence of each of `types`. */

@@ -16,6 +16,7 @@ import { roundGpus } from "./card-requests.ts";
 import { claimGroupsOf } from "./claim-groups.ts";
 import { gated } from "./gate.ts";
 import { gpusOf, gpusOfShape } from "./gpu-request.ts";
+import { preferringOthers } from "./pinning.ts";
 import type { PodSet } from "./pod-set.ts";
 import { termsOf, termsPatch } from "./terms.ts";
 
@@ -44,13 +45,14 @@ export function mayRun({ state }: Pick<Booking, "state">): boolean {
   return state === "unmanaged" || state === "admitted";
 }
 
-export function unmanaged(groups: readonly PodSet[]): Booking {
+/** With `avoided`, its pods prefer any other node to those. */
+export function unmanaged(groups: readonly PodSet[], avoided: readonly string[] = []): Booking {
   return {
     state: "unmanaged",
     children: [],
     standing: { gpus: roundGpus(sumBy(groups, ({ count, template }) => count * gpusOf(template))) },
     granted: (group) => groups.find(({ name }) => name === group)?.count ?? 0,
-    prepare: (_, template) => template,
+    prepare: (_, template) => preferringOthers(template, avoided),
   };
 }
 
@@ -199,6 +201,7 @@ function queuePlaceOf(
     message: waiting?.message ?? "waiting for GPUs to be booked",
     queue,
     gpus: waiting?.gpus ?? gpusToStart(groups),
+    keepsAttempt: state === "waiting" && !seen.started && !preempted,
     happened: preempted && lifecycle?.phase !== "Admitted" ? "preempted" : undefined,
   };
 }

@@ -1,8 +1,9 @@
 import type { Child, ChildSet } from "../apply/index.ts";
 import type { MaybePromise, Problem } from "../controller/index.ts";
 import type { StatusOf } from "../kube/index.ts";
-import type { KubeObject, Lifecycle, LifecycleUpdate } from "../resources/index.ts";
+import type { FirstFailure, KubeObject, Lifecycle, LifecycleUpdate } from "../resources/index.ts";
 import type { Booking } from "./booking.ts";
+import type { AttemptView } from "./failures/recorder.ts";
 import type { PodSet } from "./pod-set.ts";
 
 /** An object whose progress is kept in `status.lifecycle`. */
@@ -53,11 +54,14 @@ export interface WorkloadKind<T extends Workload, Spec, Seen extends Observed<T,
   /** Reads the spec and the children. Undefined leaves the workload alone, as when another controller manages it. */
   observe(workload: T, now: Date): MaybePromise<Seen | undefined>;
 
+  /** The pods of the present attempt. The library finds their first failure, and keeps it with their last lines. */
+  attempt?(seen: Seen): AttemptView | undefined;
+
   /**
    * Whatever does not depend on GPUs: an ending, a restart, a suspension, clean-up. An outcome ends the reconcile, and
    * if it lists children, the GpuClaim is deleted.
    */
-  decide?(seen: Seen): MaybePromise<Outcome<T> | undefined>;
+  decide?(seen: Seen, failure?: FirstFailure): MaybePromise<Outcome<T> | undefined>;
 
   /** The pods that must start together. A kind whose pods belong to another workload, as a RayJob's do, has none. */
   podSets?(seen: Seen, spec: Spec): readonly PodSet[];

@@ -20,6 +20,7 @@ import { OtherQueues } from "./other-queues.ts";
 import { isPodFinished } from "./pod-problem.ts";
 import type { PodSet } from "./pod-set.ts";
 import type { PodLike } from "./requests.ts";
+import { avoidedBy } from "./terms.ts";
 
 /**
  * Books GPUs for workloads, on behalf of `registerWorkload`. A service that uses either needs:
@@ -97,11 +98,12 @@ export class Gangs {
 
     // Pods that were made with a gate would never start again without a claim, so one deleted by hand is made anew.
     const wasBooked = claim !== undefined || (started && lifecycleOf(owner)?.queue !== undefined);
-    if (!wasBooked && started) return pods ? this.bookLater(owner, podSets, pods) : unmanaged(podSets);
+    if (!wasBooked && started)
+      return pods ? this.bookLater(owner, podSets, pods) : unmanaged(podSets, avoidedBy(owner));
     const queue = wasBooked
       ? (lifecycleOf(owner)?.queue ?? queueFor(namespace, this.queues.cache.listValid())?.metadata.name)
       : (await this.queueOf(owner, podSets, { live: true }))?.metadata.name;
-    if (!wasBooked && !queue) return unmanaged(podSets);
+    if (!wasBooked && !queue) return unmanaged(podSets, avoidedBy(owner));
     const groups = await admittedGroups(this.shapes, owner, podSets, claim);
     return managed(owner, podSets, { claim, queue, started }, groups);
   }
@@ -111,7 +113,7 @@ export class Gangs {
     const claim = this.claimOf(owner);
     const booked = pods.filter((pod) => pod.metadata.labels?.[GANG] === owner.metadata.uid && !isPodFinished(pod));
     const isInQueue = claim ?? booked[0] ?? (await this.queueOf(owner, podSets, { live: false }));
-    if (!isInQueue) return unmanaged(podSets);
+    if (!isInQueue) return unmanaged(podSets, avoidedBy(owner));
     const byGroup = groupBy(booked, ({ metadata }) => metadata.annotations?.[GANG_GROUP]);
     const later = podSets
       .filter(({ name, template }) => asksForGpus(template) || byGroup.has(name))

@@ -37,3 +37,14 @@ export function withFields(
     matchFields: [...(term.matchFields ?? []), ...fields],
   }));
 }
+
+/** The template with a strong preference against some nodes, which it still takes if no other has room. */
+export function preferringOthers(template: PodTemplate, nodes: readonly string[]): PodTemplate {
+  if (nodes.length === 0) return template;
+  const { spec } = template;
+  const { nodeAffinity } = spec.affinity ?? {};
+  const own = nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  const others = { weight: 100, preference: { matchFields: nodes.map((node) => nodeIs("NotIn", node)) } };
+  const preferred = { ...nodeAffinity, preferredDuringSchedulingIgnoredDuringExecution: [own, others].flat() };
+  return { ...template, spec: { ...spec, affinity: { ...spec.affinity, nodeAffinity: preferred } } };
+}

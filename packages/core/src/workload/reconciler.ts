@@ -15,6 +15,7 @@ import { type Booking, mayRun, unmanaged } from "./booking.ts";
 
 import { needsNewDryRun } from "./claim-groups.ts";
 import type { Observed, Outcome, StatusUpdate, Workload, WorkloadKind } from "./contract.ts";
+import { FailureRecorder, suspectNodeOf } from "./failures/recorder.ts";
 import { Gangs } from "./gangs.ts";
 import { statusAfter, storedPlace } from "./status.ts";
 
@@ -36,6 +37,9 @@ export function registerWorkload<T extends Workload, Spec, Seen extends Observed
 class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec>> {
   /** Absent for a kind that books nothing itself. */
   private readonly gangs: Gangs | undefined;
+  private readonly failures: FailureRecorder;
+  /** For the status that a reconcile of this very object writes. */
+  private readonly failedNodes = new WeakMap<T, string | undefined>();
 
   constructor(
     private readonly controller: Controller<T>,
@@ -43,17 +47,22 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
   ) {
     this.gangs = kind.podSets && new Gangs(controller.controllers);
     this.gangs?.wake(controller);
+    this.failures = new FailureRecorder(controller.controllers);
   }
 
   async reconcile(workload: T, now: Date): Promise<Generated<T>> {
     const { kind } = this;
-    // 1. Look at the workload. If it has been evicted, the pods whose grace period is capped go first.
+    // 1. Look at the workload, and record any failure while its pods still have their logs.
     const seen = await kind.observe(workload, now);
     if (!seen) return {};
+    const attempt = kind.attempt?.(seen);
+    const failure = attempt && (await this.failures.record(attempt, now));
+    this.failedNodes.set(workload, suspectNodeOf(failure));
+    // If it has been evicted, the pods whose grace period is capped go first.
     await this.gangs?.capGrace(workload, { isStored: isQueued(workload) });
 
     // 2. Let it end, restart or be suspended, none of which waits for GPUs.
-    const decided = await kind.decide?.(seen);
+    const decided = await kind.decide?.(seen, failure);
     if (decided) return this.carryOut(workload, decided, undefined, now);
 
     // 3. Ask for its GPUs.
@@ -134,8 +143,9 @@ class WorkloadReconciler<T extends Workload, Spec, Seen extends Observed<T, Spec
     const waitsUntil = claim.length > 0 && booking ? firstStatusAt(workload, booking, now) : 0;
     const canWait = waitsUntil > now.getTime();
     if (canWait) this.controller.enqueueAt(workload.metadata, waitsUntil);
+    const failedNode = this.failedNodes.get(workload);
     const toStatus = (each: StatusUpdate<T> | undefined): StatusOf<T> | undefined =>
-      each && (each.problem || !canWait) ? statusAfter(workload, each, now, place) : undefined;
+      each && (each.problem || !canWait) ? statusAfter(workload, { failedNode, ...each }, now, place) : undefined;
     return {
       children: children && [...claim, ...children],
       status: typeof update === "function" ? (problem, error) => toStatus(update(problem, error)) : toStatus(update),

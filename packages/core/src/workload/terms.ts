@@ -6,14 +6,20 @@ import {
   InvalidSpec,
   type KubeObject,
   type Lifecycle,
+  lifecycleOf,
   type QueueTerms,
   SUBMITTED_BY,
 } from "../resources/index.ts";
+import { ifAny } from "./constraints.ts";
 
 export const PRIORITY_CLASS = "remuda.dev/priority-class";
 export const MAX_RUN_SECONDS = "remuda.dev/max-run-seconds";
 export const ON_TIME_LIMIT = "remuda.dev/on-time-limit";
 export const MOVABLE = "remuda.dev/movable";
+
+/** Nodes to try last, comma-separated. A RayJob gives its next cluster those on which it has failed. */
+export const AVOID_NODES = "remuda.dev/avoid-nodes";
+const MOST_AVOIDED = 32;
 
 /** The reason of a workload that its queue has stopped for good. */
 export const TIME_LIMIT_EXCEEDED = "TimeLimitExceeded";
@@ -41,15 +47,22 @@ export function termsOf(workload: Pick<KubeObject, "metadata">): QueueTerms | un
     maxRunSeconds: seconds === undefined ? undefined : Number(seconds),
     requeues: action === "Requeue" || isService || undefined,
     movable: movable === "true" || undefined,
+    avoid: ifAny(avoidedBy(workload)),
   };
   return Object.values(terms).some((value) => value !== undefined) ? terms : undefined;
+}
+
+/** The nodes on which a workload would rather not run again. */
+export function avoidedBy(workload: Pick<KubeObject, "metadata">): string[] {
+  const named = workload.metadata.annotations?.[AVOID_NODES]?.split(",").map((node) => node.trim()) ?? [];
+  return [...named.filter(Boolean), ...(lifecycleOf(workload)?.failedNodes ?? [])].slice(-MOST_AVOIDED);
 }
 
 /** The merge patch that makes a claim's `spec.terms` these and no more. */
 export function termsPatch(terms: QueueTerms | undefined): object | null {
   if (!terms) return null;
   const { user = null, priorityClassName = null, maxRunSeconds = null, requeues = null, movable = null } = terms;
-  return { user, priorityClassName, maxRunSeconds, requeues, movable };
+  return { user, priorityClassName, maxRunSeconds, requeues, movable, avoid: terms.avoid ?? null };
 }
 
 /** Why a workload must now fail, if its stored status says that its queue has stopped it at a time limit. */

@@ -1,7 +1,8 @@
 import { type Factory, LoopTimer } from "@remuda/core/controller";
-import { ask, type Bus, gpuWhy } from "@remuda/core/events";
+import { ask, type Bus, gpuEstimates } from "@remuda/core/events";
 import { type Client, inParallel, isNamespaceTerminating, isTransient, type Log } from "@remuda/core/kube";
 import {
+  fairShareOf,
   GpuClaim,
   GpuDevice,
   GpuQueue,
@@ -11,7 +12,6 @@ import {
   Namespace,
   QueueView,
   queueFor,
-  sameJson,
 } from "@remuda/core/resources";
 import { type CommonSettings, inject, injectable, tokens } from "@remuda/core/service";
 import { outermost } from "../owners.ts";
@@ -19,10 +19,9 @@ import { type GcSettings, gcSettings } from "../settings.ts";
 import { type Cached, cachedView } from "../views.ts";
 import { onceInstalled, whenever } from "./pacing.ts";
 import { listServed } from "./pages.ts";
-import { poolsOf, type Standing, viewOf } from "./queue-view.ts";
+import { isUpToDate, poolsOf, type Standing, viewOf } from "./queue-view.ts";
 
-/** Each place is one question to the gpu service. Of a longer queue, this many of the oldest and of the newest are asked. */
-const ASKED_AT_EACH_END = 100;
+const ASK_MS = 10_000;
 const RETRY_MS = 5000;
 
 /** Keeps a QueueView in every namespace that draws on a GpuQueue. */
@@ -62,6 +61,8 @@ export class QueueViews {
     if (reread)
       this.stored = new Map((await listServed(client, common.NAMESPACES)).map((view) => [keyOf(view.metadata), view]));
     const [queues, pools, standings] = [cached.list(GpuQueue), poolsOf(cached.list(GpuDevice)), await this.standings()];
+    const cards = cached.list(GpuDevice).filter(({ status }) => status?.state === "Healthy").length;
+    const shares = new Map(queues.map((queue) => [queue, fairShareOf(queue, queues, cards)]));
     const wanted = new Map(
       cached.list(Namespace).flatMap((each) => {
         const namespace = each.metadata.name;
@@ -72,7 +73,13 @@ export class QueueViews {
         return [
           [
             keyOf(metadata),
-            { metadata, spec: viewOf(namespace, queue, standings.get(metadata.name) ?? [], pools) },
+            {
+              metadata,
+              spec: viewOf(namespace, queue, standings.get(metadata.name) ?? [], {
+                pools,
+                fairShare: shares.get(queue),
+              }),
+            },
           ] as const,
         ];
       }),
@@ -81,7 +88,7 @@ export class QueueViews {
     await inParallel(new Set([...this.stored.keys(), ...wanted.keys()]), 8, async (key) => {
       const [stored, view] = [this.stored.get(key), wanted.get(key)];
       try {
-        if (view && !sameJson(view.spec, stored?.spec)) this.stored.set(key, await client.apply(view));
+        if (view && !isUpToDate(stored?.spec, view.spec)) this.stored.set(key, await client.apply(view));
         if (!view && stored) await client.delete(stored.metadata).then(() => this.stored.delete(key));
       } catch (err) {
         if (!isTransient(err) && !isNamespaceTerminating(err))
@@ -94,32 +101,26 @@ export class QueueViews {
   /** By queue. Only the gpu service knows the order, which it keeps out of the claims so that waiting costs no writes. */
   private async standings(): Promise<Map<string | undefined, Standing[]>> {
     const waiting = this.cached.list(GpuClaim).filter(({ status }) => status?.lifecycle?.phase === "Queued");
-    const standings = new Map<string | undefined, Standing[]>();
-    for (const [queue, claims] of groupBy(waiting, ({ status }) => status?.lifecycle?.queue)) {
-      claims.sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
-      const own: Standing[] = [];
-      for (const claim of claims.filter((_, i) => i < ASKED_AT_EACH_END || i >= claims.length - ASKED_AT_EACH_END)) {
-        const { namespace = "", name } = claim.metadata;
-        const reply = await ask(this.bus, gpuWhy, { namespace, name }).catch((err: unknown) =>
-          this.log.debug({ err }, "the gpu service gave no place"),
-        );
-        if (!reply) {
-          this.timer.fireAt(Date.now() + RETRY_MS);
-          if (this.cached.get(GpuClaim, claim.metadata)) break;
-        }
-        const { kind, name: owner } = outermost(this.cached, claim);
-        const workload = `${kind.toLowerCase()}/${owner}`;
-        if (reply?.position)
-          own.push({
-            namespace,
-            claim: name,
-            workload,
-            position: reply.position,
-            gpus: claim.status?.lifecycle?.gpus ?? 0,
-          });
-      }
-      standings.set(queue, own);
-    }
-    return standings;
+    if (waiting.length === 0) return new Map();
+    const reply = await ask(this.bus, gpuEstimates, {}, ASK_MS).catch((err: unknown) => {
+      this.log.debug({ err }, "the gpu service gave no places");
+      this.timer.fireAt(Date.now() + RETRY_MS);
+    });
+    const estimates = new Map(
+      reply?.estimates.map((each) => [keyOf({ namespace: each.namespace, name: each.claim }), each]),
+    );
+
+    const standings = waiting.flatMap((claim) => {
+      const { position, startsAt, unknown } = estimates.get(keyOf(claim.metadata)) ?? {};
+      const { queue, gpus = 0 } = claim.status?.lifecycle ?? {};
+      const { kind, name } = outermost(this.cached, claim);
+      const own = {
+        namespace: claim.metadata.namespace,
+        claim: claim.metadata.name,
+        workload: `${kind.toLowerCase()}/${name}`,
+      };
+      return position ? { ...own, queue, position, gpus, startsAt, unknown } : [];
+    });
+    return groupBy(standings, ({ queue }) => queue);
   }
 }

@@ -107,3 +107,15 @@ test("with the events lost too, a period ends when its workload stopped, or else
   ]);
   expect(afterOutage([])).toEqual([[1, 10, 100]]);
 });
+
+test("a failure makes the work of its attempt lost, and neither an earlier attempt's nor its idle time", () => {
+  const [working, idle] = [holding({ activity: "working" }), holding({ activity: "idle" })];
+  const book = observed([12, working], [20], [30, working], [40, idle], [50, working]);
+  book.lose({ kind: "TrainJob", name: "t", since: timestamp(new Date(31_000)) }, 60_000);
+  expect(book.periods.map(({ activity, until }) => [activity, seconds(until)])).toEqual([
+    ["working", 20],
+    ["lost", 40],
+    ["idle", 50],
+    ["lost", 60],
+  ]);
+});

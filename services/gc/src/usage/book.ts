@@ -8,6 +8,7 @@ import {
   type UsagePeriod,
 } from "@remuda/core/resources";
 import type { Holding, Payer } from "./holdings.ts";
+import { type Loss } from "./losses.ts";
 
 export interface Page {
   number: number;
@@ -70,6 +71,22 @@ export class Book {
     }
   }
 
+  /** Counts a workload's work since a time as lost, and gives the periods that this changed. */
+  lose({ kind, name, since }: Loss, now: number): UsagePeriod[] {
+    const isLost = (period: UsagePeriod): boolean =>
+      period.activity === "working" &&
+      period.kind === kind &&
+      period.name === name &&
+      !(period.until && period.until <= since);
+    this.end((period) => (isLost(period) ? now : undefined));
+    const lost = this.periods.filter(isLost);
+    for (const page of this.pages.filter(({ periods }) => periods.some(isLost))) {
+      page.periods = page.periods.map((period) => (isLost(period) ? { ...period, activity: "lost" } : period));
+      page.unwritten.add("record").add("copy");
+    }
+    return lost;
+  }
+
   add(period: UsagePeriod, now: number): void {
     let page = this.pages.at(-1);
     const isOld = page?.stored && now - Date.parse(page.stored.creationTimestamp) > PAGE_MS;
@@ -81,10 +98,13 @@ export class Book {
     page.unwritten.add("record").add("copy");
   }
 
-  /** Lets go of the pages that are written and whose periods all ended before `time`. The last stays, for its number. */
+  /** Lets go of the pages that are written and whose holders all let go before `time`. The last stays, for its number. */
   forget(time: number): void {
+    const recent = new Set(
+      this.periods.filter(({ until }) => !until || Date.parse(until) >= time).map(({ holder }) => holder),
+    );
     const isSettled = ({ periods, unwritten }: Page): boolean =>
-      unwritten.size === 0 && periods.every(({ until }) => until && Date.parse(until) < time);
+      unwritten.size === 0 && !periods.some(({ holder }) => recent.has(holder));
     this.pages = this.pages.filter((page) => page === this.pages.at(-1) || !isSettled(page));
   }
 }

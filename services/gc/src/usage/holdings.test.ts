@@ -49,7 +49,7 @@ test("a claim's cards count once, for the outermost workload, its submitter and 
     "GpuClaim",
     "RayCluster",
     {},
-    { status: { members: [{ gpus: 2, pod: { uid: "Pod" } }] } },
+    { spec: { groups: [] }, status: { members: [{ gpus: 2, pod: { uid: "Pod" } }] } },
   );
   const payer = {
     kind: "RayJob",
@@ -59,7 +59,7 @@ test("a claim's cards count once, for the outermost workload, its submitter and 
     labels: { centre: "7", site: "x" },
   };
   expect(held([pod("RayCluster")], [claim])).toEqual([
-    { holder: "GpuClaim", gpus: 2, model: "H100", payer, isCertain: true },
+    { holder: "GpuClaim", gpus: 2, model: "H100", payer, isCertain: true, activity: "starting" },
   ]);
 });
 

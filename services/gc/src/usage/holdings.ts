@@ -1,4 +1,6 @@
 import {
+  type Activity,
+  type ClaimMember,
   controllerOf,
   findCondition,
   GANG,
@@ -22,7 +24,7 @@ import type { Cached } from "../views.ts";
 export type Payer = Pick<UsagePeriod, "kind" | "name" | "user" | "submitted" | "labels">;
 
 /** Cards that one pod, or one member of a claim, holds now. */
-export interface Holding extends Pick<UsagePeriod, "holder" | "queue" | "model" | "gpus"> {
+export interface Holding extends Pick<UsagePeriod, "holder" | "queue" | "model" | "gpus" | "activity"> {
   payer: Payer;
   /** False if the workload is not cached, so that an earlier record knows the payer better. */
   isCertain: boolean;
@@ -41,7 +43,7 @@ export interface Observed {
 
 /** All that one namespace holds: what its claims have booked, and the cards of its pods that no claim lists. */
 export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observed): Holding[] {
-  const nodeOfPod = new Map(pods.map(({ metadata, spec }) => [metadata.uid, spec.nodeName]));
+  const byUid = new Map<string | undefined, Pod>(pods.map((pod) => [pod.metadata.uid, pod]));
   const booked = new Set<string | undefined>();
 
   const ofClaims = claims.map(unpacked).flatMap((claim) => {
@@ -53,12 +55,14 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observe
       since: timeOf(lifecycle?.since),
       ...payerOf(cached, claim),
     };
-    return members.map(({ gpus = 0, cards: [card] = [], node, pod }) => {
+    const activityOf = activities(claim, byUid);
+    return members.map((member) => {
+      const { gpus = 0, cards: [card] = [], node, pod } = member;
       booked.add(pod?.uid);
       const model =
         (card && cached.get(GpuDevice, { name: card })?.status?.devName) ??
-        modelOfNode.get(node ?? nodeOfPod.get(pod?.uid ?? ""));
-      return { ...common, model, gpus };
+        modelOfNode.get(node ?? byUid.get(pod?.uid)?.spec.nodeName);
+      return { ...common, model, gpus, activity: activityOf(member) };
     });
   });
 
@@ -78,12 +82,28 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observe
         queue,
         since,
         model: modelOfNode.get(spec.nodeName),
+        activity: hasStarted(pod) ? ("working" as const) : ("starting" as const),
         gpus,
         ...payerOf(cached, pod),
       },
     ];
   });
   return [...ofClaims, ...ofPods].filter(({ gpus }) => gpus > 0);
+}
+
+function hasStarted(pod: Pod | undefined): boolean {
+  return pod?.status?.phase === "Running" || pod?.status?.phase === "Succeeded";
+}
+
+/** A gang works once all of its pods run. In a group that pods join and leave, each one counts for itself. */
+function activities(
+  { spec, status }: GpuClaim,
+  pods: ReadonlyMap<string | undefined, Pod>,
+): (member: ClaimMember) => Activity {
+  const elastic = new Set(spec.groups.filter(({ step }) => step).map(({ name }) => name));
+  const runs = ({ pod }: ClaimMember): boolean => hasStarted(pods.get(pod?.uid));
+  const isWhole = status?.members?.every((member) => elastic.has(member.group) || runs(member));
+  return (member) => (!isWhole || !runs(member) ? "starting" : status?.measured?.idleSince ? "idle" : "working");
 }
 
 function timeOf(text: string | undefined): number | undefined {

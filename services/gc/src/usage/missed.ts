@@ -2,6 +2,7 @@ import { endsHolding, Meter, type NamespacedPeriod, type RemudaEvent } from "@re
 import { groupBy, type KubeObject, lifecycleOf, type UsagePeriod } from "@remuda/core/resources";
 import type { Book } from "./book.ts";
 import type { Payer } from "./holdings.ts";
+import { type Loss } from "./losses.ts";
 
 /** What there is to know of a namespace's present, for settling its past. */
 export interface Present {
@@ -63,4 +64,11 @@ export class Missed {
       book.add({ ...period, ...payer }, present.now);
     }
   }
+}
+
+/** The work that was under way when recording stopped, of the workloads that have since failed. */
+export function missedLosses(book: Book, present: Present): Loss[] {
+  return book.periods
+    .filter((period) => !period.until && lifecycleOf(present.workload(period))?.phase === "Failed")
+    .map(({ kind, name, from }) => ({ kind, name, since: from }));
 }

@@ -5,6 +5,8 @@ import {
   GpuClaim,
   GpuDevice,
   GpuQueue,
+  Job,
+  type Kind,
   type KubeObject,
   Namespace,
   Pod,
@@ -13,6 +15,7 @@ import {
   timestamp,
   workloadKinds,
 } from "@remuda/core/resources";
+import type { Registry } from "@remuda/core/service";
 import { type CommonSettings, inject, injectable, tokens } from "@remuda/core/service";
 import { gpusOf } from "@remuda/core/workload";
 import { onceInstalled, whenever } from "../records/pacing.ts";
@@ -21,7 +24,9 @@ import { type GcSettings, gcSettings } from "../settings.ts";
 import { type Cached, cachedView } from "../views.ts";
 import { Book } from "./book.ts";
 import { type Holding, holdingsOf, payerOf } from "./holdings.ts";
-import { Missed, type Present } from "./missed.ts";
+import { type Loss, lossOfClaim, lossOfJob, lossOfWorkload } from "./losses.ts";
+import { UsageMetrics } from "./metrics.ts";
+import { Missed, missedLosses, type Present } from "./missed.ts";
 import { UsageStore } from "./store.ts";
 
 /** Periods are in whole seconds. */
@@ -37,6 +42,7 @@ export class UsageRecorder {
   private readonly store: UsageStore;
   private readonly observing = new LoopTimer();
   private readonly writing = new LoopTimer();
+  private readonly metrics: UsageMetrics;
   private changed = new Set<string>();
   private books = new Map<string, Book>();
 
@@ -46,7 +52,9 @@ export class UsageRecorder {
     @inject(tokens.log) private readonly log: Log,
     @inject(tokens.settings) private readonly common: CommonSettings,
     @inject(gcSettings) private readonly settings: GcSettings,
+    @inject(tokens.metrics) registry: Registry,
   ) {
+    this.metrics = new UsageMetrics(registry, () => (factory.active ? this.books : []));
     this.cached = cachedView(factory);
     this.store = new UsageStore(factory.kube, common.NAMESPACES, log);
   }
@@ -74,9 +82,25 @@ export class UsageRecorder {
       .for(GpuDevice)
       .cache.listen((before, after) => after && before?.status?.devName !== after.status?.devName && touchAll());
     factory.for(GpuQueue).cache.listen((before, after) => !sameJson(before?.spec, after?.spec) && touchAll());
+    for (const kind of workloadKinds) this.watchLosses(kind, lossOfWorkload);
+    this.watchLosses(Job, lossOfJob);
+    this.watchLosses(GpuClaim, lossOfClaim);
     factory.whileActive("recording usage", (term) =>
       onceInstalled("usage records", this.log, term, () => scoped(term, (signal) => this.record(signal))),
     );
+  }
+
+  private watchLosses<T extends KubeObject>(kind: Kind<T>, lossOf: (before: T, after: T) => Loss | undefined): void {
+    this.factory.for(kind).cache.listen((before, after) => {
+      const namespace = after?.metadata.namespace ?? "";
+      const book = this.factory.active ? this.books.get(namespace) : undefined;
+      const loss = book && before && after && lossOf(before, after);
+      if (!loss) return;
+      const now = Date.now();
+      this.metrics.count(namespace, book, now);
+      this.metrics.countLost(namespace, book.lose(loss, now));
+      this.touch(namespace);
+    });
   }
 
   private touch(namespace: string | undefined): void {
@@ -103,6 +127,7 @@ export class UsageRecorder {
     for await (const event of history(this.bus, { since: new Date(since) })) missed.add(event);
 
     this.books = books;
+    this.metrics.restart();
     const { NAMESPACES } = this.common;
     const inUse = [...this.cached.list(GpuClaim), ...this.cached.list(Pod)].map(
       ({ metadata }) => metadata.namespace ?? "",
@@ -113,7 +138,11 @@ export class UsageRecorder {
       namespaces.filter((each) => NAMESPACES.length === 0 || NAMESPACES.includes(each)),
     )) {
       const book = this.bookOf(namespace);
-      missed.settle(namespace, book, this.presentOf(namespace, holdings, now));
+      const present = this.presentOf(namespace, holdings, now);
+      const losses = missedLosses(book, present);
+      missed.settle(namespace, book, present);
+      for (const loss of losses) book.lose(loss, now);
+      this.metrics.count(namespace, book, now);
       book.observe(holdings, now, since);
     }
     return recordedSince ?? timestamp(new Date(Math.min(missed.first ?? now, now)));
@@ -132,8 +161,10 @@ export class UsageRecorder {
     const { changed } = this;
     this.changed = new Set();
     const now = Date.now();
-    for (const [namespace, holdings] of this.holdings([...changed]))
+    for (const [namespace, holdings] of this.holdings([...changed])) {
+      this.metrics.count(namespace, this.bookOf(namespace), now);
       this.bookOf(namespace).observe(holdings, now, now - LAG_MS);
+    }
     this.writing.fire();
   }
 

@@ -15,6 +15,12 @@ import type { ObservedPod } from "./as-booked.ts";
 import { hasCardsOf, isAsBooked } from "./as-booked.ts";
 import { type GangPods } from "./gang-pods.ts";
 
+/** Why a kubelet that has accepted a pod cannot start it, and since when, in epoch milliseconds. */
+export interface Blockage {
+  since: number;
+  message: string;
+}
+
 /** What is known of an admitted claim beside its own status. */
 export interface GangContext {
   gangPods: GangPods;
@@ -22,6 +28,10 @@ export interface GangContext {
   isIntact(member: ClaimMember): boolean;
   /** Whether a shape's selectors and tolerations allow a node. */
   mayUse: (shape: PodShape, node: string) => boolean;
+  /** By UID, the pods that a kubelet has accepted and cannot start. */
+  blocked?: ReadonlyMap<string, Blockage> | undefined;
+  /** Whether a member is on a node that has failed the gang, while another has room for it. */
+  shouldMove?: (member: ClaimMember) => boolean;
   /** How long a pod may take from losing its gate to being accepted by a kubelet. */
   timeoutMs: number;
   now: Date;
@@ -39,6 +49,8 @@ export interface PodSetState extends GangContext {
   granted: number;
   /** Whether all of its pods have been accepted once. */
   started: boolean;
+  /** When the gang was admitted, in epoch milliseconds. */
+  admittedAt: number;
   /** Its gated pods that have no member, oldest first. */
   unassigned: readonly Pod[];
 }
@@ -52,7 +64,19 @@ export function podSetState(group: ClaimGroup, status: ClaimStatus, context: Gan
   const belongs = (pod: Pod): boolean => (isPlainPod(pod) ? digestOf(pod) === digest : groupOf(pod) === group.name);
   const unassigned = gangPods.unassigned().filter(belongs);
   const observed = status.observed?.[digest];
-  return { ...context, group, members, shapes: status.shapes, digest, observed, granted, started, unassigned };
+  const admittedAt = Date.parse(status.lifecycle?.since ?? "");
+  return {
+    ...context,
+    admittedAt,
+    group,
+    members,
+    shapes: status.shapes,
+    digest,
+    observed,
+    granted,
+    started,
+    unassigned,
+  };
 }
 
 export interface AssignedPods {

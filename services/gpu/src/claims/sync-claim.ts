@@ -1,4 +1,11 @@
-import { type ClaimGroup, type ClaimMember, type ClaimStatus, type GpuClaim, type Pod } from "@remuda/core/resources";
+import {
+  type ClaimGroup,
+  type ClaimMember,
+  type ClaimStatus,
+  type GpuClaim,
+  type Pod,
+  timestamp,
+} from "@remuda/core/resources";
 import { grantOf, ifAny, minimumOf } from "@remuda/core/workload";
 import {
   avoiding,
@@ -117,6 +124,9 @@ function syncAdmitted(claim: GpuClaim, status: ClaimStatus, context: ClaimContex
       started: started.length > 0 ? started : undefined,
       shortSince: short.length > overdue.length ? shortSince : undefined,
       idleSince: idle,
+      growsAt: podSets.some(({ pausesGrowth }) => pausesGrowth)
+        ? timestamp(new Date(now.getTime() + LONGEST_RETRY_MS))
+        : status.growsAt,
       observed,
       failedStarts: podSets.every((podSet) => podSet.started || podSet.members.length === 0)
         ? undefined

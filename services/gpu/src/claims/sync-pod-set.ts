@@ -4,6 +4,7 @@ import { minimumOf } from "@remuda/core/workload";
 import type { EvictionCause } from "../ledger/claim-status.ts";
 import { digestOf } from "../ledger/pods.ts";
 import { observe } from "./as-booked.ts";
+import { checkBlocked } from "./blocked-start.ts";
 import { assignPods, type PodSetState } from "./pod-set-state.ts";
 import { checkStart, startFailure } from "./start-timeout.ts";
 
@@ -19,6 +20,8 @@ export interface SyncedPodSet {
   podsToDelete: Pod[];
   /** Nodes on which a pod did not start. */
   failedNodes: string[];
+  /** Whether it has given up pods that joined it and could not start. */
+  pausesGrowth: boolean;
   /** When to look again, in epoch milliseconds. */
   deadline: number;
 }
@@ -31,7 +34,15 @@ export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: Evic
   const { failed, stuck, deadline } = checkStart(podSet);
   const canRunWithout = started && group.step !== undefined;
   if (failed && !canRunWithout) return { rollBack: startFailure(podSet, stuck) };
-  const marked = podSet.members.map((member) => (stuck.includes(member) ? { ...member, lost: true } : member));
+  // Pods that were added to a running gang, as by an edit with a wrong image, never stop the rest of it.
+  const blocked = checkBlocked(podSet);
+  const joinedLater = ({ pod }: ClaimMember): boolean => Date.parse(pod?.since ?? "") > podSet.admittedAt + timeoutMs;
+  if (blocked.message && !(canRunWithout && blocked.overdue.every(joinedLater))) {
+    const message = `the gang gave up its GPUs after ${timeoutMs / 1000} s: ${blocked.message}`;
+    return { rollBack: { reason: "StartFailed", message, failedNodes: [], waitsLong: true } };
+  }
+  const givenUp = new Set([...stuck, ...blocked.overdue]);
+  const marked = podSet.members.map((member) => (givenUp.has(member) ? { ...member, lost: true } : member));
 
   // 2. Release the members that are no longer needed.
   const kept = withoutUnneeded(podSet, marked);
@@ -68,7 +79,8 @@ export function syncPodSet(podSet: PodSetState): SyncedPodSet | { rollBack: Evic
     observed: observed && { [digest]: observed },
     podsToDelete: [...outdated, ...lost],
     failedNodes: stuck.flatMap(({ node }) => node ?? []),
-    deadline: Math.min(deadline, assignedAny ? now.getTime() + timeoutMs : Infinity),
+    pausesGrowth: blocked.overdue.length > 0,
+    deadline: Math.min(deadline, blocked.deadline, assignedAny ? now.getTime() + timeoutMs : Infinity),
   };
 }
 
@@ -79,8 +91,11 @@ function withoutUnneeded(podSet: PodSetState, members: readonly ClaimMember[]): 
   const isOutdated = ({ shape }: ClaimMember): boolean =>
     shape !== current && !unassigned.some((pod) => digestOf(pod) === shape) && (unassigned.length > 0 || !hasHadPods);
   const isWanted = !started || unassigned.length > 0;
+  // A pod set with a step has no right to a member that it gives up, and might get no other.
+  const leavesFailedNode = (member: ClaimMember): boolean =>
+    unassigned.length > 0 && member.pod !== undefined && !group.step && (podSet.shouldMove?.(member) ?? false);
   const isUnusable = (member: ClaimMember): boolean =>
-    member.lost || isOutdated(member) || (isWanted && !podSet.isIntact(member));
+    member.lost || isOutdated(member) || (isWanted && !podSet.isIntact(member)) || leavesFailedNode(member);
 
   const usable = members.filter((member) => gangPods.occupantOf(member) ?? !isUnusable(member));
   const vacant = usable.filter((member) => !gangPods.occupantOf(member)).reverse();

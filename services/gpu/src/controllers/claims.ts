@@ -12,22 +12,27 @@ import {
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { earliest, isPodFinished, nodeHealth } from "@remuda/core/workload";
+import { earliest, isPodFinished, nodeHealth, QUEUE_DISRUPTIONS, startProblemOf } from "@remuda/core/workload";
 import { withAllocatedCards } from "../claims/allocated-cards.ts";
 import { GangPods } from "../claims/gang-pods.ts";
 import { type ClaimContext, syncClaim } from "../claims/sync-claim.ts";
 import { withWaitReason } from "../claims/wait-reason.ts";
+import { type FailedCard, onFailedCards } from "../health/victims.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
-import { phaseOf } from "../ledger/claim-status.ts";
+import { avoidedNodes, membersOf, phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
 import { gangKey, gangOfPod, isAccepted, nodeOfPod, stagesOf } from "../ledger/pods.ts";
 import { demandOf } from "../placement/demand.ts";
+import { anywhere, bestOn } from "../placement/fit.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
+import { BlockedPods } from "./blocked-pods.ts";
 import { Delivery } from "./delivery.ts";
+import { Evictions } from "./evictions.ts";
 import { Pacing } from "./pacing.ts";
 import { spareBackoffLimit } from "./pod-deletion.ts";
 import { Scheduler } from "./scheduler.ts";
+import { Utilization } from "./utilization.ts";
 
 const START_SECONDS = 120;
 /** Long enough for a node pool to grow. */
@@ -47,6 +52,9 @@ export class ClaimReconciler {
     @inject(NodeCache) private readonly nodeCache: NodeCache,
     @inject(Scheduler) private readonly scheduler: Scheduler,
     @inject(Delivery) private readonly delivery: Delivery,
+    @inject(Evictions) private readonly evictions: Evictions,
+    @inject(Utilization) private readonly utilization: Utilization,
+    @inject(BlockedPods) private readonly blockedPods: BlockedPods,
   ) {}
 
   register(): void {
@@ -63,7 +71,12 @@ export class ClaimReconciler {
     const refOf = (claim: GpuClaim): Ref => this.claims.refOf(claim);
     const claimsOf = (pod: Pod): Ref[] =>
       [...this.claims.ofGang(gangOfPod(pod)), this.claims.memberOf(pod)?.claim ?? []].flat().map(refOf);
-    const progress = (pod: Pod): unknown => [pod.spec.schedulingGates, controllerOf(pod), ...stagesOf(pod)];
+    const progress = (pod: Pod): unknown => [
+      pod.spec.schedulingGates,
+      controllerOf(pod),
+      ...stagesOf(pod),
+      !startProblemOf(pod),
+    ];
     controller.watches(core.pod, claimsOf, changed(progress));
 
     const booked = (node = ""): Ref[] => this.claims.membersOn(node).map(({ claim }) => refOf(claim));
@@ -74,8 +87,11 @@ export class ClaimReconciler {
     });
     controller.watches(
       gpu.gpuDevice,
-      ({ status }) => booked(status?.nodeName),
-      changed(({ status }) => status?.state),
+      ({ status }) => [
+        ...booked(status?.nodeName),
+        ...(status?.fault ? this.nodeCache.podsOn(status.nodeName ?? "").flatMap(claimsOf) : []),
+      ],
+      changed(({ status }) => [status?.state, status?.fault]),
     );
   }
 
@@ -93,7 +109,17 @@ export class ClaimReconciler {
     const claim = withAllocatedCards(pacing.upToDate(stored), (name) => this.nodeCache.node(name));
     const pods = await this.podsOf(claim);
     const now = new Date();
-    const update = syncClaim(claim, this.observe(claim, pods, now));
+    const context = this.observe(claim, pods, now);
+    const isAdmitted = phaseOf(claim.status) === "Admitted";
+    if (isAdmitted && (await this.leaveFailedCards(claim, context.gangPods))) return;
+    const { blocked, lookAgainAt } = await this.blockedPods.among(
+      isAdmitted ? pods : [],
+      context.timeoutMs,
+      now.getTime(),
+    );
+    const update = syncClaim(claim, { ...context, blocked });
+    if (update.status && isAdmitted && phaseOf(update.status) === "Admitted")
+      update.status = { ...update.status, measured: this.utilization.measuredFor(claim) };
     const samePhase = phaseOf(update.status) === phaseOf(claim.status);
     const { status, askAt } = samePhase
       ? withWaitReason(update.status, this.scheduler.waitReason(claim), now)
@@ -101,11 +127,13 @@ export class ClaimReconciler {
 
     // 2. Store that.
     if (status && !(await this.store(stored, status, pacing))) return;
-    controller.enqueueAt(metadata, earliest(update.deadline, askAt));
+    controller.enqueueAt(metadata, earliest(update.deadline, askAt, lookAgainAt));
 
     // 3. Act on it.
     const { client } = this.factory.core.pod;
-    const neverRan = update.podsToDelete?.filter((pod) => !isDeleting(pod) && !isAccepted(pod)) ?? [];
+    const neverRan =
+      update.podsToDelete?.filter((pod) => !isDeleting(pod) && (!isAccepted(pod) || blocked.has(pod.metadata.uid))) ??
+      [];
     await spareBackoffLimit([...neverRan, ...(update.podsToStop ?? []).map(({ pod }) => pod)], client);
     await inParallel(neverRan, 16, (pod) => client.deleteIfUnchanged(pod.metadata));
     await inParallel(update.podsToStop ?? [], 16, ({ pod, graceSeconds }) =>
@@ -115,6 +143,36 @@ export class ClaimReconciler {
     if (this.isAbandoned(claim, pods)) await controller.client.deleteIfUnchanged(metadata);
 
     pacing.reconciled(status);
+  }
+
+  /** Stops the pods that are on cards with a fault, and with them their gang unless it can do without them. */
+  private async leaveFailedCards(claim: GpuClaim, gangPods: GangPods): Promise<boolean> {
+    const failed = onFailedCards(claim, (member) => {
+      const pod = gangPods.occupantOf(member);
+      return pod && !isDeleting(pod) ? this.nodeCache.devicesOn(pod.spec.nodeName ?? "") : [];
+    });
+    const [first] = failed;
+    if (!first) return false;
+    const canGoAlone = ({ member }: FailedCard): boolean =>
+      claim.spec.groups.some(
+        ({ name, step, minCount }) =>
+          name === member.group &&
+          step === 1 &&
+          minCount !== undefined &&
+          membersOf(claim.status, name).length - failed.length >= minCount,
+      );
+    const members = claim.spec.partial || failed.every(canGoAlone) ? failed.map(({ member }) => member.id) : undefined;
+    await this.evictions.stop(claim, { reason: QUEUE_DISRUPTIONS.Hardware, message: first.message }, { members });
+    return true;
+  }
+
+  private shouldMove(claim: GpuClaim, { node = "", shape }: ClaimMember): boolean {
+    const avoided = avoidedNodes(claim) ?? [];
+    const booked = claim.status?.shapes?.[shape];
+    if (!booked || !avoided.includes(node)) return false;
+    return this.nodeCache
+      .nodes()
+      .some((other) => !avoided.includes(other.name) && bestOn(other, demandOf(booked), anywhere));
   }
 
   private pacingOf({ metadata, status }: GpuClaim): Pacing {
@@ -165,6 +223,7 @@ export class ClaimReconciler {
     return {
       gangPods: new GangPods(claim, pods),
       isIntact: (member) => this.isIntact(claim, member),
+      shouldMove: (member) => this.shouldMove(claim, member),
       mayUse: (shape, name) => {
         const node = this.nodeCache.node(name);
         return node !== undefined && demandOf(shape).mayUse(node);

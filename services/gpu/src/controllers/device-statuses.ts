@@ -1,16 +1,27 @@
 import { Controller } from "@remuda/core/controller";
-import type { DeviceStatus, Hold } from "@remuda/core/resources";
-import { GpuDevice, isDeleting, Node, Pod, sameJson } from "@remuda/core/resources";
+import {
+  type DeviceStatus,
+  GpuDevice,
+  type Hold,
+  isDeleting,
+  type Measured,
+  Node,
+  Pod,
+  sameJson,
+} from "@remuda/core/resources";
 import { injectController } from "@remuda/core/service";
 import { inject, injectable } from "tsyringe";
 import type { InventoryCard } from "../devices/backend.ts";
 import type { Inventory } from "../devices/inventory.ts";
+import { faultOf, readingOf } from "../health/faults.ts";
+import { shown, smoothed } from "../idle/shown.ts";
 import { PLUGIN_RESTART_MS } from "../ledger/device-health.ts";
 import { deviceStatus, usageIn } from "../ledger/device-status.ts";
 import { NodeCache, nodeOf } from "../ledger/node-cache.ts";
 import { isAccepted } from "../ledger/pods.ts";
 import type { Settings } from "../settings.ts";
 import { settingsToken } from "../settings.ts";
+import { Exporters } from "./exporters.ts";
 
 /** While a card's pod starts or stops, more change is coming, so its users must last this many times as long. */
 const IN_TRANSITION = 3;
@@ -29,13 +40,17 @@ interface Unwritten {
 export class DeviceStatuses {
   private readonly unwritten = new Map<string, Unwritten>();
   private lastUnsettledWrite = -Infinity;
+  /** By device, the running mean of its readings. */
+  private means = new Map<string, Measured | undefined>();
 
   constructor(
     @injectController(Node) private readonly nodes: Controller<Node>,
     @injectController(GpuDevice) private readonly devices: Controller<GpuDevice>,
     @inject(settingsToken) private readonly settings: Settings,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
+    @inject(Exporters) private readonly exporters: Exporters,
   ) {
+    exporters.onScraped(() => this.takeReadings());
     devices.cache.listen((before, after) => {
       if (before && !after) this.unwritten.delete(before.metadata.name);
     });
@@ -49,7 +64,11 @@ export class DeviceStatuses {
     const inventory = this.nodeCache.inventoryOf(node);
     const card = inventory.cards?.find(({ name }) => name === metadata.name);
     const holds = inventory.holds.get(metadata.name) ?? [];
-    const status = deviceStatus(before, { node, inventory, card, holds }, new Date());
+    const status = deviceStatus(
+      before,
+      { node, inventory, card, holds, ...this.healthOf(device, node, card) },
+      new Date(),
+    );
     if (status.state === "Unknown")
       this.devices.enqueueAt(metadata, Date.parse(status.lifecycle?.since ?? "") + PLUGIN_RESTART_MS);
 
@@ -60,6 +79,39 @@ export class DeviceStatuses {
     if (wait > 0) this.devices.enqueueAfter(metadata, wait);
     else this.unwritten.delete(metadata.name);
     return wait > 0 ? undefined : status;
+  }
+
+  meanOf({ metadata }: GpuDevice): Measured | undefined {
+    return this.means.get(metadata.name);
+  }
+
+  /** Wakes only the devices whose status should change. */
+  private takeReadings(): void {
+    const before = this.means;
+    this.means = new Map();
+    for (const device of this.devices.cache.list()) {
+      const { metadata, status = {} } = device;
+      const reading = readingOf({ uuid: status.uuid, index: status.index ?? 0 }, this.exporters.on(status.nodeName));
+      const node = this.nodes.cache.get({ name: nodeOf(device) });
+      if (!node || !(reading || status.measured)) continue;
+      this.means.set(metadata.name, smoothed(before.get(metadata.name), reading));
+      if (!sameJson(this.healthOf(device, node, undefined), { fault: status.fault, measured: status.measured }))
+        this.devices.enqueue(metadata);
+    }
+  }
+
+  private healthOf(
+    device: GpuDevice,
+    node: Node,
+    reported: InventoryCard | undefined,
+  ): Pick<DeviceStatus, "fault" | "measured"> {
+    const { status = {} } = device;
+    const card = reported ?? { uuid: status.uuid, index: status.index ?? 0 };
+    const reading = readingOf(card, this.exporters.on(node.metadata.name));
+    return {
+      fault: faultOf({ device, card, node, reading, conditions: this.settings.GPU_FAULT_CONDITIONS }),
+      measured: this.exporters.hasScraped ? shown(status.measured, this.meanOf(device)) : status.measured,
+    };
   }
 
   private waitFor(name: string, usage: unknown, isChanging: boolean): number {

@@ -49,7 +49,11 @@ export class DeviceReconciler {
     nodes.watches(devices, (device) => (nodeOf(device) ? [{ name: nodeOf(device) }] : []), changed(controllerOf));
     nodes.onChange((node, { name }) => (node ? this.label(node) : this.removeDevices(name)));
 
-    registerStatusHandler(devices, { when: changed(controllerOf) }, (device) => this.statuses.statusOf(device));
+    registerStatusHandler(
+      devices,
+      { when: changed((device) => [controllerOf(device), device.metadata.annotations]) },
+      (device) => this.statuses.statusOf(device),
+    );
     devices.watches(nodes, ({ metadata }) => nodeCache.devicesOn(metadata.name).map((device) => device.metadata));
     nodeCache.onCardsChanged((name) => {
       nodes.enqueueAfter({ name }, USAGE_DELAY_MS);

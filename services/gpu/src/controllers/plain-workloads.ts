@@ -12,7 +12,7 @@ import {
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { termsPatch } from "@remuda/core/workload";
+import { FailureRecorder, podProblem, termsPatch } from "@remuda/core/workload";
 import { z } from "zod";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
@@ -60,11 +60,15 @@ export class PlainWorkloads {
     onError: (gang, err) => this.log[isTransient(err) ? "debug" : "warn"]({ gang, err }, "could not queue plain pods"),
   });
 
+  private readonly failures: FailureRecorder;
+
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
     @inject(tokens.log) private readonly log: Log,
     @inject(ClaimCache) private readonly claims: ClaimCache,
-  ) {}
+  ) {
+    this.failures = new FailureRecorder(factory);
+  }
 
   register(): void {
     const { core, gpu } = this.factory;
@@ -72,7 +76,13 @@ export class PlainWorkloads {
     core.pod.cache.addIndexer(BY_PLAIN_GANG, plainGangsOf);
     jobs.cache.addIndexer(BY_UID, ({ metadata }) => [gangKey(metadata.namespace, metadata.uid)]);
 
-    const matters = changed((pod: Pod) => [pod.spec, pod.metadata.labels, pod.metadata.annotations, ...stagesOf(pod)]);
+    const matters = changed((pod: Pod) => [
+      pod.spec,
+      pod.metadata.labels,
+      pod.metadata.annotations,
+      ...stagesOf(pod),
+      podProblem(pod),
+    ]);
     core.pod.cache.listen((before, after) => {
       if (before && after && !matters(before, after)) return;
       for (const pod of [before, after]) if (pod) this.podChanged(pod);
@@ -122,12 +132,23 @@ export class PlainWorkloads {
     const workload = job ? jobWorkload(job, pods) : await this.workloadOf(key, gang, own);
 
     const claim = this.claimOf(key);
+    if (job && claim) await this.recordFailure(job, claim, pods);
     await this.store(claim, workload, workload && claimSpecOf({ gang, workload, pods, claim }));
 
     for (const each of job ? [job] : this.jobsOf(own)) {
       const patch = failurePatch(each, claim) ?? (job && suspensionPatch(job, this.claimOf(key)));
       if (patch) await this.factory.for(Job).client.patchIfUnchanged(each.metadata, patch).catch(ignore(isNotFound));
     }
+  }
+
+  /** Each admission of a Job is an attempt. */
+  private async recordFailure(job: Job, { status }: GpuClaim, pods: readonly Pod[]): Promise<void> {
+    const { lifecycle, members = [], eviction } = status ?? {};
+    const booked = new Set(members.map(({ pod }) => pod?.uid));
+    const attempt = (eviction?.count ?? 0) + Number(phaseOf(status) === "Admitted");
+    const own = pods.filter(({ metadata }) => booked.has(metadata.uid));
+    if (lifecycle && attempt > 0)
+      await this.failures.record({ workload: job, lifecycle: { ...lifecycle, attempt }, pods: own }, new Date());
   }
 
   /** The Jobs that make the pods of a pod group. */

@@ -16,6 +16,8 @@ export interface Inventory extends Pick<Report, "pluginDown" | "timeSliced" | "g
   /** Undefined if the node's report cannot be read now. Its GPUDevices then stay, and nothing new is booked. */
   cards: InventoryCard[] | undefined;
   bookable: boolean;
+  /** Whether a new pod could be given a card that has a fault, whichever was booked for it. */
+  offersFaulty?: boolean;
   /** What an administrator should look into. */
   problem?: Problem | undefined;
   /** By card, whether or not the node still reports it. */
@@ -49,7 +51,13 @@ export function readInventory(facts: NodeFacts): Inventory {
       problem: malformed,
     };
 
-  const cards = report.cards.map((card) => ({ ...card, holds: holds.get(card.name) ?? [], unbooked: [] }));
+  const faulty = new Set(devices.filter(({ status }) => status?.fault).map(({ metadata }) => metadata.name));
+  const cards = report.cards.map((card) => ({
+    ...card,
+    healthy: card.healthy && !faulty.has(card.name),
+    holds: holds.get(card.name) ?? [],
+    unbooked: [],
+  }));
   const booked = new Set(members.values());
   pods.sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
   addCountedUses(cards, pods, report.gpusPerUnit);
@@ -60,8 +68,20 @@ export function readInventory(facts: NodeFacts): Inventory {
     message: `pod ${keyOf(unknown.metadata)} uses GPUs and does not say which, so no more are booked on this node`,
   };
   const { offersNoCard, pluginDown, timeSliced, gpusPerUnit } = report;
-  const bookable = !offersNoCard && !problem;
-  return { ...base, source: backend.source, cards, bookable, problem, pluginDown, timeSliced, gpusPerUnit };
+  // Where the kubelet or kube-scheduler picks the cards, one that the node still offers may be given to any pod.
+  const offersFaulty = !backend.handshake && report.cards.some(({ name, healthy }) => healthy && faulty.has(name));
+  const bookable = !offersNoCard && !problem && !offersFaulty;
+  return {
+    ...base,
+    source: backend.source,
+    cards,
+    bookable,
+    problem,
+    offersFaulty,
+    pluginDown,
+    timeSliced,
+    gpusPerUnit,
+  };
 }
 
 function readReport(backend: DeviceBackend, facts: NodeFacts): { report?: Report | undefined; problem?: Problem } {

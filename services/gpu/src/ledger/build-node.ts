@@ -132,7 +132,9 @@ function sharesOf(portions: readonly CardPortion[]): number {
 
 function emptyNode({ node, inventory }: NodeContents): NodeInfo {
   const { metadata, spec, status } = node;
-  const capacity = toRequests(status?.allocatable);
+  // Slices of a card are booked by count, so none is left where some are of a card that has failed.
+  const withdrawn = inventory.offersFaulty ? Object.keys(inventory.gpusPerUnit ?? {}).map((name) => [name, 0]) : [];
+  const capacity = { ...toRequests(status?.allocatable), ...Object.fromEntries(withdrawn) };
   return {
     name: metadata.name,
     labels: metadata.labels ?? {},

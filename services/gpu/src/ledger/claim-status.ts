@@ -103,20 +103,31 @@ export interface EvictionCause {
   moved?: boolean | undefined;
   /** Nodes that let its pods down. A claim that names any waits a while before it is tried again. */
   failedNodes?: readonly string[];
+  /** Set beside that if only a person can mend the cause, so that it waits as long as any does. */
+  waitsLong?: boolean;
 }
 
 const MOST_AVOIDED = 32;
 const FIRST_RETRY_MS = 2000;
 export const LONGEST_RETRY_MS = 300_000;
 
+/** The nodes that have failed a claim's pods, or its workload's last attempts. */
+export function avoidedNodes({ spec, status }: GpuClaim): string[] | undefined {
+  return spec.terms?.avoid ? [...(status?.avoid ?? []), ...spec.terms.avoid] : status?.avoid;
+}
+
 export function avoiding({ avoid = [] }: ClaimStatus, nodes: readonly string[]): string[] | undefined {
   const all = [...avoid.filter((node) => !nodes.includes(node)), ...new Set(nodes)].slice(-MOST_AVOIDED);
   return all.length > 0 ? all : undefined;
 }
 
-export function evicting(status: ClaimStatus, { failedNodes, ...cause }: EvictionCause, now: Date): ClaimStatus {
+export function evicting(
+  status: ClaimStatus,
+  { failedNodes, waitsLong, ...cause }: EvictionCause,
+  now: Date,
+): ClaimStatus {
   const count = (status.eviction?.count ?? 0) + 1;
-  const wait = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
+  const wait = waitsLong ? LONGEST_RETRY_MS : Math.min(FIRST_RETRY_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
   const { reason, message } = cause;
   const update = { ...status.lifecycle, since: undefined, phase: "Evicting", reason, message };
   return {
@@ -130,6 +141,8 @@ export function evicting(status: ClaimStatus, { failedNodes, ...cause }: Evictio
     granted: undefined,
     started: undefined,
     shortSince: undefined,
+    growsAt: undefined,
+    measured: undefined,
     idleSince: undefined,
   };
 }

@@ -1,6 +1,5 @@
 import type { Problem } from "@remuda/core/controller";
-import type { DeviceStatus } from "@remuda/core/resources";
-import { Node } from "@remuda/core/resources";
+import { type CardFault, type DeviceStatus, Node, QUARANTINED } from "@remuda/core/resources";
 import type { InventoryCard } from "../devices/backend.ts";
 import type { Inventory } from "../devices/inventory.ts";
 
@@ -18,6 +17,7 @@ interface HealthFacts {
   node: Node;
   inventory: Inventory;
   card: InventoryCard | undefined;
+  fault?: CardFault | undefined;
 }
 
 export function healthOf(before: DeviceStatus | undefined, facts: HealthFacts, now: Date): Health {
@@ -40,6 +40,7 @@ function stateOf(before: DeviceStatus | undefined, facts: HealthFacts, now: Date
   });
 
   if (!inventory.ready) return is("Offline", "NodeNotReady", `node ${node} is not Ready`);
+  if (facts.fault) return { ...is("Unhealthy", facts.fault.reason, facts.fault.message), healthy: false };
   if (card && inventory.pluginDown && mayBeRestarting(before, now)) {
     const message = `the device plugin on ${node} offers no card, as while it starts`;
     return { ...is("Unknown", "PluginUnavailable", message), healthy: before?.health ?? false };
@@ -50,6 +51,18 @@ function stateOf(before: DeviceStatus | undefined, facts: HealthFacts, now: Date
   if (!healthy && card)
     return is("Unhealthy", "Unhealthy", `the device plugin on ${node} reports a card that does not work`);
   if (!healthy) return is("Unhealthy", "Missing", `node ${node} no longer reports this card`);
+  if (facts.node.spec?.taints?.some(({ key }) => key === QUARANTINED))
+    return is(
+      "Unhealthy",
+      "Quarantined",
+      `node ${node} is set aside: ${facts.node.metadata.annotations?.[QUARANTINED] ?? "it has the taint"}`,
+    );
+  if (inventory.offersFaulty)
+    return is(
+      "Unhealthy",
+      "BesideFailedCard",
+      `node ${node} still offers a card that has failed, and a new pod might be given that one`,
+    );
   if (facts.node.spec?.unschedulable) return is("Healthy", "Cordoned", `node ${node} is cordoned`);
   return { state: "Healthy", healthy, problem: undefined };
 }

@@ -1,8 +1,10 @@
 import {
+  type CardFault,
   type DeviceStatus,
   type DeviceUser,
   type Hold,
   keyOf,
+  type Measured,
   type Node,
   record,
   sumBy,
@@ -57,6 +59,8 @@ export interface DeviceFacts {
   /** Undefined if the node's report lacks it, or cannot be read. */
   card: InventoryCard | undefined;
   holds: readonly Hold[];
+  fault?: CardFault | undefined;
+  measured?: Measured | undefined;
 }
 
 export function deviceStatus(before: DeviceStatus | undefined, facts: DeviceFacts, now: Date): DeviceStatus {
@@ -79,6 +83,8 @@ export function deviceStatus(before: DeviceStatus | undefined, facts: DeviceFact
     source: card ? inventory.source : before?.source,
     health: healthy,
     state,
+    fault: facts.fault,
+    measured: facts.measured,
     cordoned: node.spec?.unschedulable || undefined,
     holds: ifAny(holds),
     conditions: before?.conditions ?? [

@@ -80,6 +80,10 @@ export class NodeCache {
     return this.factory.gpu.gpuDevice.cache.getByIndex(BY_NODE, node);
   }
 
+  podsOn(node: string): Pod[] {
+    return this.factory.core.pod.cache.getByIndex(BY_NODE, node);
+  }
+
   podsOf(gang: string | undefined): Pod[] {
     return this.factory.core.pod.cache.getByIndex(BY_GANG, gang ?? "");
   }
@@ -146,9 +150,16 @@ export class NodeCache {
     core.node.cache.listen(each(({ metadata }) => this.touch(metadata.name)));
     const reshape = (): number => this.epoch++;
     core.node.cache.listen(each(reshape, (node) => ({ ...node, metadata: { ...node.metadata, resourceVersion: "" } })));
-    gpu.gpuDevice.cache.listen(each(reshape, ({ status }) => [status?.state, status?.lifecycle?.reason]));
+    gpu.gpuDevice.cache.listen(
+      each(reshape, ({ status }) => [status?.state, status?.lifecycle?.reason, status?.fault?.reason]),
+    );
     // A device's holds and users are a view of what is here already.
-    const ownFacts = (device: GpuDevice): unknown => [nodeOf(device), device.status?.state, device.status?.vram];
+    const ownFacts = (device: GpuDevice): unknown => [
+      nodeOf(device),
+      device.status?.state,
+      device.status?.vram,
+      device.status?.fault?.reason,
+    ];
     gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true), ownFacts));
     gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, true)));
     gpu.resourceSlice.cache.listen(each(reshape, ({ spec }) => spec));

@@ -1,5 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import { sumBy } from "@remuda/core/resources";
+import { avoidedNodes } from "../ledger/claim-status.ts";
 import { hasRoom, idleOn, type NodeInfo } from "../ledger/node-info.ts";
 import { anywhere, type Score } from "../placement/fit.ts";
 import { anyNodeOf, giveBack, type PodSetRequest, type Room } from "../placement/gang.ts";
@@ -155,7 +156,7 @@ export class Admitter {
     const known = podSets === needs ? this.noFits.get(key) : undefined;
     if (known) return known;
     // Keeping a gang's pods close matters less than keeping them off nodes that have failed it.
-    const room = { ...keptTo(this.room, attempt.model), compact: !claim.status?.avoid };
+    const room = { ...keptTo(this.room, attempt.model), compact: !avoidedNodes(claim) };
     const result = grantPlaces(podSets, quota, room, this.scoreFor(workload));
     if (podSets === needs && !Array.isArray(result) && result.by === "room") this.noFits.set(key, result);
     return result;
@@ -172,7 +173,7 @@ export class Admitter {
 
   /** Nodes on which a claim's pods have failed to start come after all others. */
   private scoreFor({ claim }: WorkloadInfo): Score {
-    const avoid = claim.status?.avoid;
+    const avoid = avoidedNodes(claim);
     if (!avoid) return this.score;
     return (assignment, demand) =>
       this.score(assignment, demand) + LAST_RESORT * (avoid.indexOf(assignment.node.name) + 1);

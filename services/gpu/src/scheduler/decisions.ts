@@ -114,7 +114,8 @@ export class Decisions {
 
   isEligible(workload: WorkloadInfo): boolean {
     const { claim, uid, state } = workload;
-    const retryAt = state === "waiting" && claim.status?.eviction?.retryAt;
+    const retryAt =
+      state === "waiting" ? claim.status?.eviction?.retryAt : workload.needs.length === 0 && claim.status?.growsAt;
     const notBefore = Math.max(retryAt ? Date.parse(retryAt) : 0, this.options.notBefore?.(uid) ?? 0);
     // A longer wait than any back-off means that the clock has been set back.
     if (notBefore > this.snapshot.now && notBefore <= this.snapshot.now + LONGEST_RETRY_MS) {

@@ -2,9 +2,11 @@ import { kept } from "@remuda/core/apply";
 import { type Controller, type Factory, type Problem, problemOf } from "@remuda/core/controller";
 import { ApiError } from "@remuda/core/kube";
 import {
+  controllerOf,
   Ingress,
   InvalidSpec,
   isDeleting,
+  isKind,
   isTrue,
   keyOf,
   type Lifecycle,
@@ -12,11 +14,14 @@ import {
   Pod,
   RayCluster,
   type RayClusterStatus,
+  RayJob,
+  RayService,
   Secret,
   Service,
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
+  type AttemptView,
   type Booking,
   earliest,
   type Observed,
@@ -98,6 +103,21 @@ export class RayClusterReconciler implements WorkloadKind<RayCluster, DesiredClu
     this.clusters.enqueueAt(cluster.metadata, nextStuckAt);
     const stuck = this.stuck.booked(cluster, now);
     return { workload: cluster, spec, pods, stuck, hasPods: pods.length + stuck.length > 0, now };
+  }
+
+  /** A dead pod is replaced at once, so this reconciler records it also for the RayJob or RayService that owns the cluster. */
+  attempt({ workload: cluster, pods }: Seen): AttemptView | undefined {
+    const owner = controllerOf(cluster);
+    const kind = [RayJob, RayService].find((each) => owner && isKind(each, owner));
+    if (!owner || !kind) return { workload: cluster, lifecycle: cluster.status?.lifecycle, pods };
+
+    const ref = { namespace: cluster.metadata.namespace, name: owner.name };
+    const job = kind === RayJob ? this.factory.ray.rayJob.cache.get(ref) : undefined;
+    const workload = kind === RayJob ? job : this.factory.ray.rayService.cache.get(ref);
+    const isOver = job && !["Initializing", "Waiting", "Running"].includes(job.status?.jobDeploymentStatus ?? "");
+    return workload?.metadata.uid === owner.uid && !isOver
+      ? { workload, lifecycle: workload.status?.lifecycle, pods }
+      : undefined;
   }
 
   /** Suspends the cluster. The condition is stored before any pod is deleted, so a suspension always finishes. */

@@ -18,6 +18,15 @@ export const jobInfo = z.object({
 });
 export type JobInfo = z.infer<typeof jobInfo>;
 
+export const jobsInBrief = z.array(z.object({ status: z.string(), end_time: time })).transform((jobs) => ({
+  busy: jobs.some(({ status }) => status === "PENDING" || status === "RUNNING"),
+  lastJobEnded: jobs.reduce((latest, { end_time: end }) => Math.max(latest, end ?? 0), 0) || undefined,
+}));
+
+export const actorClasses = z
+  .object({ data: z.object({ result: z.object({ result: z.array(z.object({ class_name: z.string() })) }) }) })
+  .transform(({ data }) => data.result.result.map((actor) => actor.class_name));
+
 export const version = z.object({ session_name: z.string().max(200).optional() });
 
 const health = { status: z.string().max(100), message: text };

@@ -1,9 +1,12 @@
+import { type RayActivity } from "@remuda/core/events";
 import { parseJson } from "@remuda/core/resources";
 import type { z } from "zod";
 import {
+  actorClasses,
   excerpt,
   type JobInfo,
   jobInfo,
+  jobsInBrief,
   type ServeDetails,
   type Submission,
   serveDetails,
@@ -15,6 +18,14 @@ import type { Answer, Call } from "./route.ts";
 export class Rejected extends Error {
   override readonly name = "Rejected";
 }
+
+/** Ray Data leaves these behind when its job ends. */
+const RAYS_OWN_ACTORS = new Set([
+  "_StatsActor",
+  "AutoscalingRequester",
+  "_AutoscalingCoordinatorActor",
+  "ActorLocationTracker",
+]);
 
 const READ_MS = 5000;
 /** The first Serve config starts Serve itself, and a submission waits for an agent. */
@@ -49,6 +60,15 @@ export class Dashboard {
     const path = `/api/jobs/${encodeURIComponent(id)}/stop`;
     const answer = await this.send({ method: "POST", path, timeoutMs: READ_MS });
     if (answer.code !== 404) accepted(answer);
+  }
+
+  /** Ray lists the drivers that were not submitted as jobs among its jobs. */
+  async activity(): Promise<RayActivity> {
+    const jobs = parsed(jobsInBrief, await this.get("/api/jobs/"));
+    if (jobs.busy) return jobs;
+    const alive = "filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD&limit=20";
+    const actors = parsed(actorClasses, await this.get(`/api/v0/actors?${alive}`));
+    return { ...jobs, busy: actors.some((name) => !RAYS_OWN_ACTORS.has(name)) };
   }
 
   async applications(): Promise<ServeDetails["applications"]> {

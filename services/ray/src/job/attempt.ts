@@ -9,8 +9,8 @@ import {
   type RayJobStatus,
   timestamp,
 } from "@remuda/core/resources";
-import type { JobResult } from "@remuda/core/workload";
-import { TIME_LIMIT_EXCEEDED } from "@remuda/core/workload";
+import { type AttemptEnding, type Disruption, type JobResult, TIME_LIMIT_EXCEEDED } from "@remuda/core/workload";
+import { headline } from "../dashboard/answers.ts";
 import { SUBMISSION_MODE } from "../names.ts";
 import { newClusterName } from "../owned-cluster.ts";
 import type { Report } from "./tracking.ts";
@@ -26,6 +26,8 @@ export interface Attempt {
   own: boolean;
   /** Whether a preemption has taken workers from the job's own cluster. */
   wasShrunk?: boolean | undefined;
+  /** The last drain or lost node among the pods of the job's own cluster. */
+  disruption?: Disruption | undefined;
   head?: Pod | undefined;
   /** The end of the submitter Job or sidecar. A Job that has vanished has failed. */
   submitterEnd?: Pick<JobResult, "failed" | "message"> | undefined;
@@ -45,6 +47,8 @@ export interface Attempt {
 export interface Transition {
   status: RayJobStatus;
   lifecycle: LifecycleUpdate;
+  /** Set if the attempt ends with this transition, and has not succeeded. */
+  ending?: AttemptEnding | undefined;
   /** When time alone will change the outcome, in epoch milliseconds. */
   requeueAt?: number | undefined;
 }
@@ -125,16 +129,28 @@ export function jobLost(message: string): Failure {
 export function fail({ spec }: RayJob, status: RayJobStatus, failure: Failure, now: Date): Transition {
   const { reason, message, cause = reason } = failure;
   const failed = { ...status, reason, message: clip(message), failed: status.failed + 1 };
+  const ending = endingOf(failure);
   // A job that selects an existing cluster has no retries, whatever an invalid edit says.
   const retry = failed.failed <= spec.backoffLimit && !NEVER_RETRIED.includes(reason) && !selectedCluster(spec);
   if (retry) {
     const lifecycle = { phase: "Pending", reason: cause, message, happened: "restarted" } as const;
-    return { status: { ...failed, jobDeploymentStatus: "Retrying" }, lifecycle };
+    return { status: { ...failed, jobDeploymentStatus: "Retrying" }, lifecycle, ending };
   }
   return {
     status: { ...failed, jobDeploymentStatus: "Failed", endTime: timestamp(now) },
     lifecycle: { phase: "Failed", reason: cause, message },
+    ending,
   };
+}
+
+/** Ray's message for a job that failed ends with the driver's last lines. */
+function endingOf({ reason, cause, message }: Failure): AttemptEnding {
+  const first = headline(message);
+  if (reason === TIME_LIMIT_EXCEEDED || reason.endsWith("DeadlineExceeded"))
+    return { cause: "TimeLimit", message: first };
+  if (cause !== undefined || reason === "SubmissionFailed") return { cause: "Program", message: first };
+  const code = /exit code (\d{1,3})\b/.exec(first)?.[1];
+  return { cause: "Program", message: first, exitCode: code ? Number(code) : undefined, output: message };
 }
 
 /** KubeRay calls a stopped job Complete. It did not do its work, so its lifecycle and its event say Failed. */

@@ -1,4 +1,5 @@
 import type { Manifest, RayCluster, RayClusterSpec, RayJob } from "@remuda/core/resources";
+import { AVOID_NODES, avoidedBy } from "@remuda/core/workload";
 import { needsOf, SUBMITTER_NEEDS } from "../batch/gang.ts";
 import { readHead } from "../cluster/groups.ts";
 import { NO_NEW_HEAD } from "../cluster/plan.ts";
@@ -23,6 +24,7 @@ export function attemptCluster(job: RayJob, template: RayClusterSpec, submitter:
     labels: { [SUBMISSION_MODE]: submissionMode },
     annotations: {
       [MADE_FROM]: meaningHash(template),
+      ...(job.status?.lifecycle?.failedNodes && { [AVOID_NODES]: avoidedBy(job).join(",") }),
       ...(sidecar && { [NO_NEW_HEAD]: "true" }),
       ...(withGpus && { [SUBMITTER_TEMPLATE]: JSON.stringify(withGpus) }),
       ...(needs && { [SUBMITTER_NEEDS]: JSON.stringify(needs) }),

@@ -3,10 +3,12 @@ import type { Kube } from "@remuda/core/kube";
 import {
   controllerOf,
   Event,
+  findCondition,
   GpuClaim,
   InvalidSpec,
   isControlledBy,
   isDeleting,
+  isTrue,
   Job,
   keyOf,
   orInvalid,
@@ -18,6 +20,8 @@ import {
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
   claimRefOf,
+  type Disruption,
+  Disruptions,
   firstFailure,
   firstPodProblem,
   isPodFinished,
@@ -48,6 +52,7 @@ const PODS_LEFT_MS = 500;
 @injectable()
 export class JobObserver {
   private readonly poller: Poller<RayJob, Report>;
+  private readonly disruptions: Disruptions;
 
   constructor(
     @injectController(RayJob) private readonly jobs: Controller<RayJob>,
@@ -62,6 +67,7 @@ export class JobObserver {
     @inject(JobIds) private readonly ids: JobIds,
     @inject(raySettings) settings: RaySettings,
   ) {
+    this.disruptions = new Disruptions(pods.cache);
     this.poller = new Poller(this.jobs, {
       name: "jobs",
       everyMs: settings.RAY_JOB_POLL_INTERVAL * 1000,
@@ -99,6 +105,7 @@ export class JobObserver {
         this.hasPodsLeft(job),
     };
     if (cluster && seen.own) seen.wasShrunk = this.claims.cache.get(claimRefOf(cluster))?.status?.shrink !== undefined;
+    if (cluster && seen.own) seen.disruption = this.disruptions.of(cluster) ?? this.lostPod(cluster);
     const mode = modeOf(job, seen);
     if (mode === "SidecarMode") {
       seen.submitterEnd = seen.head && sidecarEnding(seen.head);
@@ -116,6 +123,18 @@ export class JobObserver {
     const { jobId, jobStatus, dashboardURL } = job.status ?? {};
     const cluster = await this.clusterOf(job, false);
     if (cluster && jobId && dashboardURL && !isFinal(jobStatus)) await this.dashboards.of(cluster).stop(jobId);
+  }
+
+  /** The cluster's and the submitter's pods. */
+  podsOf(job: RayJob, { cluster, own }: Attempt): Pod[] {
+    const owners = [...(cluster && own ? [cluster] : []), ...this.submitters.cache.ownedBy(job)];
+    return owners.flatMap((owner) => this.pods.cache.ownedBy(owner));
+  }
+
+  /** Ray gives up on a node long before Kubernetes does. The node controller marks its pods as not ready, while their containers still seem so. */
+  private lostPod(cluster: RayCluster): Disruption | undefined {
+    const pod = this.pods.cache.ownedBy(cluster).find(isOnSilentNode);
+    return pod && { cause: "NodeLost", message: `pod ${pod.metadata.name} lost its node ${pod.spec.nodeName}`, pod };
   }
 
   /** An id that the user chose may be another job's. Once the attempt has a submitter, a job of that id is its own. */
@@ -197,6 +216,11 @@ export class JobObserver {
     else if (!jobStatus) return undefined;
     return polling([], (signal) => () => stopJob(this.dashboards.of(cluster, signal), id));
   }
+}
+
+function isOnSilentNode({ status }: Pod): boolean {
+  const ready = findCondition(status?.conditions, "Ready");
+  return ready?.status === "False" && !ready.reason && isTrue(status?.conditions, "ContainersReady");
 }
 
 function submitsFromOutside(mode: string): boolean {

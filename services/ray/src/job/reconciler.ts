@@ -2,8 +2,10 @@ import { type Child, createOnly, isChildError, kept, patched } from "@remuda/cor
 import { type Controller, type Factory, keptChildren, type Problem, problemOf } from "@remuda/core/controller";
 import type { Recorder } from "@remuda/core/kube";
 import {
+  attemptNumber,
   GpuClaim,
   isDeleting,
+  isRecord,
   Job,
   messageOf,
   oncePerObject,
@@ -16,6 +18,8 @@ import {
 } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
+  ATTEMPT_VARIABLE,
+  type AttemptView,
   jobResult,
   type Observed,
   type Outcome,
@@ -52,7 +56,7 @@ interface Seen extends Observed<RayJob, JobInput> {
 export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
   readonly childSet = { set: "rayjob", kinds: [RayCluster, GpuClaim, Job, Service], adoptUnlabelled: true };
   readonly invalidSpecReason = "InvalidRayJobSpec";
-  private readonly inputOf = oncePerObject((job: RayJob) => orInvalid(() => readJob(job)));
+  private readonly inputOf = oncePerObject((job: RayJob) => orInvalid(() => withAttempt(readJob(job), job)));
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -79,6 +83,12 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
     const submitterBooking = await this.submitterBookings.of(job, spec, attempt);
     const now = new Date();
     return { workload: job, spec, attempt, submitterBooking, next: nextStatus(job, attempt, timeouts, now), now };
+  }
+
+  attempt({ workload: job, attempt, next }: Seen): AttemptView | undefined {
+    const { jobDeploymentStatus: state, lifecycle } = job.status ?? {};
+    if (state !== "Initializing" && state !== "Waiting" && state !== "Running") return undefined;
+    return { workload: job, lifecycle, pods: this.observer.podsOf(job, attempt), ending: next.ending };
   }
 
   async decide({ workload: job, next, now }: Seen): Promise<Outcome<RayJob> | undefined> {
@@ -220,4 +230,16 @@ export class RayJobReconciler implements WorkloadKind<RayJob, JobInput, Seen> {
       requeueAt: nextAt,
     };
   }
+}
+
+/** A first attempt is submitted just as its user wrote it. */
+function withAttempt(input: JobInput, { status }: RayJob): JobInput {
+  const attempt = attemptNumber(status?.lifecycle);
+  if (attempt === 1) return input;
+  const { runtime_env: environment = {} } = input.work;
+  const variables = {
+    [ATTEMPT_VARIABLE]: String(attempt),
+    ...(isRecord(environment.env_vars) && environment.env_vars),
+  };
+  return { ...input, work: { ...input.work, runtime_env: { ...environment, env_vars: variables } } };
 }

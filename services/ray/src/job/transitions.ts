@@ -1,6 +1,13 @@
 import type { Problem } from "@remuda/core/controller";
 import type { Pod, RayJob, RayJobStatus } from "@remuda/core/resources";
-import { earliest, type StatusUpdate, timeLimitFailure } from "@remuda/core/workload";
+import {
+  afterInterruption,
+  type Disruption,
+  diagnose,
+  earliest,
+  type StatusUpdate,
+  timeLimitFailure,
+} from "@remuda/core/workload";
 import { copyOfStatus } from "../cluster/status.ts";
 import { headline } from "../dashboard/answers.ts";
 import { SUBMITTER } from "../names.ts";
@@ -28,7 +35,7 @@ import { selectedCluster } from "./validate.ts";
 /** The next status of a RayJob, and when to look again if nothing else happens. */
 export function nextStatus(job: RayJob, seen: Attempt, timeouts: Timeouts, now: Date): Transition {
   const before = job.status ?? { succeeded: 0, failed: 0 };
-  const { status, lifecycle, requeueAt } = transition(job, before, seen, timeouts, now);
+  const { status, lifecycle, requeueAt, ending } = transition(job, before, seen, timeouts, now);
   const cluster = status.rayClusterName === before.rayClusterName && !hasEnded(before) ? seen.cluster : undefined;
   // The GPUs of a cluster that the job only selects are not the job's.
   const place =
@@ -37,6 +44,7 @@ export function nextStatus(job: RayJob, seen: Attempt, timeouts: Timeouts, now: 
       : { queue: before.lifecycle?.queue, gpus: undefined };
   return {
     requeueAt,
+    ending,
     lifecycle: { ...place, ...lifecycle, message: headline(lifecycle.message ?? "") },
     status: {
       ...status,
@@ -54,7 +62,10 @@ function transition(job: RayJob, status: RayJobStatus, seen: Attempt, timeouts: 
       return prepare(job, status, seen, timeouts, now);
     case "Running": {
       const next = run(job, withReport(status, seen, now), seen, timeouts, now);
-      return failedAfterShrink(job, next, seen) ? startOver(status, SHRUNK) : next;
+      if (failedAfterShrink(job, next, seen))
+        return { ...startOver(status, SHRUNK), ending: { ...SHRUNK, cause: "Preemption" } };
+      const disruption = disruptionBehind(job, next, seen);
+      return disruption ? interrupt(job, status, disruption, now) : next;
     }
     case "Complete":
     case "Failed":
@@ -79,6 +90,22 @@ const SHRUNK = { reason: "Preempted", message: "it failed after a preemption had
 /** A program may not survive the loss of a worker. That costs it no retry, as the loss of its whole cluster would not. */
 function failedAfterShrink(job: RayJob, { status }: Transition, seen: Attempt): boolean {
   return seen.wasShrunk === true && status.reason === "AppFailed" && modeOf(job, seen) !== "InteractiveMode";
+}
+
+/** What caused a failure, if that was not the program. Only a job with a cluster of its own can start again elsewhere. */
+function disruptionBehind(job: RayJob, { ending }: Transition, seen: Attempt): Disruption | undefined {
+  if (ending?.cause !== "Program" || !seen.own || modeOf(job, seen) === "InteractiveMode") return undefined;
+  const lines = (ending.output ?? "").split("\n").map((text) => ({ time: "", text }));
+  return seen.disruption ?? (diagnose(lines).cause === "Hardware" ? { ...ending, cause: "Hardware" } : undefined);
+}
+
+function interrupt(job: RayJob, status: RayJobStatus, ending: Disruption, now: Date): Transition {
+  const lifecycle = afterInterruption(job, ending);
+  if (lifecycle.phase !== "Failed") return { ...startOver(status, lifecycle), lifecycle, ending };
+  return {
+    ...fail(job, status, { reason: "AppFailed", cause: lifecycle.reason, message: lifecycle.message }, now),
+    ending,
+  };
 }
 
 function hadStarted({ dashboardURL, jobStatus }: RayJobStatus): boolean {

@@ -81,5 +81,5 @@ test("every container is told of every peer, ahead of its own variables", () => 
     container.env?.map(({ name, value }) => `${name}=${value}`),
   );
   expect(init).toEqual(shared);
-  expect(main).toEqual([...shared, "TRAININGJOB_PORTS=1,2", "MASTER=$(PS_HOSTS) 模型"]);
+  expect(main).toEqual([...shared, "TRAININGJOB_PORTS=1,2", "MASTER=$(PS_HOSTS) 模型", "REMUDA_ATTEMPT=1"]);
 });

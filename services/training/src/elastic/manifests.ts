@@ -1,4 +1,13 @@
-import type { AITrainingJob, Container, EnvVar, Manifest, PodTemplate } from "@remuda/core/resources";
+import {
+  type AITrainingJob,
+  ATTEMPT_NUMBER,
+  attemptNumber,
+  type Container,
+  type EnvVar,
+  type Manifest,
+  type PodTemplate,
+} from "@remuda/core/resources";
+import { withAttemptVariable } from "@remuda/core/workload";
 import { ownEnvironment } from "./environment.ts";
 import { ATTEMPT, isMarked, markedPorts, replicaLabels, replicaName, roleLabels } from "./names.ts";
 import { recordOf, restartsOf } from "./record.ts";
@@ -9,9 +18,11 @@ export function podManifest(
   job: AITrainingJob,
   role: Role,
   index: number,
-  { metadata, spec }: PodTemplate,
+  template: PodTemplate,
   peers: readonly EnvVar[],
 ): Manifest {
+  const { lifecycle } = job.status ?? {};
+  const { metadata, spec } = withAttemptVariable(template, lifecycle);
   const restarts = restartsOf(job, role);
   const env = [...peers, ...ownEnvironment(job, role, index, restarts)];
   const { priority = "" } = job.spec;
@@ -30,7 +41,11 @@ export function podManifest(
         RestartCount: String(restarts),
         ...(priority !== "" && { priority: String(priority) }),
       },
-      annotations: { ...metadata?.annotations, [ATTEMPT]: String(recordOf(job, role).attempt) },
+      annotations: {
+        ...metadata?.annotations,
+        [ATTEMPT]: String(recordOf(job, role).attempt),
+        [ATTEMPT_NUMBER]: String(attemptNumber(lifecycle)),
+      },
     },
     spec: {
       ...spec,

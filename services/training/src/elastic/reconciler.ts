@@ -1,8 +1,12 @@
 import type { Controller, Factory, Problem } from "@remuda/core/controller";
-import { AITrainingJob, InvalidSpec, orInvalid, Pod, Service } from "@remuda/core/resources";
+import { AITrainingJob, type FirstFailure, InvalidSpec, orInvalid, Pod, Service } from "@remuda/core/resources";
 import { inject, injectable, injectController, tokens } from "@remuda/core/service";
 import {
+  type AttemptView,
+  afterInterruption,
   type Booking,
+  type Disruption,
+  Disruptions,
   earliest,
   mayRun,
   type Observed,
@@ -19,7 +23,7 @@ import { decideOnPods, decideOnSizes, endAttempts, type RoleChange } from "./dec
 import { deadlineOf, inheritedEnding, requestedEnding, timeoutOf } from "./endings.ts";
 import { Nodes } from "./nodes.ts";
 import { byRole, nextAttempt, recordOf } from "./record.ts";
-import { isDone, type Replica, replicaAt } from "./replicas.ts";
+import { hasFailed, isDone, type Replica, replicaAt } from "./replicas.ts";
 import { backoffEnds } from "./restarts.ts";
 import { growsAt, podSetOf } from "./sizes.ts";
 import { slotsOf } from "./slots.ts";
@@ -32,6 +36,7 @@ interface Seen extends Observed<AITrainingJob, Spec> {
   replicas: Replica[];
   /** Pods that a restart replaces. */
   outdated: Pod[];
+  disruption?: Disruption | undefined;
 }
 
 /** A reconcile either stores a decision in status and touches no child, or makes the children match what is stored. */
@@ -39,13 +44,17 @@ interface Seen extends Observed<AITrainingJob, Spec> {
 export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec, Seen> {
   readonly childSet = { set: "aitrainingjob", kinds: [Service, Pod], adoptUnlabelled: true };
 
+  private readonly disruptions: Disruptions;
+
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
     @injectController(AITrainingJob) private readonly jobs: Controller<AITrainingJob>,
     @inject(elasticSettingsToken) private readonly settings: ElasticSettings,
     @inject(Nodes) private readonly nodes: Nodes,
     @inject(Termination) private readonly termination: Termination,
-  ) {}
+  ) {
+    this.disruptions = new Disruptions(factory.core.pod.cache);
+  }
 
   register(): void {
     registerWorkload(this.jobs, this);
@@ -64,10 +73,23 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
     const { replicas, outdated } = this.replicasOf(job, spec, now);
     const changesAt = replicas.map(({ upcoming }) => upcoming?.due ?? Infinity);
     this.requeue(job, changesAt, now);
-    return { ...seen, replicas, outdated };
+    // A lost node is for the role's own `restartPolicy`.
+    const last = this.disruptions.of(job);
+    const isCurrent =
+      last?.pod && last.cause !== "NodeLost" && slotsOf(job, spec.roles, [last.pod]).outdated.length === 0;
+    return { ...seen, replicas, outdated, disruption: isCurrent ? last : undefined };
   }
 
-  async decide(seen: Seen): Promise<Outcome<AITrainingJob> | undefined> {
+  attempt({ workload: job, replicas, disruption }: Seen): AttemptView {
+    const pods = job.status?.ending
+      ? this.factory.core.pod.cache.ownedBy(job)
+      : replicas.flatMap(({ pod }) => pod ?? []);
+    const lost = replicas.filter(hasFailed).find(({ state }) => state.is === "lost");
+    const ending = disruption ?? (lost && { cause: "NodeLost", message: lost.state.message, pod: lost.pod });
+    return { workload: job, lifecycle: job.status?.lifecycle, pods, ending };
+  }
+
+  async decide(seen: Seen, failure?: FirstFailure): Promise<Outcome<AITrainingJob> | undefined> {
     const { workload: job, spec, replicas, now } = seen;
     if (job.status?.ending) return this.termination.finish(job, job.status.ending, now);
     // A bad edit is no way around the time limit.
@@ -77,6 +99,10 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
     if (spec instanceof Error) return undefined;
 
     for (const advice of ineffectiveFields(job, spec)) this.factory.recorder.warning(job, "IneffectiveField", advice);
+    const disruption =
+      seen.disruption ?? (failure?.cause === "Hardware" && replicas.some(hasFailed) ? failure : undefined);
+    if (disruption)
+      return { update: this.interrupt(seen, spec, { cause: disruption.cause, message: disruption.message }) };
     const change = decideOnPods(job, spec, replicas, now);
     if (change) return { update: this.store(change, seen, spec) };
     // Where every pod has ended and no policy is met, the job stays as it is and gives its cards back.
@@ -111,6 +137,18 @@ export class AITrainingJobReconciler implements WorkloadKind<AITrainingJob, Spec
 
   report({ status }: AITrainingJob, problem: Problem | undefined, now: Date): Update {
     return unchangedStatus(status, problem, now);
+  }
+
+  /** Restarts every role, at no cost to its `restartLimit`. */
+  private interrupt(seen: Seen, spec: Spec, disruption: Disruption): Update {
+    const { workload: job } = seen;
+    const { phase, reason, message, interrupted } = afterInterruption(job, disruption);
+    if (phase === "Failed") return this.store({ decision: { ending: { phase, reason, message } } }, seen, spec);
+    const roles = byRole(spec.roles, (role) => nextAttempt(recordOf(job, role)));
+    return {
+      ...this.store({ decision: { roles, restart: { reason, message } }, restarted: true }, seen, spec),
+      interrupted,
+    };
   }
 
   /** Makes the pods and Services match the stored attempt and sizes. */

@@ -1,6 +1,6 @@
 import type { Problem } from "@remuda/core/controller";
 import { type AITrainingJob, isDeleting, type Pod } from "@remuda/core/resources";
-import { type NodeHealth, podProblem } from "@remuda/core/workload";
+import { type NodeHealth, podProblem, startProblemOf } from "@remuda/core/workload";
 import type { ElasticSettings } from "../settings.ts";
 import { isMarked, replicaName } from "./names.ts";
 import { recordOf } from "./record.ts";
@@ -115,15 +115,12 @@ function nodeFailure(pod: Pod, role: Role, context: ReplicaContext): { due: numb
   return { due: failsAt(health, context.settings), failure };
 }
 
-const START_ERRORS =
-  /^(CreateContainer(Config)?Error|ImagePullBackOff|ImageInspectError|ErrImage(Never)?Pull|RegistryUnavailable|InvalidImageName)$/;
-
 /** A pod on a node that cannot get its image or its configuration is restarted for a while, and may then fail. */
 function starting(pod: Pod, { job, settings, now }: ReplicaContext): Finding {
   const state: State = { is: "scheduled" };
-  const problem = podProblem(pod);
+  const problem = startProblemOf(pod);
   const began = creatingSince(job);
-  if (!problem || !START_ERRORS.test(problem.reason) || began === undefined) return { state };
+  if (!problem || began === undefined) return { state };
 
   const failure = (restartable: boolean): Finding => ({
     state: { is: "failed", reason: problem.reason, message: problem.message, restartable },

@@ -1,22 +1,45 @@
-import { findCondition, isTrue, type Job, type LifecycleUpdate, timestamp } from "@remuda/core/resources";
-import { timeLimitFailure } from "@remuda/core/workload";
+import {
+  type FirstFailure,
+  findCondition,
+  isTrue,
+  type Job,
+  type LifecycleUpdate,
+  timestamp,
+} from "@remuda/core/resources";
+import { afterInterruption, timeLimitFailure } from "@remuda/core/workload";
 import { type Group, isInitializer, type Layout } from "../template/outline.ts";
 import { interruptionsAfterStop, overspent, restartsInPlace } from "./in-place.ts";
+import { cardFailure, type Interruption, withoutFalseSuccess } from "./interruptions.ts";
 import { applyPolicies, type Restart } from "./policies.ts";
 import { type GroupProgress, groupOf, indexOf, isRunning, type Progress } from "./progress.ts";
 import { type Change, keepsProgress, type Run, type RunState } from "./run.ts";
 
 export const SUSPENDED: LifecycleUpdate = { phase: "Suspended", reason: "Suspended", message: "spec.suspend is true" };
 
+/** What is known of why pods have ended, beside what their Jobs say. */
+export interface Causes {
+  interruption?: Interruption | undefined;
+  failure?: FirstFailure | undefined;
+}
+
 /**
  * The change to store if the run ends now or Jobs must be replaced. Nothing is done to a Job in that reconcile: the next
  * one acts on what was recorded, so a crash can neither lose the decision nor make it twice.
  */
-export function endOrReplace(run: Run, layout: Layout | undefined, progress: Progress, now: Date): Change | undefined {
+export function endOrReplace(
+  run: Run,
+  layout: Layout | undefined,
+  progress: Progress,
+  now: Date,
+  causes: Causes = {},
+): Change | undefined {
   const { spec, status } = run;
   const state = withCounts(status, progress);
   const fail = (reason: string, message: string): Change => ({ state, phase: "Failed", reason, message });
-  const decision = layout && applyPolicies(layout.spec, progress, status);
+  const interruption = causes.interruption ?? cardFailure(progress, causes.failure);
+  if (interruption && !timeLimitFailure(status?.lifecycle)) return restartedAfter(interruption, run, progress);
+
+  const decision = layout && applyPolicies(layout.spec, progress, status, causes.failure);
   if (decision?.action === "succeed") {
     return { state, phase: "Succeeded", reason: "AllJobsCompleted", message: "its Jobs have completed" };
   }
@@ -79,6 +102,15 @@ export function interrupted(run: Run, progress: Progress): RunState {
     );
   const next = nextAttempt(run, progress, ({ group, complete }) => keepsProgress(run) || (complete && isStep(group)));
   return { ...next, inPlaceInterruptions: interruptionsAfterStop(run.status, progress) };
+}
+
+function restartedAfter(interruption: Interruption, run: Run, seen: Progress): Change {
+  const progress = withoutFalseSuccess(seen, interruption);
+  const update = afterInterruption(run, interruption);
+  return {
+    ...update,
+    state: update.phase === "Failed" ? withCounts(run.status, progress) : interrupted(run, progress),
+  };
 }
 
 function restarted(run: Run, progress: Progress, { counted, message, rule }: Restart): Change {

@@ -1,7 +1,8 @@
 import { type Child, type ChildSet, kept } from "@remuda/core/apply";
 import { type Controller, type Factory, type Problem, problemOf } from "@remuda/core/controller";
-import { Event, Job, type Pod, type Ref, timestamp } from "@remuda/core/resources";
+import { Event, type FirstFailure, Job, type Pod, type Ref, timestamp } from "@remuda/core/resources";
 import {
+  type AttemptView,
   type Booking,
   claimRefOf,
   earliest,
@@ -19,8 +20,10 @@ import { crashToKeep } from "./crashes.ts";
 import { deadlineOf, endOrReplace, interrupted, resumeTimeOf, withCounts } from "./decisions.ts";
 import { dryRunJobs, dueJobs } from "./due-jobs.ts";
 import { losesKeptRank } from "./elastic.ts";
+import { hasEnded } from "./ending.ts";
 import { gangOf, podSetsOf } from "./gang.ts";
 import { barrierOf, restartsInPlace } from "./in-place.ts";
+import { type Interruption, Interruptions } from "./interruptions.ts";
 import { phaseOf } from "./phase.ts";
 import { type GroupProgress, isRunning, type Progress, progressOf, shortOfPods } from "./progress.ts";
 import { type Change, type JobProblem, type Plan, type Run } from "./run.ts";
@@ -40,6 +43,7 @@ export interface Planned {
 export interface Seen<T> extends Observed<T, Plan>, Omit<Planned, "plan"> {
   run: Run;
   progress: Progress;
+  interruption: Interruption | undefined;
 }
 
 /**
@@ -50,6 +54,7 @@ export abstract class Engine<T extends Workload, S extends Seen<T> = Seen<T>> im
   readonly childSet: ChildSet;
   protected readonly support: Support<T>;
   protected readonly jobs: Controller<Job>;
+  private readonly interruptions: Interruptions<T>;
   private readonly podsOf: (run: Ref) => Pod[];
 
   /** The reason of the Warning event for a Job that the API server refuses. */
@@ -62,6 +67,7 @@ export abstract class Engine<T extends Workload, S extends Seen<T> = Seen<T>> im
   ) {
     this.jobs = factory.batch.job;
     this.support = new Support(factory, runs, sets.support);
+    this.interruptions = new Interruptions(factory, runs);
     this.podsOf = watchPods(runs, factory.core.pod);
     this.childSet = {
       set: sets.jobs,
@@ -76,13 +82,19 @@ export abstract class Engine<T extends Workload, S extends Seen<T> = Seen<T>> im
 
   protected abstract toUpdate(seen: S, change: Change): StatusUpdate<T>;
 
+  attempt({ workload, progress, interruption }: S): AttemptView {
+    return { workload, lifecycle: workload.status?.lifecycle, pods: progress.pods, ending: interruption };
+  }
+
   /** For a run that has not ended. */
-  async decide(seen: S): Promise<Outcome<T> | undefined> {
-    const { run, spec: plan, layout, progress, now } = seen;
-    const change = endOrReplace(run, layout, progress, now);
+  async decide(seen: S, failure?: FirstFailure): Promise<Outcome<T> | undefined> {
+    const { run, spec: plan, layout, progress, interruption, now } = seen;
+    await this.interruptions.clearLostNodes(run, progress, now);
+    const change = endOrReplace(run, layout, progress, now, { interruption, failure });
     if (change) {
       const { phase, reason = "", message = "" } = change;
-      if (phase === "Failed" || reason === "Restarting") this.factory.recorder.warning(run, reason, message);
+      if (phase === "Failed" || reason === "Restarting" || change.interrupted)
+        this.factory.recorder.warning(run, reason, message);
       return { update: this.toUpdate(seen, change) };
     }
     if (!run.spec.suspend) return undefined;
@@ -139,13 +151,14 @@ export abstract class Engine<T extends Workload, S extends Seen<T> = Seen<T>> im
   }
 
   /** Looks at a run's Jobs and pods, for `observe`. */
-  protected see(workload: T, run: Run, { plan, retry, ...planned }: Planned, now: Date): Seen<T> {
+  protected async see(workload: T, run: Run, { plan, retry, ...planned }: Planned, now: Date): Promise<Seen<T>> {
     // An invalid run that never started has no Jobs to track, and may have more groups than a status can list.
     const neverStarted = !run.status?.startTime && this.jobs.cache.ownedBy(run).length === 0;
     const layout = plan instanceof Error && neverStarted ? undefined : planned.layout;
     const progress = this.progress(run, layout);
     const booked = plan instanceof Error ? progress.jobs : this.gang(run, progress).flatMap(({ jobs }) => jobs);
-    return { workload, run, spec: plan, layout, retry, progress, hasPods: booked.some(isRunning), now };
+    const interruption = hasEnded(run.status) ? undefined : await this.interruptions.of(run, layout, progress);
+    return { workload, run, spec: plan, layout, retry, progress, interruption, hasPods: booked.some(isRunning), now };
   }
 
   private progress(run: Run, layout: Layout | undefined): Progress {

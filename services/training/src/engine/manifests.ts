@@ -1,8 +1,16 @@
-import { type Manifest, type OpenObject, type PodTemplate, sumBy } from "@remuda/core/resources";
+import {
+  ATTEMPT_NUMBER,
+  attemptNumber,
+  type Manifest,
+  type OpenObject,
+  type PodTemplate,
+  sumBy,
+} from "@remuda/core/resources";
+import { withAttemptVariable } from "@remuda/core/workload";
 import { ATTEMPT, JOB_NAME, JOB_TTL, jobKey, jobName, jobSetLabels, subdomainOf } from "../template/names.ts";
 import type { Group } from "../template/outline.ts";
 import { podOf } from "./exclusive.ts";
-import type { Plan, Run } from "./run.ts";
+import { keepsProgress, type Plan, type Run } from "./run.ts";
 
 /** The Job at `index` of a group, for the attempt that the run's status records. */
 export function jobManifest(
@@ -23,6 +31,10 @@ export function jobManifest(
     labels: { ...labels, ...common },
     annotations: { ...annotations, ...common, ...more },
   });
+  const { lifecycle } = run.status ?? {};
+  const number = { [ATTEMPT_NUMBER]: String(attemptNumber(lifecycle)) };
+  // A JobSet's Jobs are resumed in place, which Kubernetes allows only while their containers stay as they are.
+  const told = keepsProgress(run) ? pod : withAttemptVariable(pod, lifecycle);
   return {
     metadata: { name, ...metadataOf(group.job.metadata, own) },
     spec: {
@@ -30,8 +42,8 @@ export function jobManifest(
       completionMode: spec.completionMode ?? "Indexed",
       suspend: run.spec.suspend ?? false,
       template: {
-        metadata: { ...pod.metadata, ...metadataOf(pod.metadata) },
-        spec: { restartPolicy: "OnFailure", ...pod.spec, ...(hasDns(plan) && { subdomain: subdomainOf(run, plan) }) },
+        metadata: { ...pod.metadata, ...metadataOf(pod.metadata, number) },
+        spec: { restartPolicy: "OnFailure", ...told.spec, ...(hasDns(plan) && { subdomain: subdomainOf(run, plan) }) },
       },
     },
   };

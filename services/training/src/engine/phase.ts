@@ -27,7 +27,8 @@ export function phaseOf({ spec, status }: Run, progress: Progress): LifecycleUpd
     // While its own old Jobs stop, the cause of the restart is the more useful message.
     const { reason, message } = status?.lifecycle ?? {};
     const stopping = progress.leftovers.some(({ kind }) => kind === "Job");
-    if (stopping && (reason === "Restarting" || reason === "Resumed")) return { phase, reason, message };
+    if (stopping && (reason === "Restarting" || reason === "Interrupted" || reason === "Resumed"))
+      return { phase, reason, message };
     return { phase, reason: "WaitingForOldPods", message: `waiting for ${leftover}, of an earlier run, to be gone` };
   }
   const initializers = due.map(({ group }) => group).filter(isInitializer);

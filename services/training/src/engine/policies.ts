@@ -1,4 +1,11 @@
-import { type FailurePolicy, type Job, type JobSetSpec, type Pod, sumBy } from "@remuda/core/resources";
+import {
+  type FailurePolicy,
+  type FirstFailure,
+  type Job,
+  type JobSetSpec,
+  type Pod,
+  sumBy,
+} from "@remuda/core/resources";
 import { firstFailure, jobResult } from "@remuda/core/workload";
 import { RE2JS } from "re2js";
 import { restartsOneJob } from "../template/checks.ts";
@@ -25,17 +32,19 @@ export function applyPolicies(
   spec: JobSetSpec,
   progress: Progress,
   status: RunState | undefined,
+  failure?: FirstFailure,
 ): PolicyAction | undefined {
   const failed = progress.jobs.filter(isFailed).sort(byFailure);
   const [first] = failed;
   if (!first) return hasSucceeded(spec, progress) ? { action: "succeed" } : undefined;
   const policy = spec.failurePolicy;
-  if (!policy) return { action: "fail", reason: "FailedJobs", message: describe(first, progress.pods, status) };
+  if (!policy)
+    return { action: "fail", reason: "FailedJobs", message: describe(first, progress.pods, status, failure) };
 
   const rules = policy.rules ?? [];
   const rule = rules.find((each) => failed.some((job) => matches(each, job)));
   const culprit = failed.find((job) => rule && matches(rule, job)) ?? first;
-  const message = describe(culprit, progress.pods, status);
+  const message = describe(culprit, progress.pods, status, failure);
   const restart = (counted: boolean): Restart => ({
     action: "restart",
     counted,
@@ -99,9 +108,18 @@ function finds(pattern: string, text: string): boolean {
   }
 }
 
-function describe(job: Job, pods: readonly Pod[], status: RunState | undefined): string {
+function describe(
+  job: Job,
+  pods: readonly Pod[],
+  status: RunState | undefined,
+  failure: FirstFailure | undefined,
+): string {
   const { name } = job.metadata;
   const result = jobResult(job);
-  const cause = firstFailure(job, pods) ?? (status?.lastCrash?.job === name ? status.lastCrash : result);
+  const ofProgram = failure?.cause === "Program" || failure?.cause === "OutOfMemory" ? failure : undefined;
+  const cause =
+    (ofProgram?.pod ? ofProgram : undefined) ??
+    firstFailure(job, pods) ??
+    (status?.lastCrash?.job === name ? status.lastCrash : result);
   return `Job ${name} failed (${result?.reason}): ${cause?.message}`;
 }

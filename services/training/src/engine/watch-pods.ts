@@ -1,5 +1,5 @@
 import { type Controller, changed } from "@remuda/core/controller";
-import { type KubeObject, keyOf, type Pod, type Ref } from "@remuda/core/resources";
+import { isDeleting, type KubeObject, keyOf, type Pod, type Ref } from "@remuda/core/resources";
 import { isPodFinished, podProblem } from "@remuda/core/workload";
 import { JOB_NAME } from "../template/names.ts";
 import { lastCrash } from "./crashes.ts";
@@ -17,6 +17,7 @@ export function watchPods<T extends KubeObject>(runs: Controller<T>, pods: Contr
   const healthChanged = changed<Pod>((pod) => [
     podProblem(pod) ?? lastCrash(pod),
     isPodFinished(pod),
+    isDeleting(pod),
     inPlaceAttemptOf(pod),
     containerRestartsOf(pod),
   ]);

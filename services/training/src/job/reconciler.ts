@@ -1,6 +1,13 @@
 import { kept } from "@remuda/core/apply";
 import type { Factory, Problem } from "@remuda/core/controller";
-import { isFinished, Job, TRAIN_JOB_CONTROLLER, type TrainJob, type TrainJobStatus } from "@remuda/core/resources";
+import {
+  type FirstFailure,
+  isFinished,
+  Job,
+  TRAIN_JOB_CONTROLLER,
+  type TrainJob,
+  type TrainJobStatus,
+} from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
 import { type Booking, type Outcome, registerWorkload, type StatusUpdate } from "@remuda/core/workload";
 import { cleanupOf } from "../engine/cleanup.ts";
@@ -59,15 +66,15 @@ export class TrainJobReconciler extends Engine<TrainJob, SeenJob> {
     // A job that needs no plan gets an error in its place, which nothing reads: `decide` ends its reconcile.
     const needsPlan = !inherited && !hasEnded(job.status) && this.registry.locate(job);
     const planned: Planned = needsPlan ? await this.plans.of(job) : { plan: new RuntimeNotFound(job) };
-    return { ...this.see(job, job, planned, now), inherited };
+    return { ...(await this.see(job, job, planned, now)), inherited };
   }
 
-  override async decide(seen: SeenJob): Promise<Outcome<TrainJob> | undefined> {
+  override async decide(seen: SeenJob, failure?: FirstFailure): Promise<Outcome<TrainJob> | undefined> {
     const { workload: job, inherited, now } = seen;
     if (inherited) return { update: inherited };
     if (job.status && hasEnded(job.status)) return this.cleanUp(job, job.status, now);
     if (!this.registry.locate(job)) return { update: this.unsupported(job, now) };
-    return super.decide(seen);
+    return super.decide(seen, failure);
   }
 
   override async run(seen: SeenJob, plan: Plan, booking: Booking | undefined): Promise<Outcome<TrainJob>> {

@@ -2,6 +2,7 @@ import { kept } from "@remuda/core/apply";
 import type { Factory, Problem } from "@remuda/core/controller";
 import {
   controllerOf,
+  type FirstFailure,
   isDeleting,
   isFinished,
   isKind,
@@ -49,8 +50,8 @@ export class JobSetReconciler extends Engine<JobSet> {
     return this.see(jobSet, run, this.planOf(jobSet), now);
   }
 
-  override async decide(seen: Seen<JobSet>): Promise<Outcome<JobSet> | undefined> {
-    return hasEnded(seen.run.status) ? this.cleanUp(seen) : super.decide(seen);
+  override async decide(seen: Seen<JobSet>, failure?: FirstFailure): Promise<Outcome<JobSet> | undefined> {
+    return hasEnded(seen.run.status) ? this.cleanUp(seen) : super.decide(seen, failure);
   }
 
   report(jobSet: JobSet, problem: Problem | undefined, now: Date): StatusUpdate<JobSet> {

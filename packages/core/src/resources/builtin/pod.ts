@@ -19,6 +19,7 @@ const container = z.object({
   resources: resources.optional(),
   restartPolicy: z.string().optional(),
   ports: containerPorts.optional(),
+  terminationMessagePolicy: z.string().optional(),
 });
 
 const containerState = z.object({

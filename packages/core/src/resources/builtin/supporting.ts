@@ -30,7 +30,12 @@ export const ConfigMap = builtinKind("v1", "ConfigMap", "configmaps", "none", wi
 
 const event = z.object({
   ...envelope,
-  involvedObject: z.object({ kind: z.string().optional(), name: z.string().optional(), uid: z.string().optional() }),
+  involvedObject: z.object({
+    kind: z.string().optional(),
+    name: z.string().optional(),
+    uid: z.string().optional(),
+    fieldPath: z.string().optional(),
+  }),
   type: z.string().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),

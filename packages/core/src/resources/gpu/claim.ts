@@ -3,6 +3,7 @@ import { dateTime, int32, keyedBy, rules } from "../fields.ts";
 import { defineKind } from "../kind.ts";
 import { lifecycle } from "../lifecycle.ts";
 import { envelope, stringMap } from "../object.ts";
+import { measured } from "./measured.ts";
 import { podShape } from "./shape.ts";
 
 /** The most pods in one claim. Each has an entry in its status, which must stay within what the API server stores. */
@@ -89,6 +90,13 @@ const status = z.object({
     .optional()
     .describe("The latest preemption or rollback."),
   avoid: z.array(z.string()).optional().describe("Nodes on which its pods did not start. They are tried last."),
+  growsAt: dateTime.optional().describe("When it may grow again, after pods that joined it could not start."),
+  measured: measured
+    .extend({ idleSince: dateTime.optional().describe("Since when all of its cards have done nothing.") })
+    .optional()
+    .describe(
+      "Its cards' mean utilisation and total memory. Absent without an exporter, but for a Ray cluster's idleSince.",
+    ),
   voided: int32.optional().describe("Raised to make sure that an unfinished admission can never be committed."),
 });
 export type ClaimStatus = z.infer<typeof status>;
@@ -106,6 +114,7 @@ const terms = z.object({
   maxRunSeconds: int32.min(1).optional().describe("Its own time limit."),
   requeues: z.boolean().optional().describe("At a time limit it is queued again, and does not fail."),
   movable: z.boolean().optional().describe("It may be restarted elsewhere, to make room for a larger gang."),
+  avoid: z.array(z.string()).optional().describe("Nodes on which it has failed. They are tried last."),
 });
 export type QueueTerms = z.infer<typeof terms>;
 

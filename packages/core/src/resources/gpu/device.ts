@@ -3,6 +3,7 @@ import { int32, int64 } from "../fields.ts";
 import { defineKind } from "../kind.ts";
 import { lifecycle } from "../lifecycle.ts";
 import { envelope } from "../object.ts";
+import { measured } from "./measured.ts";
 import { attempt } from "./queue.ts";
 
 export const DEVICE_NODE = "gpustack.llmos.ai/node-name";
@@ -62,10 +63,21 @@ const status = z.object({
   used: z.number().optional().describe("The share of the card that is taken, from 0 to 1."),
   usedBy: text.describe("The workloads that hold it and the unbooked pods on it, comma-separated."),
   holds: z.array(hold).optional().describe("What is booked on this card. It trails the GpuClaims by a few seconds."),
+  measured: measured.optional().describe("Its real utilisation and memory. Absent without an exporter."),
+  fault: z
+    .object({
+      reason: z.string(),
+      message: z.string(),
+      from: z.enum(["Exporter", "NodeCondition"]),
+      pods: z.array(z.string()).optional().describe("Under the stock plugin, the pods that the exporter saw on it."),
+    })
+    .optional()
+    .describe("What is wrong with its hardware."),
   cordoned: z.boolean().optional().describe("Its node is cordoned, as for a drain."),
   lifecycle: lifecycle.optional(),
 });
 export type DeviceStatus = z.infer<typeof status>;
+export type CardFault = NonNullable<DeviceStatus["fault"]>;
 
 const schema = z
   .object({ ...envelope, spec: z.object({}).optional(), status: status.optional() })

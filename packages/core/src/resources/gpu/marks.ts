@@ -12,3 +12,10 @@ export const GANG_MEMBER = "remuda.dev/gang-member";
 export const GPU_REQUEST = "remuda.dev/gpu-request";
 /** An annotation set as the gate is lifted: the cards that the pod holds, a share counting as that share. */
 export const GPUS_HELD = "remuda.dev/gpus";
+
+/** A taint on a node that is set aside, and an annotation with the evidence. Removing the taint releases the node. */
+export const QUARANTINED = "remuda.dev/quarantined";
+/** An annotation that an administrator puts on a GPUDevice: the reason of a fault to disregard, such as `Xid79`. */
+export const IGNORE_FAULT = "remuda.dev/ignore-fault";
+/** An annotation on a workload that its queue has suspended: why. */
+export const SUSPENDED_BECAUSE = "remuda.dev/suspended-because";

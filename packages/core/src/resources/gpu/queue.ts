@@ -64,6 +64,18 @@ const spec = z
       ),
     minRunSeconds: int32.min(0).optional().describe("How long a gang runs before it may be preempted."),
     maxRunSeconds: int32.min(1).optional().describe("The longest that a workload may run, from its admission."),
+    idle: z
+      .object({
+        seconds: int32.min(1).describe("How long all of a workload's cards may do nothing."),
+        action: z.enum(["Warn", "Suspend"]).optional().describe("Warn unless given."),
+        exempt: z
+          .array(z.string().regex(/^[^/]+\/[^/]+\/[^/]+$/))
+          .max(1000)
+          .optional()
+          .describe("Workloads to leave alone, as namespace/kind/name. Any part may be *."),
+      })
+      .optional()
+      .describe("What to do about workloads that hold cards and do not use them."),
     placement: z
       .enum(["Remuda", "Scheduler"])
       .optional()

@@ -1,8 +1,10 @@
 import type { Kind } from "../kind.ts";
+import { AttemptRecord } from "./attempt-record.ts";
 import { EventLog } from "./event-log.ts";
 import { QueueView } from "./queue-view.ts";
 import { ClusterUsageRecord, UsageRecord } from "./usage-record.ts";
 
+export * from "./attempt-record.ts";
 export * from "./event-log.ts";
 export * from "./marks.ts";
 export * from "./queue-view.ts";
@@ -10,5 +12,5 @@ export * from "./submitter.ts";
 export * from "./sweep.ts";
 export * from "./usage-record.ts";
 
-/** What the gc service writes so that users can read events, usage and queues under Kubernetes RBAC. */
-export const recordKinds: readonly Kind[] = [EventLog, UsageRecord, ClusterUsageRecord, QueueView];
+/** What the services write so that users can read events, usage, queues and failures under Kubernetes RBAC. */
+export const recordKinds: readonly Kind[] = [EventLog, UsageRecord, ClusterUsageRecord, QueueView, AttemptRecord];

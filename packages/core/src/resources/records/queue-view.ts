@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { int32 } from "../fields.ts";
+import { dateTime, int32 } from "../fields.ts";
 import { defineKind } from "../kind.ts";
 import { envelope } from "../object.ts";
 
@@ -8,6 +8,8 @@ const waiter = z.object({
   gpus: z.number(),
   claim: z.string().optional().describe("The name of its GpuClaim, if that is in this namespace."),
   workload: z.string().optional().describe("Its kind/name, if it is in this namespace."),
+  startsAt: dateTime.optional().describe("When it is expected to start, to within five minutes."),
+  unknown: z.string().optional().describe("Why that cannot be told, if it is in this namespace."),
 });
 export type Waiter = z.infer<typeof waiter>;
 
@@ -23,11 +25,14 @@ export type NodePool = z.infer<typeof pool>;
 const spec = z.object({
   guaranteed: z.number(),
   limit: z.number().optional(),
+  fairShare: z.number().optional().describe("The cards that it comes to hold if all busy queues want more."),
   used: z.number(),
   admitted: int32,
   waiting: int32,
   waitingGpus: z.number(),
-  waiters: z.array(waiter).describe("Who waits, in order. Of a long queue, only the oldest and the newest are listed."),
+  waiters: z
+    .array(waiter)
+    .describe("Who waits, in order. Of a long queue, only the first 100, the last, and 500 of this namespace's."),
   pools: z.array(pool).describe("The cluster's nodes that have GPUs."),
 });
 

@@ -3,6 +3,10 @@ import { dateTime } from "../fields.ts";
 import { defineKind } from "../kind.ts";
 import { envelope, stringMap } from "../object.ts";
 
+/** What booked cards were doing. `lost` is the work of an attempt that then failed or was preempted. */
+export const ACTIVITIES = ["starting", "working", "idle", "lost"] as const;
+export type Activity = (typeof ACTIVITIES)[number];
+
 const period = z.object({
   holder: z.string().describe("The UID of the GpuClaim, or of the owner of the pods that held the cards without one."),
   kind: z.string().describe("That of the outermost workload: a RayJob, and not its RayCluster."),
@@ -12,6 +16,7 @@ const period = z.object({
   labels: stringMap.optional().describe("The workload's labels, over those of its namespace."),
   queue: z.string().optional(),
   model: z.string().optional(),
+  activity: z.enum(ACTIVITIES).optional(),
   gpus: z.number().describe("A share of a card counts as that share."),
   from: dateTime,
   until: dateTime.optional().describe("Absent while the cards are held."),

@@ -76,11 +76,13 @@ function stockReport({ node, devices, members }: NodeFacts): Report {
     for (const card of cards.slice(plain + renamed))
       Object.assign(card, { closed: true, countedAs: Object.keys(profiles) });
 
-  // 3. Of the rest, those that were unhealthy before are blamed first, and those that are held last.
+  // 3. Of the rest, those with a known fault are blamed first, then those that were unhealthy before, and those that are held last.
   const wasUnhealthy = new Set(
     devices.filter(({ status }) => status?.state === "Unhealthy").map(({ metadata }) => metadata.name),
   );
-  const rank = ({ name }: Reported): number => (held.has(name) ? 2 : wasUnhealthy.has(name) ? 0 : 1);
+  const faulty = new Set(devices.filter(({ status }) => status?.fault).map(({ metadata }) => metadata.name));
+  const rank = ({ name }: Reported): number =>
+    faulty.has(name) ? -1 : held.has(name) ? 2 : wasUnhealthy.has(name) ? 0 : 1;
   const open = cards.filter(({ closed }) => !closed).sort((a, b) => rank(a) - rank(b) || b.index - a.index);
   for (const card of open.slice(0, Math.max(open.length - working, 0))) card.healthy = false;
 

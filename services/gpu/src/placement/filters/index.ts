@@ -3,6 +3,7 @@ import { cardChoice } from "./card-choice.ts";
 import type { NodeFilter } from "./filter.ts";
 import { nodeAffinity } from "./node-affinity.ts";
 import { notLeaving } from "./not-leaving.ts";
+import { notQuarantined } from "./not-quarantined.ts";
 import { schedulable } from "./schedulable.ts";
 import { taintToleration } from "./taint-toleration.ts";
 import { volumeTopology } from "./volume-topology.ts";
@@ -12,6 +13,7 @@ export const NODE_FILTERS: readonly NodeFilter[] = [
   nodeAffinity,
   schedulable,
   notLeaving,
+  notQuarantined,
   taintToleration,
   volumeTopology,
   cardApi,
