@@ -237,6 +237,12 @@ spec:
                       enum:
                         - Exporter
                         - NodeCondition
+                    since:
+                      description: When it was first seen.
+                      type: string
+                    mayBeOld:
+                      description: The exporter's first reading had it already, so what runs on the card is not stopped for it.
+                      type: boolean
                     pods:
                       description: Under the stock plugin, the pods that the exporter saw on it.
                       type: array

@@ -133,6 +133,7 @@ describe("with NATS", () => {
         namespace,
         workload: "aitrainingjob/first",
         gpuHours: expect.toSatisfy((got) => got >= hours - 1e-6 && got <= hours + 3 / 3600),
+        split: expect.objectContaining({ idle: 0, lost: 0 }),
       },
     ]);
     expect([complete, stderr]).toEqual([false, expect.stringContaining("The history is shorter than the period")]);

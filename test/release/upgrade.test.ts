@@ -29,6 +29,8 @@ import { checkOut, describeEachRelease } from "./releases.ts";
 describeEachRelease("an upgrade from release", (commit) => {
   let cluster: TestCluster;
   let changedKinds: string[];
+  /** The kinds of workload that the release has. */
+  let releasedKinds: Kind[];
   const pools: Pool[] = [];
   const named = (role: string, { kind }: Kind) => `${role}-${kind.toLowerCase()}`;
 
@@ -74,7 +76,7 @@ describeEachRelease("an upgrade from release", (commit) => {
       children: (await listAll([Job, Service, RayCluster])).map(({ metadata }) => [metadata.uid, metadata.generation]),
       bookings: claims.map(({ metadata, spec, status }) => [metadata.uid, spec, status?.members, status?.eviction]),
       holds: devices.map(({ metadata, status }) => [metadata.uid, status?.holds]),
-      workloads: (await listAll(workloadKinds)).map((each) => {
+      workloads: (await listAll(releasedKinds)).map((each) => {
         const { phase, since, queue, gpus, counts } = lifecycleOf(each)!;
         return { uid: each.metadata.uid, phase, since, queue, gpus, counts };
       }),
@@ -96,6 +98,9 @@ describeEachRelease("an upgrade from release", (commit) => {
     const crds = readManifests(join(release, "deploy/crds"));
     const isUnchanged = (kind: Kind) => crds.some(({ spec }) => sameJson(spec, toCrd(kind).spec));
     changedKinds = customKinds.filter((kind) => !isUnchanged(kind)).map(({ kind }) => kind);
+    releasedKinds = workloadKinds.filter((kind) =>
+      crds.some(({ metadata }) => metadata.name === toCrd(kind).metadata.name),
+    );
     cluster = new TestCluster({ nodes: [], crds });
     await cluster.open();
     new StandInRay(cluster.sandbox);

@@ -149,7 +149,7 @@ export class ClaimReconciler {
   private async leaveFailedCards(claim: GpuClaim, gangPods: GangPods): Promise<boolean> {
     const failed = onFailedCards(claim, (member) => {
       const pod = gangPods.occupantOf(member);
-      return pod && !isDeleting(pod) ? this.nodeCache.devicesOn(pod.spec.nodeName ?? "") : [];
+      return pod && !isDeleting(pod) ? { pod, devices: this.nodeCache.devicesOn(pod.spec.nodeName ?? "") } : undefined;
     });
     const [first] = failed;
     if (!first) return false;

@@ -109,7 +109,7 @@ export class DeviceStatuses {
     const card = reported ?? { uuid: status.uuid, index: status.index ?? 0 };
     const reading = readingOf(card, this.exporters.on(node.metadata.name));
     return {
-      fault: faultOf({ device, card, node, reading, conditions: this.settings.GPU_FAULT_CONDITIONS }),
+      fault: faultOf({ device, card, node, reading, conditions: this.settings.GPU_FAULT_CONDITIONS }, new Date()),
       measured: this.exporters.hasScraped ? shown(status.measured, this.meanOf(device)) : status.measured,
     };
   }

@@ -9,6 +9,8 @@ import { type Settings, settingsToken } from "../settings.ts";
 const PORT = 9400;
 const TIMEOUT_MS = 5000;
 const AT_ONCE = 32;
+/** A reading stands for this many failed scrapes, so that one slow answer costs no writes and restarts no idle timer. */
+const MOST_MISSED = 3;
 /** What the GPU Operator, NVIDIA's chart and GKE call their exporters, in the label `app` or `app.kubernetes.io/name`. */
 const NAMES = new Set<string | undefined>(["nvidia-dcgm-exporter", "dcgm-exporter", "gke-managed-dcgm-exporter"]);
 
@@ -17,7 +19,8 @@ const NAMES = new Set<string | undefined>(["nvidia-dcgm-exporter", "dcgm-exporte
 export class Exporters {
   private readings = new Map<string, CardReading[]>();
   private readonly rounds = new EventEmitter<{ scraped: [] }>();
-  private failing = new Set<string>();
+  /** By exporter pod, how many scrapes in a row have failed. */
+  private failing = new Map<string, number>();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -40,7 +43,7 @@ export class Exporters {
     });
   }
 
-  /** Undefined if the node has no exporter, or that did not answer in the last round. */
+  /** Undefined if the node has no exporter, or that has stopped answering. */
   on(node: string | undefined): readonly CardReading[] | undefined {
     return this.readings.get(node ?? "");
   }
@@ -61,13 +64,17 @@ export class Exporters {
 
   private async scrapeAll(signal: AbortSignal): Promise<void> {
     const readings = new Map<string, CardReading[]>();
-    const failing = new Set<string>();
+    const failing = new Map<string, number>();
     await inParallel(this.exporterPods(), AT_ONCE, async (pod) => {
+      const node = pod.spec.nodeName ?? "";
       try {
-        readings.set(pod.spec.nodeName ?? "", readExporter(await this.fetch(pod)));
+        readings.set(node, readExporter(await this.fetch(pod)));
       } catch (error) {
-        failing.add(pod.metadata.uid);
-        if (!this.failing.has(pod.metadata.uid))
+        const missed = (this.failing.get(pod.metadata.uid) ?? 0) + 1;
+        failing.set(pod.metadata.uid, missed);
+        const last = this.readings.get(node);
+        if (last && missed <= MOST_MISSED) readings.set(node, last);
+        if (missed === 1)
           this.log.warn({ pod: keyOf(pod.metadata), problem: messageOf(error) }, "could not scrape an exporter");
       }
     });

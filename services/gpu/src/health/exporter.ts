@@ -8,8 +8,9 @@ export interface CardReading {
   index: number;
   utilizationPercent?: number | undefined;
   memoryUsedMiB?: number | undefined;
-  /** The gravest first. */
   faults: Problem[];
+  /** Its last Xid error of any kind, which hides the earlier ones. */
+  lastXid?: number | undefined;
   /** As `namespace/name`. The exporter has them from the kubelet, which knows them only under the stock plugin and DRA. */
   pods: string[];
 }
@@ -93,6 +94,7 @@ function readCard(uuid: string, samples: readonly Sample[]): CardReading {
         : undefined,
     memoryUsedMiB: memory.length > 0 ? memory.reduce((a, b) => a + b) : undefined,
     faults: samples.flatMap((sample) => faultIn(sample) ?? []),
+    lastXid: byInstance("DCGM_FI_DEV_XID_ERRORS").find(Boolean),
     pods: [...new Set(pods)].sort(),
   };
 }

@@ -1,5 +1,5 @@
 // Which cards have a hardware fault, and what follows for their node.
-import { type CardFault, type GpuDevice, IGNORE_FAULT, type Node } from "@remuda/core/resources";
+import { type CardFault, type GpuDevice, IGNORE_FAULT, type Node, timestamp } from "@remuda/core/resources";
 import type { Reported } from "../devices/report.ts";
 import type { CardReading } from "./exporter.ts";
 
@@ -38,18 +38,30 @@ export interface FaultFacts {
   conditions: readonly string[];
 }
 
-/** A card that has failed may take the exporter down with it, so its fault lasts until a reading shows none. */
-export function faultOf({ device, card, node, reading, conditions }: FaultFacts): CardFault | undefined {
+export function faultOf({ device, card, node, reading, conditions }: FaultFacts, now: Date): CardFault | undefined {
   const stored = device.status?.fault;
-  const ofExporter = reading
-    ? reading.faults.map((fault): CardFault => ({ ...fault, from: "Exporter" }))
-    : [stored?.from === "Exporter" ? stored : []].flat();
   const ignored = device.metadata.annotations?.[IGNORE_FAULT]?.split(",").map((reason) => reason.trim()) ?? [];
-  const fault = [...ofExporter, ...conditionFaults(node, card, conditions)].find(
+  const fault = [...exporterFaults(device, reading), ...conditionFaults(node, card, conditions)].find(
     ({ reason }) => !ignored.includes(reason),
   );
   const pods = !card.uuid && reading?.pods.length ? reading.pods : stored?.pods;
-  return fault && { ...fault, pods };
+  const since = (stored?.reason === fault?.reason && stored?.since) || timestamp(now);
+  return fault && { ...fault, since, pods };
+}
+
+function exporterFaults({ status }: GpuDevice, reading: CardReading | undefined): CardFault[] {
+  const stored = status?.fault?.from === "Exporter" ? status.fault : undefined;
+  // A card that has failed may take the exporter down with it.
+  if (!reading) return stored ? [stored] : [];
+
+  const read = reading.faults.map((fault): CardFault => {
+    // An exporter repeats an error for as long as it or the driver runs, so one that it begins with may be weeks old.
+    const mayBeOld = !status?.measured && !stored && fault.reason !== "RowRemapFailure";
+    return fault.reason === stored?.reason ? stored : { ...fault, from: "Exporter", mayBeOld: mayBeOld || undefined };
+  });
+  // The driver follows a grave Xid with harmless ones, as it stops the card's processes.
+  const isHidden = stored?.reason.startsWith("Xid") && reading.lastXid !== undefined;
+  return stored && isHidden ? [...read, stored] : read;
 }
 
 /** A condition concerns every card of its node, unless its message names some as `GPU:3` or by UUID. */

@@ -335,10 +335,11 @@ describe("two teams in one queue", () => {
     await reaches(rival, "secret-waiting", "Queued");
     await cluster.settled();
 
+    // Users take turns, and the rival has had one, so this job goes before the one that waits already.
     const following = ada.start("run --name mine --gpus 2 -l cost-centre=cc-7 -- a");
     await expect
       .poll(() => following.output.stderr, slowly)
-      .toMatch(/trainjob\/mine is Queued, in place 2 of 2: .*limit of 4/);
+      .toMatch(/trainjob\/mine is Queued, in place 1 of 2: .*limit of 4/);
     following.child.kill("SIGINT");
     expect(await following.ended).toMatchObject({
       code: 130,
@@ -352,9 +353,9 @@ describe("two teams in one queue", () => {
     );
     expect(outputs).toEqual([
       expect.stringMatching(
-        /shared +█{10} 4 +2 +2 +4 +1 +2 \(5 GPUs\).*\n1 +3 +\(another\) +-\n2 +2 +test-\w+ +trainjob\/mine\n/s,
+        /shared +█{10} 4 +2 +2 +4 +1 +2 \(5 GPUs\).*\n1 +2 +test-\w+ +trainjob\/mine\n2 +3 +\(another\) +-\n/s,
       ),
-      expect.stringMatching(/place 2 of 2 waiting.*Next: Wait/s),
+      expect.stringMatching(/place 1 of 2 waiting.*Next: Wait/s),
       expect.stringMatching(/trainjob\/mine +created.*trainjob\/mine +queued/s),
       expect.stringMatching(/would wait: .* holds 4 of its 4; 2 already wait for 5 GPUs/),
       expect.stringContaining("GPU HOURS"),

@@ -69,6 +69,11 @@ const status = z.object({
       reason: z.string(),
       message: z.string(),
       from: z.enum(["Exporter", "NodeCondition"]),
+      since: z.string().optional().describe("When it was first seen."),
+      mayBeOld: z
+        .boolean()
+        .optional()
+        .describe("The exporter's first reading had it already, so what runs on the card is not stopped for it."),
       pods: z.array(z.string()).optional().describe("Under the stock plugin, the pods that the exporter saw on it."),
     })
     .optional()

@@ -60,10 +60,12 @@ export function queueDisruptionOf(pod: Pod): Disruption | undefined {
 }
 
 const REMEMBERED = 5000;
+/** A Job that has run on for this long after it lost a pod fails for a reason of its own. */
+const EXPLAINS_FAILURE_MS = 300_000;
 
 /** Remembers the last disruption among each owner's pods, since such a pod is soon gone. */
 export class Disruptions {
-  private readonly marked = new LRUCache<string, Disruption>({ max: REMEMBERED });
+  private readonly marked = new LRUCache<string, Disruption>({ max: REMEMBERED, ttl: EXPLAINS_FAILURE_MS });
   private readonly stopped = new LRUCache<string, Disruption>({ max: REMEMBERED });
 
   constructor(pods: Cache<Pod>) {
@@ -81,7 +83,7 @@ export class Disruptions {
     });
   }
 
-  /** A pod of this owner that Kubernetes marked as disrupted. */
+  /** A pod of this owner that Kubernetes has lately marked as disrupted. */
   of({ metadata }: KubeObject): Disruption | undefined {
     return this.marked.get(metadata.uid);
   }
