@@ -450,7 +450,8 @@ describe.concurrent("a guarantee is served in time", () => {
       borrower.ref("slow-w-0"),
       ({ metadata }) => metadata.deletionGracePeriodSeconds === 2,
     );
-    const message = `preempted by Gang ${owner.namespace}/rightful, as queue ${owner.namespace} takes back GPUs that queue ${borrower.namespace} had borrowed`;
+    const [rightful] = await cluster.list(GpuClaim, owner.namespace);
+    const message = `preempted by a workload of another namespace (GpuClaim UID ${rightful!.metadata.uid}), as queue ${owner.namespace} takes back GPUs that queue ${borrower.namespace} had borrowed`;
     expect(findCondition(pod.status?.conditions, "DisruptionTarget")).toMatchObject({ status: "True", message });
     await expect.poll(() => cluster.warnings(borrower.namespace)).toContain(`Preempted: ${message}`);
     expect((await borrower.lifecycle("other"))?.phase).toBe("Running");
@@ -508,7 +509,7 @@ describe.concurrent("preemption ends, and destroys little", () => {
     expect([status?.lifecycle?.phase, status?.lifecycle?.counts?.preempted]).toEqual(["Running", undefined]);
     await expect
       .poll(() => cluster.warnings(borrower.namespace))
-      .toContainEqual(expect.stringMatching(/^Preempted: 1 of its pods: preempted by Gang .*rightful/));
+      .toContainEqual(expect.stringMatching(/^Preempted: 1 of its pods: preempted by a workload of another namespace/));
     await owner.remove("rightful");
     await steps.workersBecome(borrower.namespace, 8);
   });

@@ -19,14 +19,21 @@ export interface Eviction {
 /** What a victim's status and its pods say of an eviction. */
 export function causeOf({ victim, preemptor, moved }: Eviction): EvictionCause & { graceSeconds: number } {
   if (!preemptor) return { ...timeLimitReached(victim), graceSeconds: victim.quota.maxGraceSeconds };
-  const { namespace, name } = preemptor.claim.metadata;
-  const owner = preemptor.claim.spec.workload ?? controllerOf(preemptor.claim) ?? { kind: "GpuClaim", name };
+  
   const ground = moved
     ? "which needs the free GPUs to be together; there is room for it elsewhere"
     : groundOf(victim, preemptor);
-  const message = `${moved ? "moved for" : "preempted by"} ${owner.kind} ${namespace}/${owner.name}, ${ground}`;
+  const message = `${moved ? "moved for" : "preempted by"} ${nameFor(victim, preemptor)}, ${ground}`;
   const graceSeconds = Math.min(victim.quota.maxGraceSeconds, preemptor.quota.maxGraceSeconds);
   return { reason: "Preempted", message, for: preemptor.waitId, graceSeconds, moved };
+}
+
+/** The victim's namespace may not learn the names of another's workloads. An administrator can look the UID up. */
+function nameFor(victim: WorkloadInfo, { claim }: WorkloadInfo): string {
+  const { namespace, name, uid } = claim.metadata;
+  if (namespace !== victim.claim.metadata.namespace) return `a workload of another namespace (GpuClaim UID ${uid})`;
+  const owner = claim.spec.workload ?? controllerOf(claim) ?? { kind: "GpuClaim", name };
+  return `${owner.kind} ${namespace}/${owner.name}`;
 }
 
 function groundOf(victim: WorkloadInfo, preemptor: WorkloadInfo): string {
