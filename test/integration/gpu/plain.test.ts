@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { get } from "node:https";
 import {
   bareKind,
   Event,
@@ -479,6 +481,14 @@ describe("the webhook", () => {
     await expect(patch("runs-pod", { metadata: { annotations: { "remuda.dev/gpus": "0.001" } } })).rejects.toThrow(
       refused,
     );
+  });
+
+  test("keeps an idle connection for longer than the API server's 90 s, so that no request meets a closing one", async ({
+    expect,
+  }) => {
+    const [response] = await once(get(settings.GPU_WEBHOOK_URL!, { rejectUnauthorized: false }), "response");
+    response.destroy();
+    expect(Number(/timeout=(\d+)/.exec(response.headers["keep-alive"])?.[1])).toBeGreaterThan(90);
   });
 
   test("while it is down refuses a queue's GPU pods and no others, and returns with the same certificate", async ({

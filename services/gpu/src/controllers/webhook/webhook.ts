@@ -16,6 +16,8 @@ const WRITTEN = "remuda.dev/webhooks-digest";
 const RECHECK_MS = 30_000;
 const AWAIT_MS = 250;
 const LINGER_MS = 1000;
+/** Longer than the API server keeps an idle connection. If we closed one first, a request that it had just sent would fail. */
+const KEEP_ALIVE_MS = 120_000;
 /** Twice what the API server accepts for one object. */
 const LARGEST_BODY = 6 * 2 ** 20;
 
@@ -41,6 +43,7 @@ export class Webhook {
   register(name: string): void {
     const ref = { namespace: this.common.POD_NAMESPACE, name };
     const server = createServer((request, response) => void this.respond(request, response));
+    server.keepAliveTimeout = KEEP_ALIVE_MS;
     server.listen({ port: this.settings.GPU_WEBHOOK_PORT, host: this.common.HTTP_HOST });
     // It goes on answering while the service stops, since the API server may not yet know to ask another replica.
     void untilAborted(this.stopping).then(() => setTimeout(() => server.close(), LINGER_MS).unref());

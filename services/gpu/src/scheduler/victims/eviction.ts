@@ -19,7 +19,7 @@ export interface Eviction {
 /** What a victim's status and its pods say of an eviction. */
 export function causeOf({ victim, preemptor, moved }: Eviction): EvictionCause & { graceSeconds: number } {
   if (!preemptor) return { ...timeLimitReached(victim), graceSeconds: victim.quota.maxGraceSeconds };
-  
+
   const ground = moved
     ? "which needs the free GPUs to be together; there is room for it elsewhere"
     : groundOf(victim, preemptor);
