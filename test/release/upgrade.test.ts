@@ -74,7 +74,13 @@ describeEachRelease("an upgrade from release", (commit) => {
     return {
       pods: (await cluster.list(Pod)).map(({ metadata, spec }) => ({ metadata, spec })),
       children: (await listAll([Job, Service, RayCluster])).map(({ metadata }) => [metadata.uid, metadata.generation]),
-      bookings: claims.map(({ metadata, spec, status }) => [metadata.uid, spec, status?.members, status?.eviction]),
+      // The release knows no `terms`, which each owner adds to its claim.
+      bookings: claims.map(({ metadata, spec: { terms: _, ...spec }, status }) => [
+        metadata.uid,
+        spec,
+        status?.members,
+        status?.eviction,
+      ]),
       holds: devices.map(({ metadata, status }) => [metadata.uid, status?.holds]),
       workloads: (await listAll(releasedKinds)).map((each) => {
         const { phase, since, queue, gpus, counts } = lifecycleOf(each)!;

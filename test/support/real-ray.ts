@@ -5,12 +5,13 @@ import { type GroupOptions } from "./ray.ts";
 const PROBE = { initialDelaySeconds: 2, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 30 };
 
 /** A Ray node that is small, and is seen to be ready sooner than under the default probe. */
-export function small(cpus: number, { container, pod, ...rest }: GroupOptions = {}): GroupOptions {
+export function small(cpus: number, { gpus, container, pod, ...rest }: GroupOptions = {}): GroupOptions {
   const readinessProbe = { httpGet: { path: "/api/healthz", port: 52_365 }, ...PROBE };
   const rayStartParams = { "num-cpus": String(cpus), "object-store-memory": "100000000" };
+  const resources = { requests: { cpu: "300m" }, ...(gpus && { limits: { "nvidia.com/gpu": gpus } }) };
   return {
     rayStartParams,
-    container: { readinessProbe, resources: { requests: { cpu: "300m" } }, ...container },
+    container: { readinessProbe, resources, ...container },
     pod: { terminationGracePeriodSeconds: 3, ...pod },
     ...rest,
   };

@@ -219,7 +219,7 @@ test("a sweep runs within its cap with no command attached, and is one thing to 
   expect([await states(ada), await owners(Secret)]).toEqual([["Running"], [expect.stringMatching(/^rates-\w{5}$/)]]);
   await ada.remuda("cancel retry");
   await expect.poll(() => owners(Secret), slowly).toEqual([]);
-}, 180_000);
+});
 
 test("ls filters and watches, and lists what it may when a kind is forbidden", async () => {
   const ada = await member();
@@ -265,7 +265,7 @@ rules: [{apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get,
     await completed("remuda logs -f "),
     await completed("remuda run --gpu-"),
   ]).toEqual(["rerun resume", "one", "--gpu-memory --gpu-model"]);
-}, 120_000);
+});
 
 test("the submitter cannot be forged, changed or removed, even while the webhook is down", async () => {
   const ada = await member();
@@ -312,7 +312,7 @@ test("the submitter cannot be forged, changed or removed, even while the webhook
     submitterOf(await jobs.patch({ namespace, name: "unmarked" }, { metadata: marked(ada.user) })),
   ).toBeUndefined();
   expect(await ada.json("ls --mine")).toMatchObject([{ name: "honest" }]);
-}, 120_000);
+});
 
 describe("two teams in one queue", () => {
   let ada: Member;
@@ -353,7 +353,7 @@ describe("two teams in one queue", () => {
     );
     expect(outputs).toEqual([
       expect.stringMatching(
-        /shared +█{10} 4 +2 +2 +4 +1 +2 \(5 GPUs\).*\n1 +2 +test-\w+ +trainjob\/mine\n2 +3 +\(another\) +-\n/s,
+        /shared +█{10} 4 +2 +2 +4 +4 +1 +2 \(5 GPUs\).*\n1 +2 +test-\w+ +trainjob\/mine\n2 +3 +\(another\) +-\n/s,
       ),
       expect.stringMatching(/place 1 of 2 waiting.*Next: Wait/s),
       expect.stringMatching(/trainjob\/mine +created.*trainjob\/mine +queued/s),
@@ -371,7 +371,7 @@ describe("two teams in one queue", () => {
       expect(await ada.refusal(`${args} -n ${rival.namespace}`)).toMatch(/forbidden/);
     }
     for (const args of ["ls -A", "events -A", "gpus"]) expect(await ada.refusal(args)).toMatch(/forbidden/);
-  }, 180_000);
+  });
 
   test("a viewer reads no code, and an editor writes no record or claim", async () => {
     const viewer = await Member.join(cluster.sandbox, ada.namespace, "viewer", "view");
@@ -455,7 +455,7 @@ describe("two teams in one queue", () => {
     expect((await successor.remuda("usage --by workload")) + (await successor.remuda("events"))).not.toMatch(
       /mine|unseen/,
     );
-  }, 240_000);
+  });
 });
 
 test("usage records are kept for 13 months, and event logs for 30 days", async () => {
