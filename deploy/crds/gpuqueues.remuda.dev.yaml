@@ -204,6 +204,11 @@ spec:
                 waitingGpus:
                   description: The cards that they wait for.
                   type: number
+                heldNodes:
+                  description: The nodes on which cards are held for those claims.
+                  type: array
+                  items:
+                    type: string
                 reservations:
                   description: Written only by release 0.1.0, for admissions under way.
                   type: array

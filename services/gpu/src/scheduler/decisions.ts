@@ -36,6 +36,8 @@ export interface Decided {
   scaleUps: WorkloadInfo[];
   /** By claim UID, why each pending workload did not get all that it asks for. */
   explanations: Map<string, Explanation>;
+  /** By queue, the nodes on which cards are held for its workloads that wait. */
+  heldNodes: Map<string | undefined, string[]>;
   /** When a cycle may decide otherwise although nothing has changed. */
   wakeAt: number;
 }
@@ -181,6 +183,7 @@ export class Decisions {
       nearTimeLimit: this.nearTimeLimit,
       scaleUps: this.scaleUps.workloads,
       explanations: this.explanations,
+      heldNodes: this.admitter.reservations.heldNodes(),
       wakeAt: isUnfinished ? now : Math.min(this.wakeAt, this.preemption.wakeAt),
     };
   }

@@ -6,7 +6,7 @@ import type { CycleResult } from "./cycle.ts";
 export function queueStatus(
   queue: GpuQueue,
   queues: readonly GpuQueue[],
-  { tree, workloads, explanations }: CycleResult,
+  { tree, workloads, explanations, heldNodes }: CycleResult,
   now: Date,
 ): QueueStatus {
   const quota = tree.totals.get(queue.metadata.name);
@@ -28,6 +28,7 @@ export function queueStatus(
     admitted: own.filter(({ state }) => state === "admitted").length,
     waiting: waiting.length,
     waitingGpus: roundGpus(wanted.reduce((sum, gpus) => sum + gpus, 0)),
+    heldNodes: ifAny(heldNodes.get(queue.metadata.name)),
     conditions: setCondition(
       queue.status?.conditions,
       { type: "Ready", status: !problem, reason: "Ready", ...problem },

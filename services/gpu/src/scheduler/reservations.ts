@@ -1,3 +1,4 @@
+import { groupBy } from "@remuda/core/resources";
 import { type Assignment, assume, forget } from "../ledger/node-info.ts";
 import { add, type Cards, type Entitlement, type Quota } from "./quota.ts";
 
@@ -56,6 +57,13 @@ export class Reservations {
 
   get holdsPlaces(): boolean {
     return this.all.some(({ assignments }) => assignments.length > 0);
+  }
+
+  /** By the name of a queue, the nodes on which places are kept for its workloads. */
+  heldNodes(): Map<string | undefined, string[]> {
+    const byQueue = [...groupBy(this.all, ({ quota }) => quota.name)];
+    const nodesOf = ({ assignments }: Reservation): string[] => assignments.map(({ node }) => node.name);
+    return new Map(byQueue.map(([queue, own]) => [queue, [...new Set(own.flatMap(nodesOf))].sort()]));
   }
 
   close(): void {

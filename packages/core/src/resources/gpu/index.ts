@@ -13,6 +13,7 @@ export * from "./measured.ts";
 export * from "./members.ts";
 export * from "./queue.ts";
 export * from "./shape.ts";
+export * from "./topology.ts";
 
 export const gpuKinds = {
   gpuDevice: GpuDevice,

@@ -129,6 +129,7 @@ const status = z.object({
   admitted: int32.optional().describe("Claims that are admitted."),
   waiting: int32.optional().describe("Claims that wait."),
   waitingGpus: z.number().optional().describe("The cards that they wait for."),
+  heldNodes: z.array(z.string()).optional().describe("The nodes on which cards are held for those claims."),
   reservations: z.array(reservation).optional().describe("Written only by release 0.1.0, for admissions under way."),
   models: z.array(z.object({ model: z.string(), used: z.number() })).optional(),
   history: history.optional().describe("What fair shares and start estimates go by."),
