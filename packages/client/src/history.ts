@@ -1,6 +1,6 @@
 import { type EventFilter, type RemudaEvent, remudaEvent } from "@remuda/core/events";
 import { isNotFound, type Kube, type ListOptions } from "@remuda/core/kube";
-import { EventLog, type KubeObject, RECORD_UNTIL } from "@remuda/core/resources";
+import { EventLog, type KubeObject, oncePerObject, RECORD_UNTIL } from "@remuda/core/resources";
 import { type Watching, watchObjects } from "./watching.ts";
 
 export type HistoryFilter = EventFilter & { since: Date };
@@ -50,11 +50,15 @@ function selection({ namespace, since }: HistoryFilter): ListOptions {
   return { namespace, labelSelector: seconds > 0 ? `${RECORD_UNTIL}>${seconds - 1}` : undefined };
 }
 
+const eventsOfPage = oncePerObject(({ spec }: EventLog) =>
+  spec.events.flatMap((event) => remudaEvent.safeParse(event).data ?? []),
+);
+
 /** Pages are numbered in the order of writing, which decides among the events of one second. */
 function eventsIn(pages: readonly EventLog[]): RemudaEvent[] {
   return pages
     .toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
-    .flatMap(({ spec }) => spec.events.flatMap((event) => remudaEvent.safeParse(event).data ?? []))
+    .flatMap(eventsOfPage)
     .sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }
 

@@ -1,29 +1,10 @@
+import { type Card, cardOf, utilizationOf } from "@remuda/client";
 import { isForbidden } from "@remuda/core/kube";
-import { GpuDevice, GpuQueue, groupBy, type Measured } from "@remuda/core/resources";
+import { GpuDevice, GpuQueue, groupBy } from "@remuda/core/resources";
 import { note, type Output, print } from "../output/print.ts";
 import { table } from "../output/table.ts";
 import { bar, colourOf, rounded } from "../output/text.ts";
-import { utilizationOf } from "../output/work.ts";
 import type { Session } from "../session.ts";
-
-interface Card {
-  name: string;
-  index: number;
-  uuid: string | undefined;
-  model: string | undefined;
-  state: string;
-  /** Its node is cordoned, as for a drain. */
-  cordoned: boolean;
-  /** From 0 to 1. */
-  used: number;
-  memoryMiB: number | undefined;
-  memoryUsedMiB: number;
-  /** What an exporter reports. */
-  measured: Measured | undefined;
-  /** Why it is not healthy. */
-  problem: string | undefined;
-  holders: string[];
-}
 
 interface Quota {
   name: string;
@@ -58,28 +39,6 @@ export async function gpus(session: Session, options: Output): Promise<void> {
     ];
     return tables.filter(Boolean).join("\n\n");
   });
-}
-
-function cardOf({ metadata: { name }, status = {} }: GpuDevice): Card {
-  const { index = 0, uuid, devName: model, state = "Unknown", used = 0, vram: memoryMiB, vramUsed = 0 } = status;
-  const holders = new Set([
-    ...(status.holds ?? []).map(({ claim, workload }) => `${claim.namespace}/${workload.toLowerCase()}`),
-    ...(status.pods ?? []).filter(({ unbooked }) => unbooked).map((pod) => `${pod.name} (unbooked)`),
-  ]);
-  return {
-    name,
-    index,
-    uuid,
-    model,
-    state,
-    cordoned: status.cordoned ?? false,
-    used,
-    memoryMiB,
-    memoryUsedMiB: vramUsed,
-    measured: status.measured,
-    problem: state === "Healthy" ? undefined : status.lifecycle?.message,
-    holders: [...holders],
-  };
 }
 
 function quotaOf({ metadata: { name }, spec: { namespaces, guaranteed = 0, limit }, status = {} }: GpuQueue): Quota {

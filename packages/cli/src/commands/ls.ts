@@ -5,19 +5,21 @@ import {
   label,
   listedKinds,
   listWorkloads,
+  progressOf,
   STATES,
   type Summary,
+  startsIn,
   storedKindOf,
   sweepNamed,
+  utilizationOf,
   type WorkloadFilter,
   watchWorkloads,
   whoAmI,
 } from "@remuda/client";
 import { note, type Output, print, toJson, toYaml } from "../output/print.ts";
-import { estimated, startsIn } from "../output/start.ts";
+import { estimated } from "../output/start.ts";
 import { type Column, GrowingTable, table } from "../output/table.ts";
 import { ago, colourOf } from "../output/text.ts";
-import { progressOf, utilizationOf } from "../output/work.ts";
 import type { Session } from "../session.ts";
 
 interface Options extends Output {

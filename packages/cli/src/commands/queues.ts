@@ -1,6 +1,5 @@
-import { listQueues, type QueueReport } from "@remuda/client";
+import { listQueues, type QueueReport, startsIn } from "@remuda/client";
 import { note, type Output, print } from "../output/print.ts";
-import { startsIn } from "../output/start.ts";
 import { table } from "../output/table.ts";
 import { bar, plain, rounded } from "../output/text.ts";
 import type { Session } from "../session.ts";

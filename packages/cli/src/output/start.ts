@@ -17,12 +17,3 @@ export async function estimated(
     return without(messageOf(error));
   }
 }
-
-/** `in 3h`, `now` or `unknown`. */
-export function startsIn({ start }: Pick<Summary, "start">, now = Date.now()): string | undefined {
-  if (!start?.startsAt) return start && "unknown";
-  const minutes = Math.round((Date.parse(start.startsAt) - now) / 60_000);
-  if (minutes < 1) return "now";
-  if (minutes < 120) return `in ${minutes}m`;
-  return minutes < 2880 ? `in ${Math.round(minutes / 60)}h` : `in ${Math.round(minutes / 1440)}d`;
-}

@@ -1,4 +1,6 @@
-import { type Colour, escapeUnsafe, paint, plain } from "./text.ts";
+import { type Colour, paint, plain } from "./text.ts";
+
+export { csv } from "@remuda/client";
 
 export type Cell = string | number | undefined;
 
@@ -38,20 +40,4 @@ export class GrowingTable<Row> {
 
 export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]): string {
   return new GrowingTable(columns).add(rows);
-}
-
-export function csv<Row>(rows: readonly Row[], all: readonly Column<Row>[]): string {
-  const columns = all.filter(({ when }) => when !== false);
-  const lines = [
-    columns.map(({ title }) => csvField(title.replace(/^[^:]*/, (name) => name.toLowerCase().replaceAll(" ", "_")))),
-    ...rows.map((row) => columns.map(({ cell }) => csvField(cell(row)))),
-  ];
-  return lines.map((line) => line.join(",")).join("\n");
-}
-
-function csvField(cell: Cell = ""): string {
-  if (typeof cell === "number") return String(cell);
-  // A spreadsheet would run text that starts like a formula.
-  const text = escapeUnsafe(cell).replace(/^(?=\s*[=+\-@])/, "'");
-  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

@@ -1,8 +1,17 @@
-import { type Explanation, type FailureOfAttempt, label, type PodWithProblem, type Summary } from "@remuda/client";
+import {
+  type Explanation,
+  type FailureOfAttempt,
+  gistOf,
+  label,
+  type PodWithProblem,
+  placeOf,
+  progressOf,
+  type Summary,
+  startsIn,
+  utilizationOf,
+} from "@remuda/client";
 import type { GpuWhy } from "@remuda/core/events";
-import { startsIn } from "../output/start.ts";
 import { ago, colourOf, paint, plain, programOutput, rounded } from "../output/text.ts";
-import { progressOf, utilizationOf } from "../output/work.ts";
 
 const SHOWN = 5;
 
@@ -51,11 +60,6 @@ function work(row: Summary): string[] {
   return [progress && `progress: ${progress}`, cards].filter((line) => typeof line === "string");
 }
 
-function placeOf({ rank, replica, node }: FailureOfAttempt): string {
-  const who = rank === undefined ? replica : `rank ${rank}`;
-  return [who && ` of ${who}`, node && ` on ${node}`].filter(Boolean).join("");
-}
-
 function failureLines(failure: FailureOfAttempt): string[] {
   const { attempt, cause, message, traceback, secondary } = failure;
   return [
@@ -70,7 +74,7 @@ function failureLines(failure: FailureOfAttempt): string[] {
 
 function attemptLines({ attempts, attempt: present, state }: Explanation): string[] {
   const lines = attempts.map((each) => {
-    const detail = each.traceback?.split("\n").at(-1) ?? each.message;
+    const detail = gistOf(each);
     return plain(`${each.attempt}: ${ago(each.time)} ago, ${each.cause}${placeOf(each)}: ${detail}`);
   });
   const hasPresent = attempts.at(-1)?.attempt !== present;

@@ -1,4 +1,4 @@
-import { type Client, inParallel, isAlreadyExists, type Kube } from "@remuda/core/kube";
+import { ApiError, type Client, inParallel, isAlreadyExists, type Kube } from "@remuda/core/kube";
 import {
   bySweepIndex,
   ConfigMap,
@@ -109,5 +109,8 @@ function explainNamesake({ kind, metadata }: Manifest): (error: unknown) => neve
 }
 
 function nameTaken(name: string): Error {
-  return new Error(`${name} already exists; choose another --name, or remove it with \`remuda cancel ${name}\``);
+  const cause = new ApiError(409, "AlreadyExists", `${name} already exists`);
+  return new Error(`${name} already exists; choose another --name, or remove it with \`remuda cancel ${name}\``, {
+    cause,
+  });
 }

@@ -86,6 +86,9 @@ function familyOf(root: KubeObject, objects: readonly KubeObject[]): Set<string>
   return family;
 }
 
+/** A caller that watches pods gathers again at every change. A log is read anew only once its own pod has changed. */
+const tails = new WeakMap<Pod, string>();
+
 async function logTails(kube: Kube, pods: readonly Pod[]): Promise<Evidence["logs"]> {
   const failures = pods.filter(podProblem).flatMap((pod) => {
     const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
@@ -95,7 +98,8 @@ async function logTails(kube: Kube, pods: readonly Pod[]): Promise<Evidence["log
   const logs = failures.slice(0, PODS_WITH_LOGS).map(async ({ pod, query }): Promise<[string, string[]]> => {
     const path = `${kube.client(Pod).path(pod.metadata)}/log`;
     const request = { path, query: { ...query, tailLines: LOG_LINES, limitBytes: 8192 }, timeoutMs: 3000 };
-    const text = await kube.transport.text({ method: "GET", ...request }).catch(() => "");
+    const text = tails.get(pod) ?? (await kube.transport.text({ method: "GET", ...request }).catch(() => ""));
+    tails.set(pod, text);
     return [pod.metadata.name, text.split("\n").filter((line) => line.trim())];
   });
   return new Map(await Promise.all(logs));

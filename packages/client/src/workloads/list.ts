@@ -1,5 +1,14 @@
 import type { Kube } from "@remuda/core/kube";
-import { GpuClaim, groupBy, type Kind, type KubeObject, SWEEP, sumBy, workloadKinds } from "@remuda/core/resources";
+import {
+  GpuClaim,
+  groupBy,
+  type Kind,
+  type KubeObject,
+  oncePerObject,
+  SWEEP,
+  sumBy,
+  workloadKinds,
+} from "@remuda/core/resources";
 import { listAllowed } from "../reading.ts";
 import { type Watching, watchObjects } from "../watching.ts";
 import { label } from "./kinds.ts";
@@ -59,6 +68,9 @@ function selection({
   };
 }
 
+/** A watch gives the same objects again until they change. */
+const rememberedSummary = oncePerObject(summaryOf);
+
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
 function byPlace(a: Summary, b: Summary): number {
@@ -70,7 +82,7 @@ function byPlace(a: Summary, b: Summary): number {
 function summarize(objects: readonly KubeObject[], { kinds, sweep, states, queue, user }: WorkloadFilter): Summary[] {
   const rows = withPlainWorkloads(objects)
     .filter((object) => kinds?.some(({ kind }) => kind === object.kind) ?? true)
-    .map(summaryOf)
+    .map(rememberedSummary)
     .filter((row) => (!sweep || row.sweep === sweep) && (!states || states.includes(row.state)))
     .filter((row) => (!queue || row.queue === queue) && (!user || row.user === user))
     .sort(byPlace);

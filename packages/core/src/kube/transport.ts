@@ -10,7 +10,7 @@ export interface Request {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Record<string, string | number | boolean | undefined>;
-  headers?: Record<string, string> | undefined;
+  headers?: Record<string, string | string[]> | undefined;
   body?: unknown;
   /** The limit on the whole exchange, reading the body included. */
   timeoutMs?: number;
@@ -101,7 +101,7 @@ function queryString(query: Request["query"] = {}): string {
 
 /** One HTTP request. The time limit is on the whole exchange, reading the response's body included. */
 export function sendJson(
-  options: Omit<http.RequestOptions, "headers"> & { headers?: Record<string, string> | undefined },
+  options: Omit<http.RequestOptions, "headers"> & { headers?: Request["headers"] },
   body: unknown,
   timeoutMs: number,
 ): Promise<http.IncomingMessage> {
