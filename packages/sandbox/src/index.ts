@@ -14,6 +14,7 @@ export * from "./programs/shell.ts";
 export * from "./project.ts";
 export * from "./sandbox.ts";
 export * from "./service.ts";
+export * from "./simulated/logs.ts";
 export * from "./simulated/pod-status.ts";
 export * from "./simulated/simulated-nodes.ts";
 export * from "./simulated/success.ts";

@@ -1,4 +1,7 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer, type RequestListener, type Server } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { type Controller, createFactory, watchFeed } from "@remuda/core/controller";
 import { ignore, isNotFound, type Kube, SILENT } from "@remuda/core/kube";
@@ -8,6 +11,7 @@ import { type StandInGpus, stockGpuLabels } from "../stand-in-gpus.ts";
 import { dial, serveTunnels } from "../tunnel.ts";
 import { waitFor } from "../wait.ts";
 import type { Workspace } from "../workspace.ts";
+import { logListener, type SimulatedLog } from "./logs.ts";
 import { type Exit, exitedStatus, runningStatus, waitingStatus } from "./pod-status.ts";
 
 export interface SimulatedNode extends StandInGpus {
@@ -22,6 +26,9 @@ export interface SimulatedNode extends StandInGpus {
 /** On a pod: report it Succeeded this many seconds after it starts. A real node ignores it. */
 export const SIMULATED_SECONDS = "sandbox.remuda.dev/simulated-seconds";
 
+/** Never dialled: the API server's tunnel ends in this process. */
+const KUBELET_ADDRESS = "10.127.0.1";
+
 /** A stand-in for kubelets: it reports the status of pods, and runs nothing. */
 export class SimulatedNodes {
   /** What a pod reports when it reaches a node. After changing this or `lingers`, call `review`. */
@@ -33,6 +40,7 @@ export class SimulatedNodes {
   private readonly standIns = new Map<number, (pod: Pod) => RequestListener>();
   private readonly servers = new Set<Server>();
   private addresses = 1;
+  private kubeletSocket: string | undefined;
 
   private constructor(
     private readonly kube: Kube,
@@ -63,10 +71,11 @@ export class SimulatedNodes {
     const gpus = cards.gpus && { "nvidia.com/gpu": String(cards.gpus) };
     const resources = { cpu: "64", memory: "512Gi", pods: "250", ...gpus, ...allocatable };
     const usualLabels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", ...stockGpuLabels(cards) };
+    const addresses = this.kubeletSocket && [{ type: "InternalIP", address: KUBELET_ADDRESS }];
     await this.kube.client(Node).create({
       metadata: { name, annotations, labels: { ...usualLabels, ...labels } },
       spec: { taints },
-      status: { capacity: resources, allocatable: resources, conditions: [readyCondition(true)] },
+      status: { capacity: resources, allocatable: resources, addresses, conditions: [readyCondition(true)] },
     });
   }
 
@@ -105,7 +114,21 @@ export class SimulatedNodes {
     this.standIns.set(port, standIn);
   }
 
+  /** Gives logs to the pods of the nodes that are added from now on. */
+  async serveLogs(logOf: (pod: Pod) => SimulatedLog): Promise<void> {
+    // The API server does not check a kubelet's certificate, so its own will do.
+    const [cert, key] = ["crt", "key"].map((part) => readFileSync(this.workspace.path("pki", `apiserver.${part}`)));
+    const server = createTlsServer(
+      { cert, key },
+      logListener((ref) => this.pods.cache.get(ref), logOf),
+    );
+    this.kubeletSocket = this.workspace.path("kubelet.sock");
+    await once(server.listen(this.kubeletSocket), "listening");
+    this.workspace.defer(() => server.close().closeAllConnections());
+  }
+
   private async reach(address: string, port: number): Promise<Duplex> {
+    if (address === KUBELET_ADDRESS && this.kubeletSocket) return dial({ path: this.kubeletSocket });
     const pod = this.pods.cache.getByIndex("address", address).find((each) => !isPodFinished(each));
     const standIn = this.standIns.get(port);
     if (!pod || !standIn) throw new Error(`nothing listens at ${address}:${port}`);
