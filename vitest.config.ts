@@ -32,7 +32,7 @@ const slow = [
 const projects = [
   {
     name: "unit",
-    include: ["{packages,services}/*/src/**/*.test.ts", "test/generated/*.test.ts"],
+    include: ["{packages,services}/*/{src,web}/**/*.test.ts", "test/generated/*.test.ts"],
     testTimeout: 120_000,
     isolate: false,
     sequence: { groupOrder: 0 },

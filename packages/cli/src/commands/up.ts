@@ -4,6 +4,8 @@ import type { ServiceProcess } from "@remuda/sandbox";
 import { paint } from "../output/text.ts";
 import type { Session } from "../session.ts";
 import { attach } from "../up/attach.ts";
+import { startOwnConsole } from "../up/console.ts";
+import { runDemo } from "../up/demo/demo.ts";
 import { runExamples } from "../up/examples.ts";
 import { howToConnect } from "../up/how-to-connect.ts";
 import { startLocalCluster } from "../up/local-cluster.ts";
@@ -13,16 +15,18 @@ interface Options {
   once?: boolean;
   simulated?: boolean;
   examples?: boolean;
+  demo?: boolean;
 }
 
 const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
 export async function up(
   session: Session,
-  { once = false, simulated = false, examples = true }: Options,
+  { once = false, simulated = false, examples = true, demo = false }: Options,
 ): Promise<void> {
   const attached = Boolean(session.options.kubeconfig ?? session.options.context);
   if (attached && simulated) throw new Error("--simulated cannot go with --kubeconfig or --context");
+  if (demo && !simulated) throw new Error("--demo needs --simulated, since all of its work is made up");
   const interruption = new AbortController();
   // Under npm, Ctrl-C arrives twice, and the second must not cut the clean-up short.
   for (const [name, code] of Object.entries(SIGNALS)) process.on(name, () => interruption.abort(code));
@@ -36,7 +40,7 @@ export async function up(
   try {
     await scoped(interruption.signal, async (signal, fail) => {
       const stage: Stage = { signal, say, defer: (cleanUp) => cleanUps.unshift(cleanUp) };
-      const local = attached ? undefined : await startLocalCluster(stage, simulated);
+      const local = attached ? undefined : await startLocalCluster(stage, simulated, demo);
       const plane = local ?? (await attach(stage, session));
       for (const service of plane.services) void service.daemon.exited.then(() => fail(endedEarly(service)));
       await Promise.all(plane.services.map((service) => service.ready()));
@@ -45,7 +49,11 @@ export async function up(
       const bus = await Bus.connect(plane.nats.access("integration"));
       stage.defer(() => bus.close());
       console.log(await howToConnect(plane, once));
-      const failures = local && examples ? await runExamples(stage, local, bus) : [];
+      const sayLink = once ? undefined : await startOwnConsole(stage, plane, local?.simulated ?? false);
+      if (local && demo) await runDemo(stage, local.sandbox);
+      else if (local && examples) sayLink?.();
+      const failures = local && examples && !demo ? await runExamples(stage, local, bus) : [];
+      sayLink?.();
       if (failures.length > 0 && once) throw new Error(`these examples did not succeed: ${failures.join(", ")}`);
       if (once) return;
       await untilAborted(signal);

@@ -14,11 +14,13 @@ export function addClusterCommands(program: Command, connect: Connect): void {
     )
     .option("--once", "stop when the examples have ended, and fail unless all succeeded")
     .option("--simulated", "use simulated nodes, on which no workload code runs")
+    .option("--demo", "with --simulated, fill a few dozen nodes with several teams' work instead of the examples")
     .option("--no-examples", "submit no examples")
     .addHelpText(
       "after",
       examples(
         ["remuda up --no-examples", "Start an empty local cluster"],
+        ["remuda up --simulated --demo", "Try the console on a busy cluster, without root or a GPU"],
         ["remuda up --context staging", "Run the services on this machine, against a cluster of your own"],
       ),
     )

@@ -5,6 +5,7 @@ import { plain } from "../output/text.ts";
 import { Session } from "../session.ts";
 import { addClusterCommands } from "./cluster.ts";
 import { addCompletion } from "./completion.ts";
+import { addConsole } from "./console.ts";
 import { addJobCommands } from "./jobs.ts";
 import { examples } from "./options.ts";
 import { addReportCommands } from "./reports.ts";
@@ -34,7 +35,7 @@ export function createProgram(): Command {
     .addHelpText("after", `${EXAMPLES}\n${ENVIRONMENT}`);
   const connect = (): Session => new Session(program.opts());
 
-  for (const add of [addRun, addJobCommands, addReportCommands, addClusterCommands, addCompletion])
+  for (const add of [addRun, addJobCommands, addReportCommands, addConsole, addClusterCommands, addCompletion])
     add(program, connect);
   return program;
 }

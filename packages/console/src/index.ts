@@ -1,0 +1,2 @@
+export type { ConsoleOptions, SignInOptions } from "./options.ts";
+export * from "./server.ts";
