@@ -35,6 +35,19 @@ export const chartValues = z.strictObject({
     .strictObject({ aggregateRoles: z.boolean(), runtimeReaders: z.array(text) })
     .partial()
     .optional(),
+  console: z
+    .strictObject({
+      enabled: z.boolean(),
+      url: text.regex(/^(https?:\/\/[^/?#]+\/?)?$/),
+      signIn: z.enum(["token", "proxy"]),
+      proxy: z.strictObject({ existingSecret: text, userHeader: text, groupsHeader: text }).partial(),
+      statusReaders: z.array(text),
+      prices: z.record(text, z.number().min(0)),
+      replicas: z.int().min(0).max(9),
+      ...placement,
+    })
+    .partial()
+    .optional(),
   nats: z.strictObject({
     included: z.boolean(),
     image: text,

@@ -48,6 +48,30 @@ users:
   # The groups that may read ClusterTrainingRuntimes, which no RoleBinding can grant.
   runtimeReaders: [system:authenticated]
 
+# The web console, for everyone and with each person's own rights; see docs/console.md.
+console:
+  enabled: false
+  # The origin at which people open it, such as https://remuda.example.com. Without it, only a port-forward reaches it.
+  url: ""
+  # `token` takes a bearer token, pasted or forwarded by a proxy. `proxy` impersonates the user that a proxy names.
+  signIn: token
+  proxy:
+    # A Secret whose key `secret` the proxy sends in X-Remuda-Proxy-Secret.
+    existingSecret: ""
+    userHeader: X-Forwarded-User
+    groupsHeader: X-Forwarded-Groups
+  # The groups that may read the five services' Leases, and so are told when one is down.
+  statusReaders: [system:authenticated]
+  # The price of a GPU hour by model, such as {H100: 4.2, default: 1}.
+  prices: {}
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
 nats:
   # False uses the servers under `external` instead.
   included: true
