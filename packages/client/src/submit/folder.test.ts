@@ -77,6 +77,20 @@ test("credentials are left out by name or by content, unless .remudaignore asks 
   });
 });
 
+test.for(["*\n!*/\n!src/**\n", "!*\n", "!src/\n!*.json\n!src/.e?v\n"])(
+  "the wildcards of %j send no credentials, and a line that names one does",
+  async (lines) => {
+    const root = folderOf({
+      ...empty("src/train.py", "src/.env", "src/credentials.json", "src/vocab.key"),
+      ".remudaignore": `${lines}!src/vocab.key\r\n.remudaignore\n`,
+    });
+    expect(await packFolder(root)).toMatchObject({
+      files: ["src/train.py", "src/vocab.key"],
+      credentials: ["src/.env", "src/credentials.json"],
+    });
+  },
+);
+
 test("a link is never followed, and one that leaves the folder is remarked on", async () => {
   const root = folderOf({ "work/a": "", "outside/b": "" });
   for (const [link, target] of Object.entries({ inner: "a", outer: "../outside", loop: "." }))

@@ -6,15 +6,17 @@ import ignore, { type Ignore } from "ignore";
 export const IGNORE_FILE = ".remudaignore";
 
 const AS_GIT = { ignoreCase: false, allowRelativePaths: true };
+const LITERAL_EXCEPTION = /^\uFEFF?![^*?[]+$/;
 
 interface RuleFile {
   /** The folder that its patterns are relative to. */
   base: string;
   patterns: Ignore;
-  isOurs: boolean;
+  /** The paths that a `!` line of `.remudaignore` spells out. A wildcard could match credentials that nobody thought of. */
+  named: Ignore;
 }
 
-/** `sent` is for a path that a `!` line of `.remudaignore` names. */
+/** `sent` is for a path that a `!` line of `.remudaignore` names, with no wildcard. */
 export type Verdict = "ignored" | "sent" | undefined;
 
 /** The ignore files that apply within one folder. As in git, the last line of the deepest file that matches decides. */
@@ -40,10 +42,11 @@ export class IgnoreRules {
   }
 
   verdict(path: string, isFolder: boolean): Verdict {
-    for (const { base, patterns, isOurs } of this.files.toReversed()) {
-      const { ignored, unignored } = patterns.test(pathFrom(base, path, isFolder));
+    for (const { base, patterns, named } of this.files.toReversed()) {
+      const within = pathFrom(base, path, isFolder);
+      const { ignored, unignored } = patterns.test(within);
       if (ignored) return "ignored";
-      if (unignored) return isOurs ? "sent" : undefined;
+      if (unignored) return named.test(within).unignored ? "sent" : undefined;
     }
     return undefined;
   }
@@ -68,6 +71,7 @@ function admitting(file: RuleFile, folder: string): RuleFile {
 function ruleFile(base: string, name: string): RuleFile[] {
   const file = join(base, name);
   if (!existsSync(file) || !statSync(file).isFile()) return [];
-  const patterns = ignore(AS_GIT).add(readFileSync(file, "utf8"));
-  return [{ base, patterns, isOurs: name === IGNORE_FILE }];
+  const lines = readFileSync(file, "utf8").split(/\r?\n/);
+  const literal = name === IGNORE_FILE ? lines.filter((line) => LITERAL_EXCEPTION.test(line)) : [];
+  return [{ base, patterns: ignore(AS_GIT).add(lines), named: ignore(AS_GIT).add(literal) }];
 }
