@@ -11,6 +11,7 @@ test.for([
   ["with a mark, a comment and CRLF", `\uFEFF# mine\n---\n${CLEAN}`.replaceAll("\n", "\r\n")],
   ["among empty documents", `---\n---\n${CLEAN}---\n# nothing\n`],
   ["with a setting left blank", `${CLEAN}labels:\nimage:\n`],
+  ["with settings that are null", `${CLEAN}labels: null\nimage: null\ngpuModel: ~\npriority: Null\n`],
 ])("a project file %s gives its values as they were typed", ([, text]) => {
   const volumes = [{ claim: "data", path: "/data", readOnly: true }];
   expect(read(text!)).toEqual({ gpus: 2, timeLimit: 5400, env: { VERSION: "1.10", COUNTRY: "no" }, volumes });

@@ -110,10 +110,12 @@ const settings = z
 export type RunSettings = z.infer<typeof settings>;
 
 export function readProjectFile(file: string, content: string): RunSettings {
-  // `env:` with nothing after it means no more than its absence.
+  // `env:` with nothing after it means no more than its absence, and so does the `null` that a program writes there.
+  const isBlank = (value: unknown): boolean =>
+    value === null || (typeof value === "string" && /^(null|~|)$/i.test(value));
   const withoutBlanks = (value: unknown): unknown =>
     value?.constructor === Object
-      ? Object.fromEntries(Object.entries(value).filter(([, each]) => each !== "" && each !== null))
+      ? Object.fromEntries(Object.entries(value).filter(([, each]) => !isBlank(each)))
       : value;
   return readSettingsFile(file, content, z.preprocess(withoutBlanks, settings));
 }

@@ -9,6 +9,10 @@ const price = z
   .regex(/^\d+(\.\d+)?$/, "must be a number such as 2.50, with a point and no currency")
   .transform(Number);
 
+const priceList = z
+  .record(z.string(), price, { error: "must be a map of models to prices, such as `H100: 4.20`" })
+  .refine((prices) => Object.keys(prices).length > 0, "holds no price");
+
 /** Reads `H100=4.20`. */
 export function readPrice(text: string): [model: string, price: number] {
   const cut = text.lastIndexOf("=");
@@ -18,7 +22,7 @@ export function readPrice(text: string): [model: string, price: number] {
 }
 
 export function readPricesFile(file: string, text: string): Prices {
-  return new Map(Object.entries(readSettingsFile(file, text, z.record(z.string(), price))));
+  return new Map(Object.entries(readSettingsFile(file, text, priceList)));
 }
 
 const wordsOf = (text: string): string[] => text.toLowerCase().match(/[a-z0-9]+/g) ?? [];

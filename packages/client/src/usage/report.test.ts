@@ -64,4 +64,6 @@ test("a date, zone or price that could mean two things is refused", () => {
     expect(() => readTime(text, "UTC")).toThrow("is not a date");
   expect(() => readZone("Paris")).toThrow("is not a time zone");
   expect(() => readPricesFile("p.yaml", "A10: 1\nH100: 4,50")).toThrow(/^p.yaml:2: H100: must be a number/);
+  expect(() => readPricesFile("p.yaml", "- H100: 4")).toThrow(/^p.yaml:1: must be a map of models to prices/);
+  expect(() => readPricesFile("p.yaml", "# to come\n")).toThrow("p.yaml: holds no price");
 });
