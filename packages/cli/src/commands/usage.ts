@@ -63,7 +63,7 @@ export async function usage(session: Session, options: Options): Promise<void> {
   if (!knownSince) note("No usage has been recorded. The gc service records it, from the first job that holds a GPU.");
   else if (short) note(`The history is shorter than the period: it begins at ${timestamp(knownSince)}.`);
   if (hasGap) note("The watcher missed changes during the period, so some hours may be wrong.");
-  if (options.output === "trace") return console.log(csv(traceOf(periods, from), TRACE_COLUMNS));
+  if (options.output === "trace") return console.log(csv(traceOf(periods, query), TRACE_COLUMNS));
   if (unpriced > 0)
     note(
       `${rounded(unpriced, 6)} GPU hours are of a model with no price, and are not in the cost. --by model shows which.`,
@@ -120,7 +120,12 @@ function queryOf(options: Options, now: number): UsageQuery {
 
 function pricesOf({ price = [], prices: file }: Options): Prices | undefined {
   if (!file && price.length === 0) return undefined;
-  const listed = file ? readPricesFile(file, readFileSync(file, "utf8")) : [];
+  const listed = file
+    ? readPricesFile(
+        file,
+        inFlag("--prices", () => readFileSync(file, "utf8")),
+      )
+    : [];
   return new Map([...listed, ...price.map((text) => inFlag("--price", () => readPrice(text)))]);
 }
 

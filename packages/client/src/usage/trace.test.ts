@@ -14,8 +14,9 @@ test("a trace has each ended workload once, from its submission, with the GPU ti
     period("first", 8, 100, 500, 600),
     period("runs", 1, 160, 160),
     period("earlier", 1, 10, 200, 300),
+    period("later", 1, 450, 460, 470),
   ];
-  expect(traceOf(periods, 50_000)).toEqual([
+  expect(traceOf(periods, { from: 50_000, until: 450_000 })).toEqual([
     { job: "ns/first", team: "q", submitSeconds: 0, durationSeconds: 100, gpus: 8 },
     { job: "ns/grew", team: "q", submitSeconds: 50, durationSeconds: 150, gpus: 4 },
   ]);

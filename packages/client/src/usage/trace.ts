@@ -1,5 +1,5 @@
 import { groupBy, sumBy } from "@remuda/core/resources";
-import type { Periods } from "./periods.ts";
+import type { Periods, Span } from "./periods.ts";
 
 /** One row of the job trace that the scheduler's replay reads. */
 export interface TracedJob {
@@ -10,8 +10,8 @@ export interface TracedJob {
   gpus: number;
 }
 
-/** The workloads that were submitted from `from` on and have ended. One that changed its size counts at its largest, for the same GPU time. */
-export function traceOf(periods: Periods["periods"], from: number): TracedJob[] {
+/** The workloads that were submitted within the span and have ended. One that changed its size counts at its largest, for the same GPU time. */
+export function traceOf(periods: Periods["periods"], { from, until }: Pick<Span, "from" | "until">): TracedJob[] {
   const jobs = [...groupBy(periods, ({ holder }) => holder).values()].flatMap((own) => {
     const spans = own.map((period) => ({
       gpus: period.gpus,
@@ -20,7 +20,7 @@ export function traceOf(periods: Periods["periods"], from: number): TracedJob[] 
     }));
     const [first] = own;
     const submitted = Math.min(Date.parse(first?.submitted ?? "") || Infinity, ...spans.map((span) => span.from));
-    if (!first || submitted < from || spans.some(({ until }) => Number.isNaN(until))) return [];
+    if (!first || submitted < from || submitted >= until || spans.some((span) => Number.isNaN(span.until))) return [];
 
     const heldAt = (time: number): number =>
       sumBy(spans, (span) => (span.from <= time && time < span.until ? span.gpus : 0));
