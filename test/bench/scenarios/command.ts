@@ -23,7 +23,7 @@ async function timed(work: () => Promise<unknown>) {
   return performance.now() - began;
 }
 
-/** The whole of `remuda ls`, from the start of its process, over 5,000 finished TrainJobs such as `remuda run` makes. */
+/** The whole of `remuda ls` and of `remuda why NAME`, from the start of the process, over 5,000 finished TrainJobs such as `remuda run` makes. */
 export const longList = (operator: Operator) =>
   Arena.with(operator, {}, async (arena) => {
     const printed = await run(
@@ -40,10 +40,11 @@ export const longList = (operator: Operator) =>
       const made = await arena.create(TrainJob, { ...job, metadata: { ...job.metadata, name } });
       await arena.client(TrainJob).updateStatus(made, { phase: "Succeeded", lifecycle });
     });
-    const [times, starts] = [[], []] as [number[], number[]];
+    const [times, starts, whys] = [[], [], []] as [number[], number[], number[]];
     for (let i = 0; i < 9; i++) {
       times.push(await timed(() => run(commandLine(arena, "ls"))));
       starts.push(await timed(() => run(commandLine(arena, "--version"))));
+      whys.push(await timed(() => run(commandLine(arena, "why", `job-${i + 1}`))));
     }
     const rows = (await run(commandLine(arena, "ls"))).trim().split("\n").length - 1;
     return {
@@ -51,6 +52,7 @@ export const longList = (operator: Operator) =>
       "median ms": percentile(times, 0.5),
       "least ms": Math.min(...times),
       "of which start-up": percentile(starts, 0.5),
+      "why's median ms": percentile(whys, 0.5),
     };
   });
 

@@ -1,13 +1,15 @@
 import {
+  findAnyTarget,
   findKind,
-  findSweep,
   groupSweeps,
+  kindNamed,
   label,
   listedKinds,
   listWorkloads,
   progressOf,
   STATES,
   type Summary,
+  splitTarget,
   startsIn,
   storedKindOf,
   sweepNamed,
@@ -51,7 +53,7 @@ export async function ls(session: Session, what: string | undefined, options: Op
   print(options, rows, () => {
     const shown = filter.sweep ? rows : groupSweeps(rows);
     if (shown.length > 0) return table(shown, columnsOf(shown, filter, options));
-    const which = labelSelector || queue || user || states ? "such " : "";
+    const which = labelSelector || queue || user || states || what ? "such " : "";
     note(namespace ? `No ${which}workloads in namespace ${namespace}.` : `No ${which}workloads.`);
     return "";
   });
@@ -63,19 +65,18 @@ function stateNamed(text: string): string {
   return state;
 }
 
-/** A word is a kind if one has that name, and otherwise a sweep. */
+/** A word is a kind if one has that name, and otherwise a workload or a sweep of the namespace. */
 async function scopeOf(
   { kube, namespace }: Session,
   what: string | undefined,
-): Promise<Pick<WorkloadFilter, "kinds" | "sweep">> {
+): Promise<Pick<WorkloadFilter, "kinds" | "name" | "sweep">> {
   const sweep = what && sweepNamed(what);
   if (!what || sweep) return { sweep };
-  try {
-    return { kinds: [findKind(what, listedKinds)] };
-  } catch (error) {
-    if (namespace && (await findSweep(kube, namespace, what))) return { sweep: what };
-    throw error;
-  }
+  const [first, name] = splitTarget(what);
+  if (name || !namespace || kindNamed(first, listedKinds)) return { kinds: [findKind(first, listedKinds)], name };
+  const target = await findAnyTarget(kube, namespace, what);
+  if (target.sweep) return { sweep: target.sweep };
+  return { kinds: target.workloads.map(({ kind }) => findKind(kind, listedKinds)), name: what };
 }
 
 function columnsOf(

@@ -17,7 +17,7 @@ export function addJobCommands(program: Command, connect: Connect): void {
     .command("ls")
     .alias("list")
     .description("list the workloads of every kind")
-    .argument("[kind]", "only this kind, such as rayjob or aitj, or the jobs of a sweep")
+    .argument("[kind]", "only this kind, such as rayjob or aitj, or one workload, or the jobs of a sweep")
     .option("-l, --selector <labels>", "only those with these labels, such as team=vision")
     .option("--state <states>", `only those in one of these states, comma-separated: ${STATES.join(", ")}`)
     .option("--queue <name>", "only those in this GpuQueue")

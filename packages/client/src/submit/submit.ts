@@ -99,7 +99,7 @@ async function addOwners(
 }
 
 async function refuseNamesake(kube: Kube, { namespace, sweep }: Submission): Promise<void> {
-  if (sweep && (await findSweep(kube, namespace, sweep))) throw nameTaken(label("sweep", sweep));
+  if (sweep && (await findSweep(kube, namespace, sweep, { cached: true }))) throw nameTaken(label("sweep", sweep));
 }
 
 function explainNamesake({ kind, metadata }: Manifest): (error: unknown) => never {

@@ -49,14 +49,16 @@ export async function gather(sources: Sources, workload: KubeObject): Promise<Ev
   const { kube, notify } = sources;
   const { namespace = "" } = workload.metadata;
   const list = <T extends KubeObject>(kind: Kind<T>, fieldSelector?: string): Promise<T[]> =>
-    listObjects(kube, kind, { namespace, fieldSelector }).catch((error: unknown) => {
+    listObjects(kube, kind, { namespace, fieldSelector, cached: true }).catch((error: unknown) => {
       notify(`Could not read ${kind.plural}: ${messageOf(error)}`);
       return [];
     });
+  // No workload controls one of its own kind.
+  const otherKinds = workloadKinds.filter(({ kind }) => kind !== workload.kind);
   const [allPods, allWarnings, ...others] = await Promise.all([
     list(Pod),
     list(Event, "type=Warning"),
-    ...[...workloadKinds, GpuClaim, Job].map((kind: Kind) => list(kind)),
+    ...[...otherKinds, GpuClaim, Job].map((kind: Kind) => list(kind)),
   ]);
 
   const family = familyOf(workload, [...others.flat(), ...allPods]);

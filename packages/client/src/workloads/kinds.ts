@@ -1,10 +1,15 @@
 import { type Kind, type KubeObject, workloadKinds } from "@remuda/core/resources";
 
 /** Finds a kind by any name that kubectl knows it by: `TrainJob`, `trainjobs`, `trainjobs.trainer.kubeflow.org`, `aitj`. */
-export function findKind(name: string, among: readonly Kind[]): Kind {
+export function kindNamed(name: string, among: readonly Kind[]): Kind | undefined {
   const namesOf = ({ kind, plural, group, crd }: Kind): string[] =>
     [kind.toLowerCase(), plural, ...(crd?.shortNames ?? [])].flatMap((each) => [each, `${each}.${group}`]);
-  const found = among.find((kind) => namesOf(kind).includes(name.toLowerCase()));
+  return among.find((kind) => namesOf(kind).includes(name.toLowerCase()));
+}
+
+/** Like `kindNamed`, and throws if there is none. */
+export function findKind(name: string, among: readonly Kind[]): Kind {
+  const found = kindNamed(name, among);
   if (found) return found;
   throw new Error(`"${name}" is not one of ${among.map(({ kind }) => kind.toLowerCase()).join(", ")}`);
 }

@@ -19,6 +19,7 @@ import { STATES, type Summary, summaryOf, withMeasured } from "./summary.ts";
 export interface WorkloadFilter {
   namespace?: string | undefined;
   kinds?: readonly Kind[] | undefined;
+  name?: string | undefined;
   labelSelector?: string | undefined;
   sweep?: string | undefined;
   states?: readonly string[] | undefined;
@@ -79,9 +80,13 @@ function byPlace(a: Summary, b: Summary): number {
   return place(a) < place(b) ? -1 : 1;
 }
 
-function summarize(objects: readonly KubeObject[], { kinds, sweep, states, queue, user }: WorkloadFilter): Summary[] {
+function summarize(
+  objects: readonly KubeObject[],
+  { kinds, name, sweep, states, queue, user }: WorkloadFilter,
+): Summary[] {
   const rows = withPlainWorkloads(objects)
     .filter((object) => kinds?.some(({ kind }) => kind === object.kind) ?? true)
+    .filter(({ metadata }) => !name || metadata.name === name)
     .map(rememberedSummary)
     .filter((row) => (!sweep || row.sweep === sweep) && (!states || states.includes(row.state)))
     .filter((row) => (!queue || row.queue === queue) && (!user || row.user === user))

@@ -1,4 +1,4 @@
-import { ignore, isForbidden, type Kube } from "@remuda/core/kube";
+import { ignore, isForbidden, type Kube, type ListOptions } from "@remuda/core/kube";
 import {
   bySweepIndex,
   GpuClaim,
@@ -11,7 +11,7 @@ import {
 import { listAllowed, listObjects } from "../reading.ts";
 import type { Watched } from "../watching.ts";
 import { findKind, kindOf, label, labelOf, splitTarget } from "./kinds.ts";
-import { plainKinds, withPlainWorkloads } from "./plain.ts";
+import { isPlainWorkload, plainKinds, withPlainWorkloads } from "./plain.ts";
 
 /** What a command acts on: one workload, the jobs of a sweep, or the workloads of one file. */
 export interface Target {
@@ -21,6 +21,9 @@ export interface Target {
   sweep: string | undefined;
   workloads: readonly KubeObject[];
 }
+
+/** Unless it is cached, a search by label may decode every workload of the namespace, which takes seconds for thousands. */
+type Freshness = Pick<ListOptions, "cached">;
 
 const LABEL_VALUE = /^[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?$/i;
 
@@ -34,27 +37,61 @@ export function sweepNamed(text: string): string | undefined {
   return /^sweeps?$/i.test(kind) ? name : undefined;
 }
 
-/** Finds `KIND/NAME`, `sweep/NAME`, or a bare name that only one workload or sweep has. */
+/** Finds `KIND/NAME`, `sweep/NAME`, or a bare name that only one workload or sweep has. It refuses a plain workload. */
 export async function findTarget(kube: Kube, namespace: string, text: string): Promise<Target> {
+  const target = await find(kube, namespace, text, { cached: false });
+  if (!target.workloads.some(isPlainWorkload)) return target;
+  throw new Error(`${target.label} is not of a kind that Remuda runs, so only ls and why take it; use kubectl`);
+}
+
+/** Like `findTarget`, but only to look at. It also finds a plain Job, Deployment or pod in a queue, and may be a moment behind. */
+export function findAnyTarget(kube: Kube, namespace: string, text: string): Promise<Target> {
+  return find(kube, namespace, text, { cached: true });
+}
+
+async function find(kube: Kube, namespace: string, text: string, freshness: Freshness): Promise<Target> {
   const [first, second] = splitTarget(text);
   if (!first || (text.includes("/") && !second)) {
     throw new Error(`"${text}" names no workload; write NAME or KIND/NAME, such as trainjob/llama`);
   }
   const sweep = sweepNamed(text);
-  const kind = second && !sweep ? findKind(first, workloadKinds) : undefined;
-  const searches = sweep
-    ? [findSweep(kube, namespace, sweep)]
-    : kind && second
-      ? [findWorkload(kube, kind, namespace, second)]
-      : [
-          ...workloadKinds.map((each) => findWorkload(kube, each, namespace, first).catch(ignore(isForbidden))),
-          findSweep(kube, namespace, first),
-        ];
-  const found = (await Promise.all(searches)).filter((each) => each !== undefined);
+  const kind = second && !sweep ? findKind(first, [...workloadKinds, ...plainKinds]) : undefined;
+  const isPlain = kind && plainKinds.includes(kind);
+  const name = second ?? first;
+  const search = async (): Promise<(Target | undefined)[]> => {
+    if (sweep) return [await findSweep(kube, namespace, sweep, freshness)];
+    if (!kind) return findByName(kube, namespace, name, freshness);
+    return isPlain ? findPlain(kube, [kind], namespace, name) : [await findWorkload(kube, kind, namespace, name)];
+  };
+  const found = (await search()).filter((each) => each !== undefined);
   const [only, other] = found;
-  if (!only) throw new Error(`${kind ? label(kind.kind, second) : text} not found in namespace ${namespace}`);
+  const absent = isPlain ? "neither waits for GPUs nor has booked any" : "not found";
+  if (!only) throw new Error(`${kind ? label(kind.kind, name) : text} ${absent} in namespace ${namespace}`);
   if (other) throw new Error(`"${text}" is ambiguous; write ${found.map((each) => each.label).join(" or ")}`);
   return only;
+}
+
+/** Plain workloads count only where nothing else has the name. */
+async function findByName(
+  kube: Kube,
+  namespace: string,
+  name: string,
+  freshness: Freshness,
+): Promise<(Target | undefined)[]> {
+  const workloads = await Promise.all(
+    workloadKinds.map((kind) => findWorkload(kube, kind, namespace, name).catch(ignore(isForbidden))),
+  );
+  // Beside a workload, a sweep of the same name could only make it ambiguous.
+  const cached = freshness.cached || workloads.some(Boolean);
+  const found = [...workloads, await findSweep(kube, namespace, name, { cached })];
+  if (found.some(Boolean)) return found;
+  return (await findPlain(kube, plainKinds, namespace, name).catch(ignore(isForbidden))) ?? [];
+}
+
+async function findPlain(kube: Kube, kinds: readonly Kind[], namespace: string, name: string): Promise<Target[]> {
+  return withPlainWorkloads(await listObjects(kube, GpuClaim, { namespace, cached: true }))
+    .filter((each) => each.metadata.name === name && kinds.some(({ kind }) => kind === each.kind))
+    .map((each) => targetOf(namespace, [each]));
 }
 
 async function findWorkload(kube: Kube, kind: Kind, namespace: string, name: string): Promise<Target | undefined> {
@@ -64,9 +101,14 @@ async function findWorkload(kube: Kube, kind: Kind, namespace: string, name: str
   return workload && targetOf(namespace, [workload]);
 }
 
-export async function findSweep(kube: Kube, namespace: string, name: string): Promise<Target | undefined> {
+export async function findSweep(
+  kube: Kube,
+  namespace: string,
+  name: string,
+  { cached }: Freshness = {},
+): Promise<Target | undefined> {
   if (!LABEL_VALUE.test(name)) return undefined;
-  const { objects } = await listAllowed(kube, workloadKinds, { namespace, labelSelector: `${SWEEP}=${name}` });
+  const { objects } = await listAllowed(kube, workloadKinds, { namespace, labelSelector: `${SWEEP}=${name}`, cached });
   const jobs = objects.filter((each) => sweepOf(each) === name).sort(bySweepIndex);
   return jobs.length > 0 ? targetOf(namespace, jobs, name) : undefined;
 }
@@ -83,28 +125,4 @@ export function watchesOf({ namespace, sweep, workloads }: Target): Watched[] {
 export function presentAmong(objects: readonly KubeObject[], { workloads }: Target): KubeObject[] {
   const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
   return workloads.flatMap(({ metadata }) => byUid.get(metadata.uid) ?? []);
-}
-
-/** Like `findTarget`, and also finds a plain Job, Deployment or pod that is in a queue. Such a one can only be looked at. */
-export async function findAnyTarget(kube: Kube, namespace: string, text: string): Promise<Target> {
-  const [first, second] = splitTarget(text);
-  const kind = second && !sweepNamed(text) ? findKind(first, [...workloadKinds, ...plainKinds]) : undefined;
-  const findPlain = async (): Promise<Target | undefined> => {
-    const workloads = withPlainWorkloads(await listObjects(kube, GpuClaim, { namespace }));
-    const found = workloads.filter(
-      (each) => each.metadata.name === (second ?? first) && each.kind === (kind ?? each).kind,
-    );
-    if (found.length > 1) throw new Error(`"${text}" is ambiguous; write ${found.map(labelOf).join(" or ")}`);
-    return found.length > 0 ? targetOf(namespace, found) : undefined;
-  };
-  if (kind && plainKinds.includes(kind)) {
-    const plain = await findPlain();
-    if (plain) return plain;
-    throw new Error(`${label(kind.kind, second)} neither waits for GPUs nor has booked any in namespace ${namespace}`);
-  }
-  return findTarget(kube, namespace, text).catch(async (error: unknown) => {
-    const plain = second ? undefined : await findPlain().catch(ignore(isForbidden));
-    if (plain) return plain;
-    throw error;
-  });
 }
