@@ -28,6 +28,7 @@ import type { Manifest } from "@remuda/core/resources";
 import { submitAndFollow } from "../follow/submit-and-follow.ts";
 import { note, toJson, toYaml } from "../output/print.ts";
 import { plain } from "../output/text.ts";
+import { inFlag } from "../program/options.ts";
 import type { Session } from "../session.ts";
 
 interface Options {
@@ -38,6 +39,7 @@ interface Options {
   volume?: string[];
   label?: string[];
   sweep?: string[];
+  maxRunning?: string;
   folder: boolean;
   filename?: string;
   detach?: boolean;
@@ -57,6 +59,7 @@ export async function run(session: Session, command: readonly string[], options:
   }
   if (command.length === 0)
     throw new Error("give a command after --, as in `remuda run -- python train.py`, or a file with -f");
+  if (options.maxRunning && !options.sweep) throw new Error("--max-running goes with --sweep");
 
   const { name = freshName(stemOf(command)), sweep: parameters, ...flags } = shaping;
   const defaults = existsSync(PROJECT_FILE) ? readProjectFile(PROJECT_FILE, readFileSync(PROJECT_FILE, "utf8")) : {};
@@ -70,7 +73,11 @@ export async function run(session: Session, command: readonly string[], options:
   if (sendsFolder) describeFolder(folder, dryRun ? "Would send" : "Sending");
   if (!dryRun) return submitAndFollow(session, !detach, () => submit(kube, submission));
   await checkSubmission(kube, submission);
-  const { jobs, runtime } = submission;
+  const { jobs, runtime, secrets } = submission;
+  if (output && secrets.length > 0)
+    note(
+      "The folder's Secrets are not printed, and no pod starts without them. For a manifest to submit, add --no-folder.",
+    );
   if (sweep) note(`The sweep has ${jobs.length} jobs. The first:`);
   await showDryRun(session, options, jobs.slice(0, 1), [...jobs, ...(runtime ? [runtime] : [])]);
 }
@@ -79,7 +86,10 @@ async function runFile(session: Session, file: string, options: Options): Promis
   const manifests =
     file === "-"
       ? readManifests("standard input", await text(process.stdin))
-      : readManifests(file, readFileSync(file, "utf8"));
+      : readManifests(
+          file,
+          inFlag("-f", () => readFileSync(file, "utf8")),
+        );
   const { kube, oneNamespace: namespace } = session;
   const checked = await checkManifests(kube, manifests, { namespace, named: Boolean(session.options.namespace) });
   if (!options.dryRun) return submitAndFollow(session, !options.detach, () => submitManifests(kube, checked));

@@ -10,6 +10,11 @@ test.for<[string, string, string[]]>([
   ["as it is", CLEAN, ["f:1"]],
   ["with CRLF and a byte-order mark", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`, ["f:1"]],
   ["twice, among empty documents", `---\n# none\n---\n${CLEAN}---\n---\n${CLEAN}---\n`, ["f:4", "f:15"]],
+  [
+    "saved from a cluster",
+    CLEAN.replace("{name: a}", '{name: a, uid: u, resourceVersion: "7", managedFields: []}'),
+    ["f:1"],
+  ],
   ["in a List", `kind: List\nitems:\n  - ${JSON.stringify(object)}`, ["f:3"]],
 ])("a manifest %s reads as kubectl reads it", ([, text, places]) => {
   expect(readManifests("f", text)).toEqual(places.map((place) => ({ manifest: object, place })));

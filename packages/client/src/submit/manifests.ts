@@ -12,6 +12,7 @@ import {
 import type { Tags } from "yaml";
 import { z } from "zod";
 import { whoAmI } from "../identity.ts";
+import { labelOf } from "../workloads/kinds.ts";
 import { type Target, targetOf } from "../workloads/target.ts";
 import { checkDocument, readDocuments, type YamlDocument } from "../yaml-files.ts";
 import { randomSuffix } from "./names.ts";
@@ -57,7 +58,9 @@ export function readManifests(file: string, text: string): PlacedManifest[] {
   const documents = readDocuments(file, text, { version: "1.1", customTags: withoutTimes }).flatMap(itemsOf);
   if (documents.length === 0) throw new Error(`${file} holds no object`);
   return documents.map((document) => {
-    const { metadata, ...rest } = checkDocument(document, object);
+    const { metadata: saved, ...rest } = checkDocument(document, object);
+    // A file from `kubectl get -o yaml` has these, which the API server refuses in a new object.
+    const { uid: _uid, resourceVersion: _version, managedFields: _fields, ...metadata } = saved;
     const name = metadata.name ?? `${metadata.generateName}${randomSuffix()}`;
     return { manifest: { ...rest, metadata: { ...metadata, name } }, place: document.place() };
   });
@@ -91,6 +94,9 @@ export async function checkManifests(
       if (kind.namespaced && named && own !== namespace)
         throw new Error(`metadata.namespace is ${own}, and -n names ${namespace}`);
       const isWorkload = workloadKinds.some((each) => isKind(each, given));
+      // Each would pass its dry run, and the second would fail once the first was running.
+      const twin = isWorkload && checked.find(({ manifest }) => labelOf(manifest) === labelOf(given));
+      if (twin) throw new Error(`metadata.name: ${labelOf(given)} is already at ${twin.place}`);
       const annotations =
         isWorkload && user ? { ...given.metadata.annotations, [SUBMITTED_BY]: user } : given.metadata.annotations;
       const manifest = {

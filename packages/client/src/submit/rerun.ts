@@ -7,6 +7,7 @@ import {
   type Manifest,
   Secret,
   SUBMITTED_BY,
+  SUSPENDED_BECAUSE,
   SWEEP,
   SWEEP_INDEX,
   SWEEP_MAX_RUNNING,
@@ -28,6 +29,7 @@ const NOT_COPIED = new Set([
   SWEEP_MAX_RUNNING,
   SWEEP_WAITING,
   SUBMITTED_BY,
+  SUSPENDED_BECAUSE,
   "kubectl.kubernetes.io/last-applied-configuration",
 ]);
 /** The suffix that `freshName` gives. */
