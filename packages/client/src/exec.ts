@@ -110,7 +110,8 @@ async function openSocket(
   const streams = { stdin: "true", stdout: "true", stderr: String(!tty), tty: String(tty) };
   url.search = new URLSearchParams({ container, ...streams }).toString();
   for (const word of command) url.searchParams.append("command", word);
-  return new WebSocket(url, [V5, V4], await credentials.connection());
+  const { agent, headers, repeatedHeaders } = await credentials.connection();
+  return new WebSocket(url, [V5, V4], { agent, headers: { ...headers, ...repeatedHeaders } });
 }
 
 function exitCodeOf(text: string): number {

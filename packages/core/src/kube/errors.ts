@@ -52,7 +52,7 @@ export class Fenced extends Error {
 
 /** Whether an error says nothing about the object itself: an outage, a race or a lost lease. */
 export function isTransient(error: unknown): boolean {
-  if (error instanceof Fenced || error instanceof Unreachable || isConflict(error)) return true;
+  if ([Fenced, Unreachable, NoCredentials].some((type) => error instanceof type) || isConflict(error)) return true;
   return error instanceof ApiError && [401, 429, 502, 503, 504].includes(error.code);
 }
 
@@ -66,4 +66,9 @@ export function ignore(...expected: ((error: unknown) => boolean)[]): (error: un
   return (error) => {
     if (!expected.some((recognises) => recognises(error))) throw error;
   };
+}
+
+/** The kubeconfig's credentials could not be had: a file is missing, or a plugin failed. No request was sent. */
+export class NoCredentials extends Error {
+  override readonly name = "NoCredentials";
 }

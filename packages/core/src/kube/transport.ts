@@ -84,7 +84,13 @@ export class Transport {
       path: server.pathname.replace(/\/$/, "") + path + queryString(query),
       agent: connection.agent,
       signal,
-      headers: { accept: "application/json", "user-agent": this.options.name, ...connection.headers, ...headers },
+      headers: {
+        accept: "application/json",
+        "user-agent": this.options.name,
+        ...connection.headers,
+        ...connection.repeatedHeaders,
+        ...headers,
+      },
     };
     const response = await sendJson(options, body, timeoutMs).catch((cause: unknown) => {
       throw new Unreachable(`${method} ${server.origin}${path}: ${messageOf(cause)}`, { cause });
