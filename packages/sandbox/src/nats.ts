@@ -13,6 +13,8 @@ export interface NatsOptions {
   /** False runs it with no accounts and no credentials. */
   accounts?: boolean;
   maxStoreBytes?: number;
+  /** For NATS 2.14 and later. */
+  featureFlags?: Record<string, boolean>;
 }
 
 export interface NatsServer {
@@ -36,7 +38,7 @@ export class Nats {
   private readonly passwords = new Map<string, string>();
 
   static async start(workspace: Workspace, options: NatsOptions = {}): Promise<Nats> {
-    const { servers = 1, accounts = true, maxStoreBytes } = options;
+    const { servers = 1, accounts = true, maxStoreBytes, featureFlags } = options;
     const nats = new Nats();
     const program = await findProgram("nats-server", workspace);
     const security = accounts ? { accounts: nats.accounts() } : {};
@@ -54,6 +56,7 @@ export class Nats {
         http: `127.0.0.1:${http}`,
         jetstream: { store_dir: store, max_file_store: maxStoreBytes },
         ...(servers > 1 && { cluster: { name: "remuda", listen: `127.0.0.1:${route}`, routes, no_advertise: true } }),
+        feature_flags: featureFlags,
         ...security,
       });
       const daemon = workspace.spawn(name, { command: [program, "--config", config], env: { GOMEMLIMIT: "200MiB" } });

@@ -73,6 +73,16 @@ describe("the integration user", () => {
     expect([await ids(plain), await ids(pushed)]).toEqual([["second"], ["first", "second"]]);
   });
 
+  test.for(["ACK", "FC"])("reaches the events' account with the form of $JS.%s that NATS 2.14 adds", async (kind) => {
+    const subject = `$JS.${kind}._.hash.${EVENTS_STREAM}.audit.1`;
+    const arrived: string[] = [];
+    nats.events.nats.subscribe(subject, { max: 1, callback: (_, message) => void arrived.push(message.subject) });
+    await nats.events.nats.flush();
+    integration.nats.publish(subject);
+    await expect.poll(() => arrived).toEqual([subject]);
+    await expectRefused(integration, () => integration.nats.publish(subject.replace(EVENTS_STREAM, STATE_STREAM)));
+  });
+
   test("asks a service a question", async () => {
     const ray = await nats.connect("ray-events");
     void answer(ray, statusQuestion("ray"), whileTestRuns(), () => ({ ready: true, waitingFor: [] }));

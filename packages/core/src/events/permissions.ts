@@ -10,12 +10,18 @@ export interface NatsUser {
   permissions: { publish: { allow: string[] }; subscribe: { allow: string[] }; allow_responses?: true };
 }
 
+/** Subjects of acks or flow control. NATS 2.14 has a second form, with a domain and an account's hash before the stream. */
+const bothForms = (kind: "ACK" | "FC", stream: string): string[] => [
+  `$JS.${kind}.${stream}.>`,
+  `$JS.${kind}.*.*.${stream}.>`,
+];
+
 const READ_EVENTS = [
   `$JS.API.CONSUMER.CREATE.${EVENTS_STREAM}`,
   `$JS.API.CONSUMER.CREATE.${EVENTS_STREAM}.>`,
   `$JS.API.CONSUMER.INFO.${EVENTS_STREAM}.*`,
   `$JS.API.CONSUMER.MSG.NEXT.${EVENTS_STREAM}.*`,
-  `$JS.ACK.${EVENTS_STREAM}.>`,
+  ...bothForms("ACK", EVENTS_STREAM),
 ];
 
 const manage = (stream: string, ...verbs: string[]): string[] =>
@@ -38,7 +44,7 @@ export function natsUsersOf(messaging: Messaging): NatsUser[] {
     : consumesState.map(({ plural }) => kindSubjects(plural)).sort();
   const state = natsUser("STATE", service, [
     ...manage(STATE_STREAM, "INFO"),
-    `$JS.FC.${STATE_STREAM}.>`,
+    ...bothForms("FC", STATE_STREAM),
     ...filters.map((filter) => `$JS.API.CONSUMER.CREATE.${STATE_STREAM}.*.${filter}`),
     ...(publishesState ? [...filters, ...manage(STATE_STREAM, "CREATE", "UPDATE", "MSG.GET", "MSG.DELETE")] : []),
   ]);
@@ -63,7 +69,7 @@ const OPEN_TO_INTEGRATIONS = [
   "$JS.API.STREAM.NAMES",
   `$JS.API.CONSUMER.DURABLE.CREATE.${EVENTS_STREAM}.*`,
   `$JS.API.CONSUMER.DELETE.${EVENTS_STREAM}.*`,
-  `$JS.FC.${EVENTS_STREAM}.>`,
+  ...bothForms("FC", EVENTS_STREAM),
   "remuda.rpc.>",
 ];
 const SENT_TO_INTEGRATIONS = [`${EVENTS_PREFIX}.>`, `${inboxPrefix("integration")}.>`];
