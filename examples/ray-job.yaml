@@ -20,7 +20,7 @@ data:
 
 
     ray.init()
-    nodes = [f"node:{node['NodeManagerAddress']}" for node in ray.nodes()]
+    nodes = [f"node:{node['NodeManagerAddress']}" for node in ray.nodes() if node["Alive"]]
     results = ray.get([throw_darts.options(resources={node: 0.01}).remote() for node in nodes])
     for host, hits in results:
         print(f"darts: {hits} of {THROWS} hit on {host}")
@@ -35,6 +35,8 @@ metadata:
 spec:
   entrypoint: python /code/main.py
   shutdownAfterJobFinishes: true
+  # A Ray node exits if its agents take more than 15 s to start, as they can on a busy machine.
+  backoffLimit: 5
   rayClusterSpec:
     rayVersion: 2.54.0
     headGroupSpec:

@@ -11,6 +11,9 @@ export interface Launch {
   cwd?: string;
 }
 
+/** Only a start that hangs should reach this: a busy machine can take minutes. */
+const START_MS = 600_000;
+
 /** A long-running process that logs to a file, and that the kernel kills if this process dies. */
 export class Daemon {
   /** Resolves when the latest start has ended. */
@@ -59,7 +62,7 @@ export class Daemon {
   async until(what: string, check: () => unknown, signal = new AbortController().signal): Promise<void> {
     await scoped(signal, async (waiting, fail) => {
       void this.exited.then(() => fail(new Error(`${this.name} ended early`)));
-      await waitFor(`${this.name} ${what}`, check, { signal: waiting, timeoutMs: 120_000 }).catch((cause: Error) => {
+      await waitFor(`${this.name} ${what}`, check, { signal: waiting, timeoutMs: START_MS }).catch((cause: Error) => {
         if (signal.aborted) throw cause;
         throw new Error(`${cause.message}\n${this.log().trimEnd().split("\n").slice(-8).join("\n")}`);
       });

@@ -20,7 +20,7 @@ export async function applyManifests(kube: Kube, manifests: readonly Manifest[],
 function servedKind(kube: Kube, apiVersion: string, kind: string): Promise<Kind> {
   const find = async (): Promise<Kind | undefined> =>
     (await kube.discover(apiVersion)).find((each) => each.kind === kind);
-  return waitFor(`the API server to serve ${kind} in ${apiVersion}`, find, { timeoutMs: 15_000 });
+  return waitFor(`the API server to serve ${kind} in ${apiVersion}`, find, { timeoutMs: 120_000 });
 }
 
 /** Applies CRDs, ours unless others are given, and waits until they are served. */

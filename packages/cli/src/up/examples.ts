@@ -10,7 +10,8 @@ import type { LocalCluster } from "./local-cluster.ts";
 import type { Stage } from "./stage.ts";
 
 const TTL = "remuda.dev/ttl-after-finished";
-const PATIENCE_MS = 5 * 60_000;
+/** How long the examples may go without an event. It is long so that a busy machine makes them slower, and does not fail them. */
+const PATIENCE_MS = 20 * 60_000;
 
 /** Submits examples/*.yaml, prints their events until each has ended, and gives those that did not succeed. */
 export async function runExamples({ signal, say }: Stage, cluster: LocalCluster, bus: Bus): Promise<string[]> {
@@ -47,6 +48,7 @@ export async function runExamples({ signal, say }: Stage, cluster: LocalCluster,
   await scoped(signal, async (following, done) => {
     const deadline = setTimeout(done, PATIENCE_MS);
     await subscribe(bus, { since: new Date(0), signal: following }, async (event) => {
+      deadline.refresh();
       await follow(event);
       if (open.size === 0) done();
     });
@@ -68,6 +70,6 @@ async function submitInOrder(sandbox: Sandbox, manifests: readonly Manifest[], s
     if (!kind) continue;
     const { namespace = "default", name } = manifest.metadata;
     const summary = async (): Promise<unknown> => lifecycleOf(await sandbox.kube.client(kind).get({ namespace, name }));
-    await waitFor(`${label(kind.kind, name)} to get a status`, summary, { signal });
+    await waitFor(`${label(kind.kind, name)} to get a status`, summary, { signal, timeoutMs: PATIENCE_MS });
   }
 }
