@@ -5,7 +5,7 @@ import type { Operator } from "./arena.ts";
 import { type Figures, percentile } from "./measure.ts";
 import { floors } from "./operators/floor.ts";
 import { kubeRay, trainerWithJobSet } from "./operators/peers.ts";
-import { remuda } from "./operators/remuda.ts";
+import { remuda, remudaServe } from "./operators/remuda.ts";
 import { firstLine, longList } from "./scenarios/command.ts";
 import { gangRace } from "./scenarios/gang-race.ts";
 import { gpuQueue } from "./scenarios/gpu-queue.ts";
@@ -51,7 +51,7 @@ const SCENARIOS: Record<string, [measure: (operator: Operator) => Promise<Figure
   "long-list": [longList, { name: "Remuda", start: async () => [] }],
   "first-line": [firstLine, everything],
   tenfold: [tenfoldRace, remuda("ray")],
-  idle: [idleMemory, everything, ...rayPeers],
+  idle: [idleMemory, everything, remudaServe, ...rayPeers],
   churn: [churn(Number(values.minutes)), everything],
 };
 

@@ -3,6 +3,7 @@ export * from "./daemon.ts";
 export * from "./install.ts";
 export * from "./nats.ts";
 export * from "./node/images.ts";
+export { MAX_REAL_NODES } from "./node/network.ts";
 export * from "./node/probe.ts";
 export * from "./node/real-node.ts";
 export * from "./ports.ts";

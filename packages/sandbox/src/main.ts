@@ -3,12 +3,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Daemon } from "./daemon.ts";
 import {
-  CNI_CONFIG,
+  cniConfig,
   containerdConfig,
   containerdSocket,
   corefile,
   kubeletConfig,
-  NODE_NAME,
   type NodePlan,
 } from "./node/config.ts";
 import { isolate } from "./node/isolate.ts";
@@ -23,7 +22,7 @@ const { folder, programs, kubeconfig, cache } = plan;
 const write = (name: string, content: string | object): string => writeFile(join(folder, name), content);
 
 function start(name: keyof typeof programs, ...args: string[]): Daemon {
-  const daemon = new Daemon(name, join(folder, "..", "logs", `${name}.log`), {
+  const daemon = new Daemon(name, `${plan.logPrefix}${name}.log`, {
     command: [programs[name], ...args],
     env: process.env,
   });
@@ -38,7 +37,7 @@ await isolate(plan);
 await relay({ port: plan.apiPort, host: "0.0.0.0" }, () => dial({ path: plan.apiSocket }));
 await serveTunnels(plan.egressSocket, (host, port) => dial({ host, port }));
 
-write("cni/10-sandbox.conflist", CNI_CONFIG);
+write("cni/10-sandbox.conflist", cniConfig(plan));
 const container: { mounts: object[]; process: { rlimits?: unknown } } = JSON.parse(
   await run([programs.ctr, "oci", "spec"]),
 );
@@ -49,8 +48,8 @@ await start("containerd", `--config=${write("containerd.toml", containerdConfig(
   existsSync(containerdSocket(folder)),
 );
 
-const identity = [`--kubeconfig=${kubeconfig}`, `--hostname-override=${NODE_NAME}`];
-start("kubelet", ...identity, `--config=${write("kubelet.json", kubeletConfig(plan))}`, `--node-ip=${NETWORK.node}`);
+const identity = [`--kubeconfig=${kubeconfig}`, `--hostname-override=${plan.name}`];
+start("kubelet", ...identity, `--config=${write("kubelet.json", kubeletConfig(plan))}`, `--node-ip=${plan.address}`);
 start(
   "kube-proxy",
   ...identity,

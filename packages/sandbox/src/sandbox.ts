@@ -3,18 +3,19 @@ import type { Manifest, Ref } from "@remuda/core/resources";
 import { ControlPlane } from "./control-plane.ts";
 import { applyManifests, createNamespace, installCrds, installRoles, SYSTEM_NAMESPACE } from "./install.ts";
 import { Nats, type NatsOptions } from "./nats.ts";
-import { RealNode } from "./node/real-node.ts";
+import type { RealNode } from "./node/real-node.ts";
+import { startRealNodes } from "./node/real-nodes.ts";
 import { freePort } from "./ports.ts";
 import { findProgram } from "./programs/programs.ts";
 import { run } from "./programs/shell.ts";
-import { parseManifests, type ServiceName } from "./project.ts";
+import { parseManifests, SERVICES, type ServiceName } from "./project.ts";
 import { type ServiceOptions, ServiceProcess } from "./service.ts";
 import { type SimulatedNode, SimulatedNodes } from "./simulated/simulated-nodes.ts";
 import { Workspace } from "./workspace.ts";
 
 export interface SandboxOptions {
-  /** One real node with this many stand-in GPUs, or simulated nodes. One simulated node, unless given. */
-  nodes?: { real: true; gpus?: number } | readonly SimulatedNode[];
+  /** Real nodes, one unless counted, with this many stand-in GPUs each, or simulated nodes. One simulated node, unless given. */
+  nodes?: { real: true; count?: number; gpus?: number } | readonly SimulatedNode[];
   /** Ours, unless given. */
   crds?: readonly Manifest[];
   nats?: NatsOptions;
@@ -35,7 +36,7 @@ export class Sandbox {
     /** As the administrator. */
     readonly kube: Kube,
     readonly nats: Nats,
-    private readonly nodes: RealNode | SimulatedNodes,
+    private readonly nodes: RealNode[] | SimulatedNodes,
   ) {}
 
   static async start(options: SandboxOptions = {}): Promise<Sandbox> {
@@ -54,7 +55,7 @@ export class Sandbox {
       await plane.startControllers({ scheduler, controllerManager });
 
       if ("real" in nodes)
-        return new Sandbox(workspace, plane, kube, nats, await RealNode.start(workspace, plane, kube, nodes.gpus ?? 0));
+        return new Sandbox(workspace, plane, kube, nats, await startRealNodes(workspace, plane, kube, nodes));
       const simulated = await SimulatedNodes.start(workspace, kube, plane.egressSocket, !scheduler);
       for (const node of nodes) await simulated.add(node);
       return new Sandbox(workspace, plane, kube, nats, simulated);
@@ -64,8 +65,14 @@ export class Sandbox {
     }
   }
 
+  get realNodes(): readonly RealNode[] {
+    return Array.isArray(this.nodes) ? this.nodes : [];
+  }
+
+  /** The first real node. */
   get node(): RealNode {
-    if (this.nodes instanceof RealNode) return this.nodes;
+    const [first] = this.realNodes;
+    if (first) return first;
     throw new Error("this sandbox has simulated nodes");
   }
 
@@ -100,6 +107,14 @@ export class Sandbox {
   startService(name: ServiceName, options: ServiceOptions = {}): Promise<ServiceProcess> {
     const settings = { ...this.settingsFor(name), ...options.settings };
     return ServiceProcess.start(this.workspace, name, { ...options, settings });
+  }
+
+  /** Starts `remuda serve`, in which each service has those settings. It is not yet ready. */
+  startTogether(settings: ServiceOptions["settings"] = {}): Promise<ServiceProcess<"serve">> {
+    const own = SERVICES.flatMap((name) =>
+      Object.entries(this.settingsFor(name)).map(([setting, value]) => [`${name.toUpperCase()}__${setting}`, value]),
+    );
+    return ServiceProcess.start(this.workspace, "serve", { settings: { ...Object.fromEntries(own), ...settings } });
   }
 
   /** Applies YAML text or objects. Those that name no namespace go to the one given. */

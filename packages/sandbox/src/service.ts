@@ -10,20 +10,28 @@ export interface ServiceOptions {
   script?: string;
 }
 
-/** One of the five services, as a process of its own. */
-export class ServiceProcess {
+/** One of the five services as a process of its own, or `remuda serve` with them all. */
+export class ServiceProcess<Name extends ServiceName | "serve" = ServiceName> {
   private constructor(
-    readonly name: ServiceName,
+    readonly name: Name,
     readonly daemon: Daemon,
     readonly url: string,
     private readonly signal: AbortSignal,
   ) {}
 
-  static async start(workspace: Workspace, name: ServiceName, options: ServiceOptions): Promise<ServiceProcess> {
+  static async start<Name extends ServiceName | "serve">(
+    workspace: Workspace,
+    name: Name,
+    options: ServiceOptions,
+  ): Promise<ServiceProcess<Name>> {
     const { settings, script } = options;
     const port = await freePort();
+    const program =
+      name === "serve"
+        ? [projectFile("packages/cli/dist/main.js"), name]
+        : [script ?? projectFile("services", name, "dist/main.js")];
     const daemon = workspace.spawn(`${name}-${port}`, {
-      command: [process.execPath, script ?? projectFile("services", name, "dist/main.js")],
+      command: [process.execPath, ...program],
       env: { HTTP_HOST: "127.0.0.1", HTTP_PORT: String(port), LOG_LEVEL: process.env.LOG_LEVEL, ...settings },
     });
     return new ServiceProcess(name, daemon, `http://127.0.0.1:${port}`, workspace.signal);

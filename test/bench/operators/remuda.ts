@@ -15,3 +15,13 @@ export function remuda(...names: ServiceName[]): Operator {
     },
   };
 }
+
+/** NATS, and all five services in one process. */
+export const remudaServe: Operator = {
+  name: "remuda serve",
+  async start({ sandbox }) {
+    const serve = await sandbox.startTogether();
+    await serve.ready();
+    return [sandbox.nats.servers[0]!.daemon, serve.daemon];
+  },
+};

@@ -1,6 +1,6 @@
 import { Bus } from "@remuda/core/events";
 import { scoped, untilAborted } from "@remuda/core/kube";
-import type { ServiceProcess } from "@remuda/sandbox";
+import { MAX_REAL_NODES, type ServiceProcess } from "@remuda/sandbox";
 import { paint } from "../output/text.ts";
 import type { Session } from "../session.ts";
 import { attach } from "../up/attach.ts";
@@ -16,17 +16,21 @@ interface Options {
   simulated?: boolean;
   examples?: boolean;
   demo?: boolean;
+  nodes?: number;
 }
 
 const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
 export async function up(
   session: Session,
-  { once = false, simulated = false, examples = true, demo = false }: Options,
+  { once = false, simulated = false, examples = true, demo = false, nodes }: Options,
 ): Promise<void> {
   const attached = Boolean(session.options.kubeconfig ?? session.options.context);
   if (attached && simulated) throw new Error("--simulated cannot go with --kubeconfig or --context");
   if (demo && !simulated) throw new Error("--demo needs --simulated, since all of its work is made up");
+  if (attached && nodes) throw new Error("--nodes cannot go with --kubeconfig or --context");
+  if (nodes && nodes > MAX_REAL_NODES) throw new Error(`--nodes: must be from 1 to ${MAX_REAL_NODES}`);
+  if (demo && nodes) throw new Error("--nodes cannot go with --demo, which has nodes of its own");
   const interruption = new AbortController();
   // Under npm, Ctrl-C arrives twice, and the second must not cut the clean-up short.
   for (const [name, code] of Object.entries(SIGNALS)) process.on(name, () => interruption.abort(code));
@@ -40,7 +44,7 @@ export async function up(
   try {
     await scoped(interruption.signal, async (signal, fail) => {
       const stage: Stage = { signal, say, defer: (cleanUp) => cleanUps.unshift(cleanUp) };
-      const local = attached ? undefined : await startLocalCluster(stage, simulated, demo);
+      const local = attached ? undefined : await startLocalCluster(stage, simulated, nodes ?? 1, demo);
       const plane = local ?? (await attach(stage, session));
       for (const service of plane.services) void service.daemon.exited.then(() => fail(endedEarly(service)));
       await Promise.all(plane.services.map((service) => service.ready()));

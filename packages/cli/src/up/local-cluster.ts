@@ -8,25 +8,35 @@ export interface LocalCluster extends Plane {
   simulated: boolean;
 }
 
-const GPUS = 8;
+/** The examples' queue has a limit of 8. With several nodes none has that many, so their gangs span nodes. */
+const GPUS = { alone: 8, each: 4 };
 
 export async function startLocalCluster(
   { signal, say, defer }: Stage,
   simulated: boolean,
-  demo = false,
+  count: number,
+  demo: boolean,
 ): Promise<LocalCluster> {
   const whySimulated = simulated ? "--simulated was given" : await whyNoRealNode();
-  const nodes = whySimulated ? [{ name: "simulated", gpus: GPUS }] : { real: true as const, gpus: GPUS };
+  const gpus = count === 1 ? GPUS.alone : GPUS.each;
+  const standIns = Array.from({ length: count }, (_, i) => ({
+    name: count === 1 ? "simulated" : `simulated-${i + 1}`,
+    gpus,
+  }));
+  const nodes = whySimulated ? standIns : { real: true as const, count, gpus };
+  const [subject, their] = count === 1 ? ["The node is", "Its"] : [`The ${count} nodes are`, "Their"];
   const sandbox = await Sandbox.start({ nodes: demo ? [] : nodes, signal, progress: say });
   defer(() => sandbox.stop());
   if (demo) {
     say(paint("yellow", "The nodes, the cards, the teams and their logs are simulated. No workload code runs."));
   } else if (whySimulated) {
     simulateSuccess(sandbox.simulated);
-    say(paint("yellow", `The node is simulated, because ${whySimulated}.`));
+    say(paint("yellow", `${subject} simulated, because ${whySimulated}.`));
     say(paint("yellow", "No workload code runs: pods and Ray jobs are only reported as running, then as succeeded."));
   } else {
-    say(`The node is real. Its ${GPUS} GPUs are stand-ins: they are booked and counted, but no card is there.`);
+    say(
+      `${subject} real. ${their} ${count * gpus} GPUs are stand-ins: they are booked and counted, but no card is there.`,
+    );
   }
 
   await sandbox.apply(readManifests(projectFile("deploy/runtimes")));

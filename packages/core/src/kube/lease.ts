@@ -1,7 +1,7 @@
-import { Lease, type Ref } from "../resources/index.ts";
+import { Lease, messageOf, type Ref } from "../resources/index.ts";
 import type { Kube } from "./api.ts";
 import type { Client } from "./client.ts";
-import { Fenced, isAlreadyExists, isConflict } from "./errors.ts";
+import { ApiError, Fenced, isAlreadyExists, isConflict, NoCredentials } from "./errors.ts";
 import { keepRunning, type Log, pause, scoped, untilAborted } from "./retry.ts";
 
 export interface ElectionOptions {
@@ -14,6 +14,7 @@ export interface ElectionOptions {
 }
 
 const STANDBY_POLL_MS = 500;
+const REFUSALS = [401, 403];
 /** The part of the lease for which its holder writes. The rest lets writes in flight land before a standby starts. */
 const SAFE_SHARE = 0.8;
 
@@ -23,6 +24,7 @@ export class Election {
   private held: Lease | undefined;
   private safeUntil = 0;
   private observed = { version: "", at: 0 };
+  private problem: string | undefined = "not asked for yet";
 
   constructor(
     kube: Kube,
@@ -33,6 +35,14 @@ export class Election {
 
   get leading(): boolean {
     return performance.now() < this.safeUntil;
+  }
+
+  /**
+   * Why this process could not lead if it had to: the API server has never let it use the lease, or has since refused
+   * it. An outage after a success is no obstacle, as it holds up every standby alike.
+   */
+  get obstacle(): string | undefined {
+    return this.problem;
   }
 
   /** Throws unless this process leads. It reads the clock, so it holds for a process that was paused, too. */
@@ -76,8 +86,20 @@ export class Election {
   }
 
   private async claim(term?: AbortSignal): Promise<boolean> {
-    const { lease, identity, seconds, fit } = this.options;
-    if (fit?.() === false) return false;
+    if (this.options.fit?.() === false) return false;
+    try {
+      const won = await this.takeIfFree(term);
+      this.problem = undefined;
+      return won;
+    } catch (error) {
+      const isRefusal = error instanceof NoCredentials || (error instanceof ApiError && REFUSALS.includes(error.code));
+      if (isRefusal || this.problem) this.problem = messageOf(error);
+      throw error;
+    }
+  }
+
+  private async takeIfFree(term?: AbortSignal): Promise<boolean> {
+    const { lease, identity, seconds } = this.options;
     const asked = performance.now();
     const current = (term && this.held) ?? (await this.client.get(lease));
     if (current && !this.isFree(current)) {

@@ -18,9 +18,9 @@ export class Readiness {
 }
 
 export async function serveHealth(
-  { HTTP_HOST, HTTP_PORT }: CommonSettings,
+  { HTTP_HOST, HTTP_PORT }: Pick<CommonSettings, "HTTP_HOST" | "HTTP_PORT">,
   readiness: Readiness,
-  registry: Registry,
+  registry: Pick<Registry, "metrics" | "contentType">,
 ): Promise<Server> {
   async function answer(path: string | undefined): Promise<[code: number, body: string]> {
     if (path === "/healthz") return [200, "ok\n"];

@@ -6,12 +6,12 @@ import { container as root } from "tsyringe";
 import type { z } from "zod";
 import { createFactory, mirrorFeed } from "../controller/index.ts";
 import { answer, type Bus, type Messaging, statusQuestion } from "../events/index.ts";
-import { Election, Kube, scoped } from "../kube/index.ts";
+import { Election, Kube, type Log, scoped } from "../kube/index.ts";
 import { messageOf } from "../resources/index.ts";
 import { type Buses, connectBuses } from "./buses.ts";
 import { Readiness, serveHealth } from "./health.ts";
 import { createLog } from "./log.ts";
-import { ServiceMetrics } from "./metrics.ts";
+import { type Registry, ServiceMetrics, withProcessMetrics } from "./metrics.ts";
 import { BadSettings, type CommonSettings, commonSettings, readSettings, type SettingsOf } from "./settings.ts";
 import { type DependencyContainer, tokens } from "./tokens.ts";
 
@@ -23,6 +23,17 @@ export interface ServiceDefinition<Shape extends z.ZodRawShape> {
   compose(container: DependencyContainer, settings: SettingsOf<Shape>): void;
 }
 
+/** A service whose settings have been read. Nothing is open until it runs. */
+export interface PreparedService {
+  name: string;
+  settings: CommonSettings;
+  log: Log;
+  readiness: Readiness;
+  registry: Registry;
+  /** Runs it until the signal aborts, and then closes all that it opened. */
+  run(signal: AbortSignal): Promise<void>;
+}
+
 /**
  * Runs a service inside this process until the signal aborts, and then closes all that it opened. A program may host
  * several, each with its own `HTTP_PORT`. It rejects with `BadSettings`, or if NATS closes the connection for good.
@@ -32,6 +43,17 @@ export async function hostService<Shape extends z.ZodRawShape>(
   environment: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<void> {
+  const service = prepareService(definition, environment);
+  const server = await serveHealth(service.settings, service.readiness, withProcessMetrics(service.registry));
+  service.log.info({ address: server.address() }, "started");
+  await service.run(signal).finally(() => server.close().closeAllConnections());
+}
+
+/** Throws `BadSettings` for a setting that is wrong. */
+export function prepareService<Shape extends z.ZodRawShape>(
+  definition: ServiceDefinition<Shape>,
+  environment: NodeJS.ProcessEnv,
+): PreparedService {
   const { messaging } = definition;
   const own = readSettings(definition.settings, environment);
   const settings = readSettings(commonSettings, environment);
@@ -43,8 +65,6 @@ export async function hostService<Shape extends z.ZodRawShape>(
 
   let buses: Buses | undefined;
   readiness.add(() => (buses && isConnected(buses) ? [] : ["NATS"]));
-  const server = await serveHealth(settings, readiness, metrics.registry);
-  log.info({ address: server.address() }, "started");
 
   async function serve(buses: Buses, running: AbortSignal): Promise<void> {
     const election = new Election(kube, {
@@ -54,6 +74,8 @@ export async function hostService<Shape extends z.ZodRawShape>(
       fit: () => isConnected(buses),
       log,
     });
+    // The caches come from NATS, so only the Lease shows whether the API server accepts this service.
+    readiness.add(() => (election.obstacle ? [`the use of its Lease (${election.obstacle})`] : []));
     const factory = createFactory({
       kube: kube.fenced(election.fence).observed((method) => method !== "GET" && metrics.writes.inc()),
       feed: mirrorFeed(buses.state, ({ kind }, seconds) => metrics.lag.set({ kind }, seconds)),
@@ -93,14 +115,17 @@ export async function hostService<Shape extends z.ZodRawShape>(
     await Promise.race([working, failOnClose(buses.state), failOnClose(buses.events)]);
   }
 
-  try {
-    buses = await connectBuses(settings, { name, log, onMalformed: () => metrics.malformed.inc() }, signal);
-    await scoped(signal, async (running) => buses && serve(buses, running));
-  } finally {
-    server.close().closeAllConnections();
-    kube.close();
-    await Promise.all([buses?.state.close(), buses?.events.close()]);
+  async function run(signal: AbortSignal): Promise<void> {
+    try {
+      buses = await connectBuses(settings, { name, log, onMalformed: () => metrics.malformed.inc() }, signal);
+      await scoped(signal, async (running) => buses && serve(buses, running));
+    } finally {
+      kube.close();
+      await Promise.all([buses?.state.close(), buses?.events.close()]);
+    }
   }
+
+  return { name: messaging.service, settings, log, readiness, registry: metrics.registry, run };
 }
 
 /** The NATS client gives up only for what a restart may cure, such as revoked credentials. */

@@ -1,5 +1,6 @@
 export { Readiness } from "./health.ts";
-export * from "./host.ts";
+export { hostService, type ServiceDefinition } from "./host.ts";
+export * from "./host-together.ts";
 export { createLog } from "./log.ts";
 export { Counter, Gauge, Histogram, Metrics, type Registry } from "./metrics.ts";
 export * from "./run.ts";

@@ -36,7 +36,11 @@ export class ServiceMetrics extends Metrics {
 
   constructor() {
     super(new Registry());
-    // The default precision samples the event loop a hundred times a second, which an idle service notices.
-    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 500 });
   }
+}
+
+export function withProcessMetrics(registry: Registry): Registry {
+  // The default precision samples the event loop a hundred times a second, which an idle service notices.
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+  return registry;
 }

@@ -1,13 +1,23 @@
 import type { z } from "zod";
 import { hostService, type ServiceDefinition } from "./host.ts";
+import { hostTogether } from "./host-together.ts";
 import { createLog } from "./log.ts";
 import { BadSettings } from "./settings.ts";
 
 const SHUTDOWN_MS = 5000;
 
 /** Runs a service as this process, until SIGTERM or SIGINT. It exits with 2 for a bad setting and 1 for a crash. */
-export async function runService<Shape extends z.ZodRawShape>(definition: ServiceDefinition<Shape>): Promise<never> {
-  const log = createLog(definition.messaging.service, "info");
+export function runService<Shape extends z.ZodRawShape>(definition: ServiceDefinition<Shape>): Promise<never> {
+  return runAsProcess(definition.messaging.service, (signal) => hostService(definition, process.env, signal));
+}
+
+/** The same for several services, which `hostTogether` runs. */
+export function runServices(definitions: readonly ServiceDefinition<z.ZodRawShape>[]): Promise<never> {
+  return runAsProcess("serve", (signal) => hostTogether(definitions, process.env, signal));
+}
+
+async function runAsProcess(name: string, host: (signal: AbortSignal) => Promise<void>): Promise<never> {
+  const log = createLog(name, "info");
   const crash = (error: unknown): never => {
     if (error instanceof BadSettings) log.error({}, error.message);
     else log.error({ err: error, stack: error instanceof Error ? error.stack : undefined }, "crashed");
@@ -23,6 +33,6 @@ export async function runService<Shape extends z.ZodRawShape>(definition: Servic
       setTimeout(() => process.exit(0), SHUTDOWN_MS);
     });
   }
-  await hostService(definition, process.env, running.signal).catch(crash);
+  await host(running.signal).catch(crash);
   return process.exit(0);
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { waitFor } from "../wait.ts";
 
@@ -23,13 +23,13 @@ export function hierarchies(): { controllers: string; mount: string; own: string
   });
 }
 
-/** Makes a cgroup for one node in every hierarchy, so that two kubelets never see each other's pods. `record` lists them. */
+/** Makes a cgroup for one node in every hierarchy, so that two kubelets never see each other's pods. `record` lists them all. */
 export function createCgroups(record: string, name: string): string[] {
   const parents = isUnified()
     ? [CGROUP_ROOT]
     : hierarchies().map(({ mount, own }) => (existsSync(join(mount, own)) ? join(mount, own) : mount));
   const folders = parents.filter((parent) => existsSync(parent)).map((parent) => join(parent, name));
-  writeFileSync(record, folders.join("\n"));
+  appendFileSync(record, `${folders.join("\n")}\n`);
   for (const folder of folders) {
     mkdirSync(folder);
     for (const [file, weight] of Object.entries(CPU_WEIGHT))
@@ -42,10 +42,10 @@ export function createCgroups(record: string, name: string): string[] {
   return folders;
 }
 
-/** Waits for their last processes to end, and removes them. */
-export async function removeCgroups(record: string, name: string): Promise<void> {
+/** Waits for the last processes of those whose names start with `prefix` to end, and removes them. */
+export async function removeCgroups(record: string, prefix: string): Promise<void> {
   const folders = existsSync(record) ? readFileSync(record, "utf8").split("\n") : [];
-  for (const folder of folders.filter((each) => each.startsWith(CGROUP_ROOT) && basename(each) === name)) {
+  for (const folder of folders.filter((each) => each.startsWith(CGROUP_ROOT) && basename(each).startsWith(prefix))) {
     await waitFor(`${folder} to empty`, () => removeTree(folder), { timeoutMs: 30_000 });
   }
 }

@@ -1,12 +1,13 @@
 import { join } from "node:path";
-import { NETWORK } from "./network.ts";
+import { NETWORK, type NodeIdentity } from "./network.ts";
 
-export const NODE_NAME = "sandbox";
 export const PAUSE_IMAGE = "sandbox/pause:1";
 
 /** All that the process inside the namespaces is told. */
-export interface NodePlan {
+export interface NodePlan extends NodeIdentity {
   folder: string;
+  /** What the paths of its logs start with. */
+  logPrefix: string;
   kubeconfig: string;
   apiPort: number;
   apiSocket: string;
@@ -42,30 +43,32 @@ BinaryName = ${JSON.stringify(programs.runc)}
 `;
 }
 
-export const CNI_CONFIG = {
-  cniVersion: "1.0.0",
-  name: "sandbox",
-  plugins: [
-    {
-      type: "bridge",
-      bridge: NETWORK.bridge,
-      isGateway: true,
-      hairpinMode: true,
-      ipam: {
-        type: "host-local",
-        ranges: [[{ subnet: NETWORK.pods, gateway: NETWORK.node }]],
-        routes: [{ dst: "0.0.0.0/0" }],
+export function cniConfig({ address, subnet }: NodePlan): object {
+  return {
+    cniVersion: "1.0.0",
+    name: "sandbox",
+    plugins: [
+      {
+        type: "bridge",
+        bridge: NETWORK.bridge,
+        isGateway: true,
+        hairpinMode: true,
+        ipam: {
+          type: "host-local",
+          ranges: [[{ subnet, gateway: address }]],
+          routes: [{ dst: "0.0.0.0/0" }],
+        },
       },
-    },
-  ],
-};
+    ],
+  };
+}
 
 export function kubeletConfig({ folder }: NodePlan): object {
   return {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
     containerRuntimeEndpoint: `unix://${containerdSocket(folder)}`,
-    // Only the API server's tunnel and the node's own pods can reach this kubelet.
+    // Only the API server's tunnel and the sandbox's pods can reach this kubelet.
     authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
     authorization: { mode: "AlwaysAllow" },
     cgroupDriver: "cgroupfs",

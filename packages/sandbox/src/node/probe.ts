@@ -10,7 +10,7 @@ export const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--for
 export async function whyNoRealNode(): Promise<string | undefined> {
   if (process.platform !== "linux") return "a kubelet needs Linux";
   if (process.getuid?.() !== 0) return "a kubelet needs root";
-  const missing = ["unshare", "mount", "bash", "ldd", "tar"].filter((program) => !onPath(program));
+  const missing = ["unshare", "nsenter", "mount", "bash", "ldd", "tar"].filter((program) => !onPath(program));
   if (missing.length > 0) return `${missing.join(", ")} not found on PATH`;
   try {
     await run(["unshare", ...NAMESPACES, "--cgroup", "mount", "-t", "tmpfs", "tmpfs", "/run"]);

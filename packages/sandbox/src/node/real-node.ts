@@ -1,4 +1,5 @@
 import { existsSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { BlockList } from "node:net";
 import { basename, dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { Kube } from "@remuda/core/kube";
@@ -14,10 +15,11 @@ import { run } from "../programs/shell.ts";
 import { projectFile } from "../project.ts";
 import { stockGpuLabels } from "../stand-in-gpus.ts";
 import { dial, openTunnel, relay } from "../tunnel.ts";
-import type { Workspace } from "../workspace.ts";
+import { type Workspace, writeFile } from "../workspace.ts";
 import { createCgroups } from "./cgroups.ts";
-import { containerdSocket, NODE_NAME, type NodePlan, PAUSE_IMAGE } from "./config.ts";
+import { containerdSocket, type NodePlan, PAUSE_IMAGE } from "./config.ts";
 import { type Image, packImage } from "./images.ts";
+import type { NodeIdentity } from "./network.ts";
 import { NAMESPACES } from "./probe.ts";
 
 /** The names that the examples use. The sandbox makes images under them, and pulls nothing. */
@@ -50,33 +52,44 @@ export function pythonEnvironment(fetching: Fetching = {}): Promise<string> {
   return condaEnvironment("python", ["python=3.11", "ray-default=2.54.0", "pytorch-cpu=2.9.1", ...SERVE], fetching);
 }
 
-/** kubelet, containerd, kube-proxy and CoreDNS, in namespaces that have no way out but two Unix sockets. */
+export interface NodeOptions extends NodeIdentity {
+  gpus: number;
+  /** Whether it is the sandbox's only node, to which the API server then sends all its traffic directly. */
+  alone: boolean;
+}
+
+/** kubelet, containerd, kube-proxy and CoreDNS, in namespaces that have no way out but two Unix sockets and links to other nodes. */
 export class RealNode {
-  readonly name = NODE_NAME;
+  readonly name: string;
+  private readonly links: string[] = [];
 
   private constructor(
     private readonly workspace: Workspace,
     private readonly plan: NodePlan,
     readonly daemon: Daemon,
-  ) {}
+  ) {
+    this.name = plan.name;
+  }
 
-  static async start(workspace: Workspace, plane: ControlPlane, kube: Kube, gpus: number): Promise<RealNode> {
-    const plan = await planNode(workspace, plane);
+  static async start(workspace: Workspace, plane: ControlPlane, kube: Kube, options: NodeOptions): Promise<RealNode> {
+    const plan = await planNode(workspace, plane, options);
     const iptables = await iptablesEnvironment(workspace);
     const python = await pythonEnvironment(workspace);
-    workspace.progress("Starting containerd, kubelet, kube-proxy and CoreDNS");
+    workspace.progress(
+      `Starting containerd, kubelet, kube-proxy and CoreDNS${options.alone ? "" : ` on ${plan.name}`}`,
+    );
     const api = await relay({ path: plan.apiSocket }, () => dial({ host: "127.0.0.1", port: plane.port }));
     workspace.defer(() => api.close());
 
-    const cgroups = createCgroups(workspace.path("cgroups"), basename(workspace.folder));
+    const cgroups = createCgroups(workspace.path("cgroups"), `${basename(workspace.folder)}-${plan.name}`);
     // Only the namespace's first process joins the cgroups, so it is the one that makes them its root. It is a shell
     // because it must reap orphans.
     const enter =
       'for cgroup in $CGROUPS; do echo $$ > "$cgroup/cgroup.procs" || exit; done; exec unshare --cgroup "$@"';
     const reap = '"$@" & wait $!';
-    const planFile = workspace.write("node/plan.json", plan);
+    const planFile = writeFile(join(plan.folder, "plan.json"), plan);
     const main = [process.execPath, projectFile("packages/sandbox/dist/main.js"), planFile];
-    const daemon = workspace.spawn("node", {
+    const daemon = workspace.spawn(basename(plan.folder), {
       command: ["unshare", ...NAMESPACES, "bash", "-c", enter, "-", "bash", "-c", reap, "-", ...main],
       env: { ...iptables, PATH: `${dirname(plan.programs.containerd)}:${iptables.PATH}`, CGROUPS: cgroups.join(" ") },
     });
@@ -91,7 +104,7 @@ export class RealNode {
       path: [`${python}/bin`],
       env: { RAY_USAGE_STATS_ENABLED: "0", ...RAY_START_TIMEOUTS },
     });
-    await node.register(kube, gpus);
+    await node.register(kube, options.gpus);
     return node;
   }
 
@@ -116,10 +129,59 @@ export class RealNode {
   /** A loopback port that leads to the address of a pod or Service. */
   async forward(host: string, port: number): Promise<number> {
     const local = await freePort();
-    const open = (): Promise<Duplex> => openTunnel(this.plan.egressSocket, host, port);
-    const server = await relay({ host: "127.0.0.1", port: local }, open);
+    const server = await relay({ host: "127.0.0.1", port: local }, () => this.dial(host, port));
     this.workspace.defer(() => server.close());
     return local;
+  }
+
+  /** A connection from inside the node's network. */
+  dial(host: string, port: number): Promise<Duplex> {
+    return openTunnel(this.plan.egressSocket, host, port);
+  }
+
+  /** Whether an address is the node's own or one of its pods'. */
+  hosts(address: string): boolean {
+    const [network = "", bits] = this.plan.subnet.split("/");
+    const subnet = new BlockList();
+    subnet.addSubnet(network, Number(bits));
+    return subnet.check(address);
+  }
+
+  /** Joins two nodes with a veth pair, and routes each one's pods over it. */
+  async link(other: RealNode): Promise<void> {
+    // Busybox cannot name a pair's second end, which the kernel calls veth0.
+    await this.ip(`link add ${other.name} type veth`);
+    await this.ip(`link set veth0 name ${this.name}`);
+    await this.ip(`link set ${this.name} netns ${other.daemon.pid}`);
+    await this.routeTo(other);
+    await other.routeTo(this);
+  }
+
+  /** As when a machine loses power: its peers get no FIN and no reset, and its kubelet says nothing more. */
+  async powerOff(): Promise<void> {
+    for (const link of this.links) await this.ip(`link set ${link} down`);
+    await this.daemon.kill();
+  }
+
+  private async routeTo({ name, plan }: RealNode): Promise<void> {
+    // Without an address of its own, the link would send ARP requests from the one that all nodes have.
+    await this.ip(`address add ${this.plan.address}/32 dev ${name}`);
+    await this.ip(`link set ${name} up`);
+    await this.ip(`route add ${plan.address}/32 dev ${name}`);
+    await this.ip(`route add ${plan.subnet} via ${plan.address}`);
+    this.links.push(name);
+  }
+
+  private async ip(command: string): Promise<void> {
+    // The id of a process that has ended may be another's by now.
+    if (!this.daemon.running) throw new Error(`node ${this.name} has stopped`);
+    await run([
+      "nsenter",
+      `--net=/proc/${this.daemon.pid}/ns/net`,
+      this.plan.programs.busybox,
+      "ip",
+      ...command.split(" "),
+    ]);
   }
 
   private async register(kube: Kube, gpus: number): Promise<void> {
@@ -136,14 +198,19 @@ export class RealNode {
   }
 }
 
-async function planNode(workspace: Workspace, plane: ControlPlane): Promise<NodePlan> {
+async function planNode(workspace: Workspace, plane: ControlPlane, options: NodeOptions): Promise<NodePlan> {
+  const { name, address, subnet, alone } = options;
   const containerd = await findProgram("containerd", workspace);
   return {
-    folder: workspace.path("node"),
+    name,
+    address,
+    subnet,
+    folder: workspace.path(alone ? "node" : name),
+    logPrefix: workspace.path("logs", alone ? "/" : `${name}-`),
     kubeconfig: plane.kubeconfig,
     apiPort: plane.port,
-    apiSocket: workspace.path("api.sock"),
-    egressSocket: plane.egressSocket,
+    apiSocket: workspace.path(`${name}-api.sock`),
+    egressSocket: alone ? plane.egressSocket : workspace.path(`${name}-egress.sock`),
     cache: cacheFolder(),
     cniPlugins: join(await condaEnvironment("node", NODE_PACKAGES, workspace), "lib/cni"),
     programs: {

@@ -34,7 +34,10 @@ test("a job's submitter and this service reach the dashboard, and nothing else o
   const ports = [{ protocol: "TCP", port: 8265 }];
   const service = {
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "system" } },
-    podSelector: { matchLabels: { "app.kubernetes.io/name": "remuda", "app.kubernetes.io/component": "ray" } },
+    podSelector: {
+      matchLabels: { "app.kubernetes.io/name": "remuda" },
+      matchExpressions: [{ key: "app.kubernetes.io/component", operator: "In", values: ["ray", "serve"] }],
+    },
   };
   expect(specsOf(builder, "system")["cluster-head"]).toMatchObject({
     policyTypes: ["Ingress", "Egress"],

@@ -88,7 +88,11 @@ function dashboardClients(
   const submitter = { podSelector: { matchLabels: { [ORIGIN_KIND]: "RayJob", [ORIGIN_NAME]: labels[ORIGIN_NAME] } } };
   const service = {
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": ownNamespace } },
-    podSelector: { matchLabels: { [APP_NAME]: "remuda", "app.kubernetes.io/component": "ray" } },
+    podSelector: {
+      matchLabels: { [APP_NAME]: "remuda" },
+      // The chart's pod for all the services together is `serve`.
+      matchExpressions: [{ key: "app.kubernetes.io/component", operator: "In", values: ["ray", "serve"] }],
+    },
   };
   const servePorts = labels[ORIGIN_KIND] === "RayService" ? [servePort(head)] : [];
   return [
