@@ -1,5 +1,3 @@
-import { copyFileSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
 import { Bus, history } from "@remuda/core/events";
 import {
   AITrainingJob,
@@ -9,23 +7,26 @@ import {
   Pod,
   RayCluster,
   RayJob,
+  type Ref,
   Secret,
   TrainJob,
 } from "@remuda/core/resources";
-import { addProgram, findProgram, IMAGES, projectFile, readManifests, SERVICES } from "@remuda/sandbox";
+import { IMAGES, projectFile, readManifests, SERVICES } from "@remuda/sandbox";
 import { beforeAll, expect, test } from "vitest";
+import { loadOneImage, loadServiceImages, NATS_IMAGE, natsAccess, prepareForChart, SYSTEM } from "../support/chart.ts";
 import { describeOnRealNode, useCluster } from "../support/cluster.ts";
+import { launch } from "../support/command.ts";
 import { aiJob, replicas } from "../support/elastic.ts";
 import { CHART, helm } from "../support/helm.ts";
+import { REMUDA } from "../support/member.ts";
 import { trainJob } from "../support/training.ts";
 
-const SYSTEM = "control";
 const namespace = "default";
 const small = { requests: { cpu: "10m" } };
 const VALUES = {
   gpuWebhook: true,
   image: { pullPolicy: "Never" },
-  nats: { image: "nats:test", replicas: 3, resources: small, storage: { className: "" } },
+  nats: { image: NATS_IMAGE, replicas: 3, tls: { enabled: true }, resources: small, storage: { className: "" } },
   defaults: { resources: small },
 };
 
@@ -57,59 +58,50 @@ spec:
   entrypoint: "python -c 'import ray; ray.get(ray.remote(lambda: 1).remote())'"
 `;
 
+function gpuPod(name: string) {
+  const container = {
+    name: "main",
+    image: IMAGES.busybox,
+    command: ["true"],
+    resources: { limits: { "nvidia.com/gpu": 1 } },
+  };
+  return { metadata: { namespace, name }, spec: { restartPolicy: "Never", containers: [container] } };
+}
+
 describeOnRealNode("the Helm chart", () => {
   // Helm installs the CRDs.
   const cluster = useCluster({ nodes: { real: true, gpus: 4 }, crds: [] });
   const release = (args: string[], values?: object) =>
-    helm([...args, "--namespace", SYSTEM, "--wait", "--timeout=3m"], values, cluster.sandbox.plane.kubeconfig);
+    helm([...args, "--namespace", SYSTEM, "--wait", "--timeout=8m"], values, cluster.sandbox.plane.kubeconfig);
   const phase = (wanted: string) => (object: unknown) => lifecycleOf(object)?.phase === wanted;
   const passwords = async () =>
     (await cluster.list(Secret, SYSTEM, "app.kubernetes.io/name=remuda")).map(({ data }) => data);
+
+  const longPods = async () =>
+    (await cluster.pods(namespace, "jobset.sigs.k8s.io/jobset-name=long")).map(({ metadata }) => metadata.uid);
+
+  async function eventTypes(ref: Ref) {
+    const bus = await Bus.connect(await natsAccess(cluster));
+    const types = [];
+    for await (const { data } of history(bus, { kind: "TrainJob", ...ref })) types.push(data.type);
+    await bus.close();
+    return types;
+  }
 
   async function complaints() {
     const logs = await Promise.all(
       (await cluster.pods(SYSTEM)).map(({ metadata }) => cluster.sandbox.podLog(metadata).catch(() => "")),
     );
-    expect(logs.filter((log) => log.includes("reconciling"))).toHaveLength(SERVICES.length);
+    const leaders = logs.flatMap((log) => [...new Set(log.match(/"service":"\w+"(?=.*"reconciling")/g))]);
+    expect(leaders).toHaveLength(SERVICES.length);
     return logs.flatMap((log) => log.split("\n")).filter((line) => /forbidden|violation|crashed/i.test(line));
   }
 
   beforeAll(async () => {
     const { sandbox } = cluster;
-    // As deploy/Dockerfile lays them out, on this machine's Node.
-    for (const service of SERVICES) {
-      await sandbox.node.loadImage({
-        names: [`remuda/${service}:0.1.0`],
-        entrypoint: ["node", "/app/main.mjs"],
-        async fill(root) {
-          await addProgram(root, process.execPath, "/usr/local/bin/node");
-          mkdirSync(join(root, "app"));
-          copyFileSync(projectFile("services", service, "dist/main.js"), join(root, "app/main.mjs"));
-        },
-      });
-    }
-    const nats = await findProgram("nats-server");
-    await sandbox.node.loadImage({
-      names: [VALUES.nats.image],
-      async fill(root) {
-        await addProgram(root, nats, "/usr/local/bin/nats-server");
-      },
-    });
-
-    const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
-    await sandbox.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: SYSTEM, labels } });
-    for (const name of ["a", "b", "c"]) {
-      mkdirSync(sandbox.workspace.path("volumes", name), { recursive: true });
-      await sandbox.apply(`
-apiVersion: v1
-kind: PersistentVolume
-metadata: {name: ${name}}
-spec:
-  capacity: {storage: 4Gi}
-  accessModes: [ReadWriteOnce]
-  local: {path: ${sandbox.workspace.path("volumes", name)}}
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: Exists}]}]}}`);
-    }
+    await loadServiceImages(sandbox, projectFile(), "0.1.0");
+    await loadOneImage(sandbox, "remuda/remuda:0.1.0");
+    await prepareForChart(sandbox, 3);
     await release(["install", "remuda", CHART], VALUES);
     await sandbox.apply(readManifests(projectFile("deploy/runtimes")));
   });
@@ -132,15 +124,7 @@ spec:
     const { status } = await cluster.until(TrainJob, { namespace, name: "gang" }, phase("Succeeded"));
     expect(status?.lifecycle?.counts?.admitted).toBe(1);
     await cluster.until(AITrainingJob, { namespace, name: "elastic" }, phase("Succeeded"));
-    const container = {
-      name: "main",
-      image: IMAGES.busybox,
-      command: ["true"],
-      resources: { limits: { "nvidia.com/gpu": 1 } },
-    };
-    const lone = await cluster.kube
-      .client(Pod)
-      .create({ metadata: { namespace, name: "lone" }, spec: { restartPolicy: "Never", containers: [container] } });
+    const lone = await cluster.kube.client(Pod).create(gpuPod("lone"));
     expect(lone.spec.schedulingGates).toHaveLength(1);
     await cluster.until(Pod, lone.metadata, (pod) => pod.status?.phase === "Succeeded");
     await cluster.until(RayJob, { namespace, name: "needs-a-worker" }, phase("Succeeded"));
@@ -152,8 +136,6 @@ spec:
 
   test("an upgrade leaves a running job's pods, the passwords and the history as they were", async () => {
     const ref = { namespace, name: "long" };
-    const pods = async () =>
-      (await cluster.pods(namespace, "jobset.sigs.k8s.io/jobset-name=long")).map(({ metadata }) => metadata.uid);
     await cluster.sandbox.apply(
       trainJob(ref.name)
         .nodes(2)
@@ -162,7 +144,7 @@ spec:
         .build(),
     );
     await cluster.until(TrainJob, ref, phase("Running"));
-    const before = [await pods(), await passwords()];
+    const before = [await longPods(), await passwords()];
 
     await release(["upgrade", "remuda", CHART], {
       ...VALUES,
@@ -176,18 +158,37 @@ spec:
         .build(),
     );
     await cluster.until(TrainJob, { namespace, name: "after" }, phase("Succeeded"));
-    expect([await pods(), await passwords()]).toEqual(before);
+    expect([await longPods(), await passwords()]).toEqual(before);
     expect(await complaints()).toEqual([]);
 
-    const [server] = await cluster.pods(SYSTEM, "app.kubernetes.io/component=nats");
-    const url = `nats://127.0.0.1:${await cluster.sandbox.node.forward(server!.status!.podIP!, 4222)}`;
-    await expect(Bus.connect({ url })).rejects.toThrow(/Authorization Violation/);
-    const { data } = await cluster.until(Secret, { namespace: SYSTEM, name: "remuda-nats-integration" });
-    const bus = await Bus.connect({ url, user: "integration", password: atob(data!.integration!) });
-    const types = [];
-    for await (const { data } of history(bus, { kind: "TrainJob", ...ref })) types.push(data.type);
-    await bus.close();
-    expect(types).toEqual(["created", "queued", "admitted", "running"]);
+    const access = await natsAccess(cluster);
+    await expect(Bus.connect({ ...access, user: undefined, password: undefined })).rejects.toThrow(
+      /Authorization Violation/,
+    );
+    await expect(Bus.connect({ ...access, caFile: undefined })).rejects.toThrow(/certificate/);
+    expect(await eventTypes(ref)).toEqual(["created", "queued", "admitted", "running"]);
+  });
+
+  test.for([
+    ["a single process", { singleProcess: true }, 1],
+    [
+      "separate pods of the one image",
+      { image: { repository: "remuda/remuda", pullPolicy: "Never" } },
+      SERVICES.length,
+    ],
+  ] as const)("it moves to %s with work running", async ([, values, count]) => {
+    const before = await longPods();
+    await release(["upgrade", "remuda", CHART], { ...VALUES, ...values });
+    await expect.poll(() => cluster.pods(SYSTEM, "remuda.dev/nats-client")).toHaveLength(count);
+    const pod = await cluster.kube.client(Pod).create(gpuPod(`after-${count}`));
+    expect(pod.spec.schedulingGates).toHaveLength(1);
+    await cluster.until(Pod, pod.metadata, ({ status }) => status?.phase === "Succeeded");
+
+    expect(await longPods()).toEqual(before);
+    expect(await eventTypes({ namespace, name: "long" })).toEqual(["created", "queued", "admitted", "running"]);
+    await expect.poll(complaints).toEqual([]);
+    const doctor = () => launch([...REMUDA, "doctor"], { KUBECONFIG: cluster.sandbox.plane.kubeconfig }).ended;
+    await expect.poll(doctor).toMatchObject({ code: 0, stdout: expect.stringMatching(`Pods +ok +all ${count + 3} `) });
   });
 
   test("uninstalling deletes no CRD and no workload", async () => {

@@ -20,16 +20,21 @@ const service = z
 export const chartValues = z.strictObject({
   global: open.optional(),
   image: z.strictObject({
+    repository: text.optional(),
     prefix: text,
     tag: text,
     pullPolicy: z.enum(["Always", "IfNotPresent", "Never"]),
     pullSecrets: z.array(z.strictObject({ name: text })),
   }),
   namespaces: z.array(text.regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)).meta({ uniqueItems: true }),
+  singleProcess: z.boolean().optional(),
+  gitOps: z.boolean().optional(),
+  openShift: z.boolean().optional(),
   defaults: service,
   services: z.strictObject(Object.fromEntries(SERVICES.map((name) => [name, service.optional()]))),
   gpuWebhook: z.boolean().optional(),
   trainJobProgress: z.boolean().optional(),
+  trainJobProgressSecret: text.optional(),
   accelerators: z.array(z.string()).optional(),
   users: z
     .strictObject({ aggregateRoles: z.boolean(), runtimeReaders: z.array(text) })
@@ -52,7 +57,8 @@ export const chartValues = z.strictObject({
     included: z.boolean(),
     image: text,
     replicas: z.literal([1, 3]),
-    storage: z.strictObject({ size: text, className: text.nullish() }),
+    storage: z.strictObject({ size: text, className: text.nullish(), persistent: z.boolean().optional() }),
+    tls: z.strictObject({ enabled: z.boolean(), existingSecret: text }).partial().optional(),
     existingSecret: text,
     networkPolicy: z.strictObject({ enabled: z.boolean(), from: z.array(open) }),
     external: z.strictObject({

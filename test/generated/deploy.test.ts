@@ -1,5 +1,5 @@
 // `npm run generate` rewrites the files that these tests compare.
-import { readdirSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { integrationUser, natsAccounts, natsUsersOf } from "@remuda/core/events";
 import { customKinds, type Kind, mirroredKinds, toCrd } from "@remuda/core/resources";
 import { projectFile } from "@remuda/sandbox";
@@ -14,14 +14,19 @@ const yaml = (value: unknown) =>
 const json = (value: unknown) => `${JSON.stringify(value, null, 2)}\n`;
 const chartFile = (path: string) => projectFile("deploy/helm/remuda", path);
 const crdName = ({ plural, group }: Kind) => `${plural}.${group}.yaml`;
+const CRD_FOLDERS = [projectFile("deploy/crds"), chartFile("crds")];
 
 test.for(customKinds)("the CRD of $kind follows its zod type", async (kind) => {
-  await expect(yaml(toCrd(kind))).toMatchFileSnapshot(projectFile("deploy/crds", crdName(kind)));
+  for (const folder of CRD_FOLDERS) await expect(yaml(toCrd(kind))).toMatchFileSnapshot(`${folder}/${crdName(kind)}`);
 });
 
-test("deploy/crds holds no CRD without a type", () => {
-  const files = readdirSync(projectFile("deploy")).includes("crds") ? readdirSync(projectFile("deploy/crds")) : [];
-  expect(customKinds.map(crdName)).toEqual(expect.arrayContaining(files));
+test("no CRD is without a type", () => {
+  expect(customKinds.map(crdName)).toEqual(expect.arrayContaining(CRD_FOLDERS.flatMap((each) => readdirSync(each))));
+});
+
+test("the chart holds no symbolic link, which Flux and npm pack would leave out", () => {
+  const paths = readdirSync(chartFile(""), { recursive: true, encoding: "utf8" });
+  expect(paths.filter((path) => lstatSync(chartFile(path)).isSymbolicLink())).toEqual([]);
 });
 
 test.for(declarations)("the NATS users of $service follow its declaration", async (messaging) => {

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { workloadKinds } from "@remuda/core/resources";
+import { customKinds, workloadKinds } from "@remuda/core/resources";
 import { parseManifests } from "@remuda/sandbox";
 import { expect, test } from "vitest";
 import { CHART, helm } from "../support/helm.ts";
@@ -11,9 +11,9 @@ interface Rule {
   verbs: string[];
 }
 
-async function render(values: object = {}) {
+async function render(values: object = {}, ...flags: string[]) {
   const objects = parseManifests(
-    await helm(["template", "remuda", CHART, "--namespace=system", "--kube-version=1.30.0"], values),
+    await helm(["template", "remuda", CHART, "--namespace=system", "--kube-version=1.30.0", ...flags], values),
   );
   const all = (kind: string, name = "") =>
     objects.filter((each) => each.kind === kind && each.metadata.name.startsWith(name));
@@ -85,13 +85,16 @@ test.for<[object, RegExp]>([
   [{ services: { rey: {} } }, /rey/],
   [{ services: { gc: { replica: 2 } } }, /replica/],
   [{ namespaces: ["Team A"] }, /namespaces/],
+  [{ gitOps: true }, /nats.existingSecret/],
+  [{ gitOps: true, nats: { existingSecret: "a", tls: { enabled: true } } }, /nats.tls.existingSecret/],
+  [{ gitOps: true, nats: { existingSecret: "a" }, trainJobProgress: true }, /trainJobProgressSecret/],
   [{ nats: { included: false, existingSecret: "users" } }, /nats.external.url/],
 ])("%j is refused by name", ([values, field]) => expect(render(values)).rejects.toThrow(field));
 
 test("the alerts and the dashboard use only metrics that the docs list", async () => {
   const { all } = await render({ monitoring: { serviceMonitor: true, alerts: true, dashboard: true } });
   const used = JSON.stringify([all("PrometheusRule"), all("ConfigMap", "remuda-dashboard")]).match(/remuda_\w+/g)!;
-  expect(all("ServiceMonitor")).toHaveLength(1);
+  expect(all("ServiceMonitor")).toMatchObject([{ spec: { endpoints: [{ honorLabels: true }] } }]);
   const listed = readFileSync(`${CHART}/../../../docs/operating.md`, "utf8").match(/remuda_\w+/g);
   expect(listed).toEqual(expect.arrayContaining(used));
 });
@@ -125,4 +128,61 @@ test("the webhook is on for a new install, and an upgrade does not switch it on 
     isOn({ gpuWebhook: true }, "--is-upgrade"),
   ];
   expect(await Promise.all(cases)).toEqual([true, false, false, true]);
+});
+
+test("with gitOps, two renders are equal", async () => {
+  const values = {
+    gitOps: true,
+    nats: { existingSecret: "passwords", tls: { enabled: true, existingSecret: "tls" } },
+    trainJobProgress: true,
+    trainJobProgressSecret: "progress",
+  };
+  const text = () => helm(["template", "remuda", CHART, "--kube-version=1.30.0", "--include-crds"], values);
+  const [first, second] = await Promise.all([text(), text()]);
+  expect(first).toBe(second);
+  expect(first.match(/^kind: CustomResourceDefinition$/gm)).toHaveLength(customKinds.length);
+});
+
+test("on OpenShift no pod names a user or a group", async () => {
+  const openShift = "--api-versions=security.openshift.io/v1";
+  const renders = [
+    render(),
+    render({}, openShift),
+    render({ openShift: true }),
+    render({ openShift: false }, openShift),
+  ];
+  const ids = (await Promise.all(renders)).map(
+    ({ all }) => JSON.stringify([all("Deployment"), all("StatefulSet")]).match(/runAsUser|runAsGroup|fsGroup/g)?.length,
+  );
+  expect(ids).toEqual([18, undefined, undefined, 18]);
+});
+
+test("clusterDomain reaches the ray service and NATS's certificate, whose key no service gets", async () => {
+  const { all, pod } = await render({ clusterDomain: "lab.test", nats: { tls: { enabled: true } } });
+  expect(pod("remuda-ray")).toContain('{"name":"CLUSTER_DOMAIN","value":"lab.test"}');
+  expect(pod("remuda-ray")).toContain('{"name":"remuda-nats-tls","items":[{"key":"ca.crt","path":"ca.crt"}]}');
+  const data = all("Secret", "remuda-nats-tls")[0]?.data as Record<string, string>;
+  const host = /"NATS_URL","value":"([^:]+)/.exec(pod("remuda-ray"))![1]!;
+  expect(new X509Certificate(atob(data["tls.crt"]!)).checkHost(host)).toBe("*.remuda-nats.system.svc.lab.test");
+});
+
+test("a setting that uses another comes after it", async () => {
+  const { pod } = await render({ defaults: { settings: { NAMESPACES: "$(POD_NAMESPACE)" } } });
+  expect(pod("remuda-gc")).toMatch(/"name":"POD_NAMESPACE".*"name":"NAMESPACES"/);
+});
+
+test("given the one image, each service is a command of it", async () => {
+  const { pod } = await render({ image: { repository: "registry.test/remuda", tag: "1" } });
+  expect(pod("remuda-gpu")).toContain('"image":"registry.test/remuda:1","args":["serve","gpu"]');
+});
+
+test("in a single process, the services that are on keep their own settings, rights and Services", async () => {
+  const services = { ray: { enabled: false }, gc: { settings: { LOG_LEVEL: "debug" } } };
+  const { all, names, pod } = await render({ singleProcess: true, trainJobProgress: true, services });
+  expect([names("Deployment"), names("ServiceAccount")]).toEqual([["remuda-serve"], ["remuda-serve"]]);
+  expect(pod("remuda-serve")).toMatch(/"args":\["serve","gc","gpu","training","watcher"\].*"GC__LOG_LEVEL"/);
+  expect(names("ClusterRoleBinding")).not.toContain("remuda-ray");
+  expect(all("ClusterRoleBinding", "remuda-gpu")).toMatchObject([{ subjects: [{ name: "remuda-serve" }] }]);
+  for (const name of ["remuda-gpu-webhook", "remuda-progress"])
+    expect(all("Service", name)).toMatchObject([{ spec: { selector: { "app.kubernetes.io/component": "serve" } } }]);
 });

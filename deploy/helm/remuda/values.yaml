@@ -1,5 +1,7 @@
 image:
-  # A service's image is <prefix><service>:<tag>.
+  # The one image that runs every service, such as registry.example.com/remuda.
+  repository: ""
+  # Without that, a service's image is <prefix><service>:<tag>, and the one image is <prefix>remuda:<tag>.
   prefix: remuda/
   # The chart's appVersion, unless given.
   tag: ""
@@ -8,6 +10,16 @@ image:
 
 # The only namespaces to serve. Empty serves all of them.
 namespaces: []
+
+# Runs all the services in one process, from the one image. It takes its replicas, resources and placement from
+# `defaults`, and from `services` only `enabled` and `settings`.
+singleProcess: false
+
+# For Argo CD, and any tool that renders the chart away from the cluster: refuses to generate a password or certificate.
+gitOps: false
+
+# Whether to leave user and group ids to OpenShift. Unless given, it is on where the cluster serves security.openshift.io.
+# openShift: true
 
 # What every service has unless its own entry under `services` says otherwise.
 defaults:
@@ -37,6 +49,8 @@ services:
 
 # Whether TrainJobs' pods may report their progress; see docs/training.md.
 trainJobProgress: false
+# A Secret with ca.crt, tls.crt and tls.key for remuda-progress.<namespace>.svc. Without one, they are generated at install.
+trainJobProgressSecret: ""
 
 # More resources to queue and charge as one card each, such as example.com/npu.
 accelerators: []
@@ -82,6 +96,12 @@ nats:
     size: 4Gi
     # The cluster's default class, unless given.
     className: null
+    # False needs no StorageClass. The event history is then lost whenever NATS's pod is replaced. Choose at install.
+    persistent: true
+  tls:
+    enabled: false
+    # A Secret with ca.crt, tls.crt and tls.key; see docs/installing.md. Without one, they are generated at install.
+    existingSecret: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
@@ -118,4 +138,5 @@ monitoring:
   # Added to all three.
   labels: {}
 
+# The DNS domain of Services.
 clusterDomain: cluster.local

@@ -27,3 +27,24 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 {{- toYaml $enabled }}
 {{- end }}
+
+{{/* The component whose pods run a service. Takes (list $ service). */}}
+{{- define "remuda.host" -}}
+{{- ternary "serve" (last .) (not (empty (first .).Values.singleProcess)) }}
+{{- end }}
+
+{{/* The Deployments that run services, as YAML. Each has its values, and under `services` the names of those it runs. */}}
+{{- define "remuda.hosts" -}}
+{{- $hosts := dict }}
+{{- range $name, $service := include "remuda.services" . | fromYaml }}
+{{- $component := include "remuda.host" (list $ $name) }}
+{{- $host := get $hosts $component | default (deepCopy (ternary $service $.Values.defaults (eq $component $name))) }}
+{{- $_ := set $hosts $component (set $host "services" (append ($host.services | default list) $name)) }}
+{{- end }}
+{{- toYaml $hosts }}
+{{- end }}
+
+{{/* The one image, whose entry point is the remuda command. */}}
+{{- define "remuda.image" -}}
+{{- .Values.image.repository | default (print .Values.image.prefix "remuda") }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}

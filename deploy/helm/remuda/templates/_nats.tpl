@@ -25,6 +25,13 @@ valueFrom: {secretKeyRef: {name: {{ include "remuda.nats.secret" . }}, key: {{ l
 PASSWORD_{{ . | upper | replace "-" "_" }}
 {{- end }}
 
+{{/* The Secret with the included servers' certificate. Empty if they use no TLS. */}}
+{{- define "remuda.nats.tlsSecret" -}}
+{{- if and .Values.nats.included (.Values.nats.tls).enabled }}
+{{- .Values.nats.tls.existingSecret | default (printf "%s-nats-tls" (include "remuda.name" .)) }}
+{{- end }}
+{{- end }}
+
 {{/* One address for each included server. Takes (list $ port). */}}
 {{- define "remuda.nats.servers" -}}
 {{- $ := first . }}
@@ -38,7 +45,7 @@ PASSWORD_{{ . | upper | replace "-" "_" }}
 {{/* How a service connects, as entries of `env`. Takes (list $ service). */}}
 {{- define "remuda.nats.env" -}}
 {{- $ := first . }}
-{{- $external := ternary (dict "auth" "password") $.Values.nats.external $.Values.nats.included -}}
+{{- $external := ternary (dict "auth" "password" "tlsSecret" (include "remuda.nats.tlsSecret" $)) $.Values.nats.external $.Values.nats.included -}}
 - name: NATS_URL
   {{- if $.Values.nats.included }}
   value: {{ include "remuda.nats.servers" (list $ 4222) | quote }}
@@ -65,16 +72,21 @@ PASSWORD_{{ . | upper | replace "-" "_" }}
 {{- end }}
 {{- end }}
 
-{{/* The files that those entries name, as the sources of a projected volume. Takes (list $ service). */}}
+{{/* The files that those entries name, as the sources of a projected volume. Takes (list $ services). */}}
 {{- define "remuda.nats.files" -}}
 {{- $nats := (first .).Values.nats }}
+{{- with include "remuda.nats.tlsSecret" (first .) }}
+- secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+{{- end }}
 {{- if not $nats.included }}
 {{- if eq $nats.external.auth "creds" }}
 - secret:
-    name: {{ include "remuda.nats.secret" . }}
+    name: {{ include "remuda.nats.secret" (list (first .) "") }}
     items:
-      - {key: {{ last . }}.creds, path: {{ last . }}.creds}
-      - {key: {{ last . }}-events.creds, path: {{ last . }}-events.creds}
+      {{- range last . }}
+      - {key: {{ . }}.creds, path: {{ . }}.creds}
+      - {key: {{ . }}-events.creds, path: {{ . }}-events.creds}
+      {{- end }}
 {{- end }}
 {{- with $nats.external.tlsSecret }}
 - secret: {name: {{ . }}}
@@ -94,11 +106,18 @@ server_name: $POD_NAME
 port: 4222
 http_port: 8222
 jetstream: {store_dir: /data}
+{{- $tls := include "remuda.nats.tlsSecret" . }}
+{{- if $tls }}
+tls: {cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, timeout: 5}
+{{- end }}
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster: {
   name: remuda
   port: 6222
   no_advertise: true
+  {{- if $tls }}
+  tls: {cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key, ca_file: /etc/nats-tls/ca.crt, timeout: 5}
+  {{- end }}
   authorization: {user: route, password: $PASSWORD_ROUTE}
   routes: [{{ range $i := until (int .Values.nats.replicas) }}{{ if $i }}, {{ end }}$ROUTE_{{ $i }}{{ end }}]
 }

@@ -5,9 +5,12 @@
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
+  {{- /* OpenShift refuses ids outside the namespace's own range, and fills them in if they are absent. */}}
+  {{- if not (ternary $.Values.openShift ($.Capabilities.APIVersions.Has "security.openshift.io/v1") (kindIs "bool" $.Values.openShift)) }}
   runAsUser: 1000
   runAsGroup: 1000
   fsGroup: 1000
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
   - maxSkew: 1

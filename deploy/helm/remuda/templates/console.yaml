@@ -87,7 +87,7 @@ spec:
       {{- include "remuda.pod" (append $who $console) | nindent 6 }}
       containers:
         - name: console
-          image: "{{ .Values.image.prefix }}remuda:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "remuda.image" . | quote }}
           {{- include "remuda.container" (append $who $console) | nindent 10 }}
           args:
             - console

@@ -21,7 +21,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "remuda.labels" $who | nindent 4 }}
 spec:
-  selector: {{- include "remuda.selector" $who | nindent 4 }}
+  selector: {{- include "remuda.selector" (list . (include "remuda.host" $who)) | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: 8443}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $full := include "remuda.name" . }}
 {{- $who := list . "" }}
 {{- $labels := merge (include "remuda.labels" $who | fromYaml) .Values.monitoring.labels }}
-{{- range $name, $service := include "remuda.services" . | fromYaml }}
+{{- range $name, $_ := include "remuda.hosts" . | fromYaml }}
 ---
 apiVersion: v1
 kind: Service
@@ -29,7 +29,8 @@ spec:
   selector:
     matchLabels: {{- include "remuda.selector" $who | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics}
+    # Without honorLabels, a metric's own `namespace` would become `exported_namespace`.
+    - {port: http, path: /metrics, honorLabels: true}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -3,6 +3,7 @@
 {{- $who := list . "nats" }}
 {{- $nats := .Values.nats }}
 {{- $config := include "remuda.nats.config" . }}
+{{- $tls := include "remuda.nats.tlsSecret" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -81,9 +82,18 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
             - {name: data, mountPath: /data}
+            {{- if $tls }}
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ $full }}}
+        {{- with $tls }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+  {{- if not (include "remuda.nats.persistent" .) }}
+        - {name: data, emptyDir: {sizeLimit: {{ $nats.storage.size }}}}
+  {{- else }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim
@@ -95,6 +105,7 @@ spec:
         {{- end }}
         resources:
           requests: {storage: {{ $nats.storage.size }}}
+  {{- end }}
 ---
 {{ include "remuda.budget" $who }}
 {{- if $nats.networkPolicy.enabled }}

@@ -6,7 +6,7 @@
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- $metadata := dict "name" $name "labels" (include "remuda.labels" (slice . 0 2) | fromYaml) }}
 {{- with $namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
-{{- $account := printf "%s-%s" (include "remuda.name" $) (index . 1) }}
+{{- $account := printf "%s-%s" (include "remuda.name" $) (include "remuda.host" (slice . 0 2)) }}
 {{- with last . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +21,16 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name
 subjects:
   - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ $.Release.Namespace }}}
 {{- end }}
+{{- end }}
+
+{{- range $name, $_ := include "remuda.hosts" . | fromYaml }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "remuda.name" $ }}-{{ $name }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "remuda.labels" (list $ $name) | nindent 4 }}
 {{- end }}
 
 {{- range $name, $service := include "remuda.services" . | fromYaml }}
@@ -41,13 +51,6 @@ subjects:
 {{- range ternary $role.webhook list (not (empty (include "remuda.gpuWebhook" $))) }}
 {{- if has "secrets" .resources }}{{ $own = append $own . }}{{ else }}{{ $cluster = append $cluster . }}{{ end }}
 {{- end }}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ $full }}
-  namespace: {{ $.Release.Namespace }}
-  labels: {{- include "remuda.labels" (list $ $name) | nindent 4 }}
 {{- include "remuda.grant" (list $ $name (printf "%s-own" $full) $.Release.Namespace $own) }}
 {{- include "remuda.grant" (list $ $name $full "" (ternary (concat $cluster $namespaced) $cluster (empty $.Values.namespaces))) }}
 {{- range $.Values.namespaces }}

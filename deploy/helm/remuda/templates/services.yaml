@@ -1,16 +1,8 @@
-{{- range $name, $service := include "remuda.services" . | fromYaml }}
+{{- range $name, $service := include "remuda.hosts" . | fromYaml }}
 {{- $full := printf "%s-%s" (include "remuda.name" $) $name }}
 {{- $who := list $ $name }}
-{{- $files := include "remuda.nats.files" $who }}
-{{- $settings := dict }}
-{{- with $.Values.namespaces }}{{ $_ := set $settings "NAMESPACES" (join "," .) }}{{ end }}
-{{- with $.Values.accelerators }}{{ $_ := set $settings "ACCELERATORS" (join "," .) }}{{ end }}
-{{- if and (eq $name "gpu") (include "remuda.gpuWebhook" $) }}{{ $_ := set $settings "GPU_WEBHOOK" "remuda-gpu-webhook" }}{{ end }}
-{{- $progress := and (eq $name "training") $.Values.trainJobProgress }}
-{{- if $progress }}{{ $_ := set $settings "TRAINJOB_PROGRESS_URL" (printf "https://remuda-progress.%s.svc:10443" $.Release.Namespace) }}{{ end }}
-{{- if eq $name "watcher" }}
-{{- $_ := set $settings "STREAM_REPLICAS" (ternary $.Values.nats.replicas $.Values.nats.external.streamReplicas $.Values.nats.included) }}
-{{- end }}
+{{- $files := include "remuda.nats.files" (list $ $service.services) }}
+{{- $progress := and (has "training" $service.services) $.Values.trainJobProgress }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -38,14 +30,14 @@ spec:
       {{- include "remuda.pod" (append $who $service) | nindent 6 }}
       containers:
         - name: {{ $name }}
+          {{- if or $.Values.image.repository $.Values.singleProcess }}
+          image: {{ include "remuda.image" $ | quote }}
+          args: {{ prepend $service.services "serve" | toJson }}
+          {{- else }}
           image: "{{ $.Values.image.prefix }}{{ $name }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          {{- end }}
           {{- include "remuda.container" (append $who $service) | nindent 10 }}
-          env:
-            - {name: POD_NAMESPACE, value: {{ $.Release.Namespace | quote }}}
-            {{- include "remuda.nats.env" $who | nindent 12 }}
-            {{- range $setting, $value := mergeOverwrite $settings $service.settings }}
-            - {name: {{ $setting }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
-            {{- end }}
+          env: {{- include "remuda.env" (list $ $service.services) | trim | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ $service.settings.HTTP_PORT | default 8080 }}}
           livenessProbe:
@@ -71,7 +63,7 @@ spec:
             sources: {{- $files | trim | nindent 14 }}
         {{- end }}
         {{- if $progress }}
-        - {name: progress, secret: {secretName: remuda-progress}}
+        - {name: progress, secret: {secretName: {{ $.Values.trainJobProgressSecret | default "remuda-progress" | quote }}}}
         {{- end }}
           {{- end }}
 ---

@@ -26,6 +26,14 @@ export async function checkCrds(kube: Kube): Promise<CheckResult> {
     : ok(`all ${customKinds.length} are current`);
 }
 
+/** Helm installs the CRDs that are absent, and never replaces one. */
+export async function checkCrdsBeforeInstall(kube: Kube): Promise<CheckResult> {
+  const { absent, different } = await compareCrds(kube);
+  return different.length > 0
+    ? failed(`not this release's: ${kindNames(different)}; see docs/migrating.md, then run ${APPLY_CRDS}`)
+    : ok(`the chart installs the ${absent.length} that are absent`);
+}
+
 export function kindNames(kinds: readonly Kind[]): string {
   return kinds.map(({ kind }) => kind).join(", ");
 }

@@ -1,3 +1,4 @@
+import { isForbidden } from "@remuda/core/kube";
 import { messageOf } from "@remuda/core/resources";
 
 export interface Finding {
@@ -15,4 +16,14 @@ export const failed = (detail: string): CheckResult => ({ result: "failed", deta
 
 export async function examine(check: string, look: () => Promise<CheckResult>): Promise<Finding> {
   return { check, ...(await look().catch((error: unknown) => failed(messageOf(error)))) };
+}
+
+/** For a check that reads what only an administrator may. */
+export function examineIfAllowed(check: string, look: () => Promise<CheckResult>): Promise<Finding> {
+  return examine(check, () =>
+    look().catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      return warning(`not checked: ${error.message}`);
+    }),
+  );
 }

@@ -1,5 +1,7 @@
-import type { Command } from "commander";
+import { SERVICES } from "@remuda/sandbox";
+import { Argument, type Command } from "commander";
 import { doctor } from "../commands/doctor.ts";
+import { serve } from "../commands/serve.ts";
 import { up } from "../commands/up.ts";
 import { type Connect, examples, output } from "./options.ts";
 
@@ -27,8 +29,26 @@ export function addClusterCommands(program: Command, connect: Connect): void {
     .action((options) => up(connect(), options));
 
   program
+    .command("serve")
+    .summary("run the services in this process")
+    .description(
+      "Runs the services in this process. They take their settings from the environment, and a variable such as " +
+        "RAY__NATS_USER holds for one service only.",
+    )
+    .addArgument(new Argument("[services...]", "which to run, instead of all five").choices(SERVICES))
+    .addHelpText(
+      "after",
+      examples(
+        ["remuda serve --kubeconfig config --nats-url nats://127.0.0.1:4222", "Run all five"],
+        ["remuda serve watcher ray", "Run only what Ray needs"],
+      ),
+    )
+    .action((names) => serve(connect(), names));
+
+  program
     .command("doctor")
-    .description("check the API server, the CRDs, NATS, the services and what is left of other operators")
+    .description("check a cluster and its installation of Remuda, and say how to mend what is wrong")
+    .option("--before-install", "check only what could get in the way of installing the chart")
     .addOption(output("wide"))
     .addHelpText(
       "after",
