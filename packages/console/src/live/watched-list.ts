@@ -84,7 +84,7 @@ export class WatchedList {
         },
         connected: (is) => void (justListed &&= !is),
       },
-      { ...this.selection, timeoutSeconds: WATCH_SECONDS, log: { ...SILENT, warn }, signal },
+      { ...this.selection, cached: true, timeoutSeconds: WATCH_SECONDS, log: { ...SILENT, warn }, signal },
     );
   }
 
