@@ -41,6 +41,7 @@ const projects = [
   { name: "e2e", include: ["test/e2e/node.test.ts"], ...realNode },
   { name: "long-integration", include: slow, ...simulatedNodes },
   { name: "long-e2e", include: ["test/e2e/*.test.ts"], exclude: ["test/e2e/node.test.ts"], ...realNode },
+  { name: "cluster", include: ["test/e2e/cluster/*.test.ts"], ...realNode },
   {
     name: "faults",
     include: ["test/faults/campaign.ts"],
