@@ -1,11 +1,8 @@
+import { isHeld, leaseOf } from "@remuda/client";
 import { ask, type Bus, statusQuestion } from "@remuda/core/events";
-import { Lease } from "@remuda/core/resources";
 import { ago } from "../output/text.ts";
 import type { Session } from "../session.ts";
 import { type CheckResult, failed, ok, warning } from "./finding.ts";
-
-/** Allows for clocks that differ. */
-const CLOCK_MARGIN_SECONDS = 5;
 
 /** Asks the service itself where NATS can be reached, and otherwise goes by its Lease. */
 export async function checkService(session: Session, bus: Bus | undefined, service: string): Promise<CheckResult> {
@@ -13,17 +10,11 @@ export async function checkService(session: Session, bus: Bus | undefined, servi
   if (status)
     return status.ready ? ok("ready") : failed(`waits for ${status.waitingFor.join(", ") || "its first list"}`);
 
-  const leases = await session.list(Lease, { fieldSelector: `metadata.name=remuda-${service}` });
-  const [latest] = leases.sort((a, b) => ((a.spec.renewTime ?? "") < (b.spec.renewTime ?? "") ? 1 : -1));
+  const latest = await leaseOf(session.kube, service);
   if (!latest)
     return service === "watcher" ? failed("has never run") : warning("has never run; it may be switched off");
   const { renewTime = "" } = latest.spec;
   if (!isHeld(latest))
     return failed(`has no leader; its lease in ${latest.metadata.namespace} was last renewed ${ago(renewTime)} ago`);
   return bus ? failed("holds its lease, but does not answer on NATS") : ok("has a leader");
-}
-
-export function isHeld({ spec: { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } }: Lease): boolean {
-  const age = Date.now() - Date.parse(renewTime);
-  return Boolean(holderIdentity) && age < (leaseDurationSeconds + CLOCK_MARGIN_SECONDS) * 1000;
 }

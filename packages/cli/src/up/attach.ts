@@ -1,9 +1,9 @@
 import { delimiter, resolve } from "node:path";
+import { isHeld } from "@remuda/client";
 import { keyOf, Lease, Namespace, toCrd } from "@remuda/core/resources";
 import { installCrds, Nats, SERVICES, ServiceProcess, SYSTEM_NAMESPACE, Workspace } from "@remuda/sandbox";
 import { APPLY_CRDS, compareCrds, kindNames } from "../doctor/crds.ts";
 import { checkOperators } from "../doctor/rivals.ts";
-import { isHeld } from "../doctor/services.ts";
 import type { Session } from "../session.ts";
 import type { Plane, Stage } from "./stage.ts";
 
