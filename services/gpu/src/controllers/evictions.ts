@@ -1,9 +1,10 @@
 import { Controller, type Problem } from "@remuda/core/controller";
 import type { Log } from "@remuda/core/kube";
-import { ignore, inParallel, isNotFound, isTransient, Recorder } from "@remuda/core/kube";
+import { ApiError, ignore, inParallel, isConflict, isNotFound, isTransient, pause, Recorder } from "@remuda/core/kube";
 import { controllerOf, type GpuClaim, GpuQueue, isTrue, keyOf, Pod, timestamp } from "@remuda/core/resources";
 import { injectController, tokens } from "@remuda/core/service";
 import { isPodFinished, QUEUE_DISRUPTIONS } from "@remuda/core/workload";
+import { LRUCache } from "lru-cache";
 import { inject, injectable } from "tsyringe";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { evicting, shrinking } from "../ledger/claim-status.ts";
@@ -15,12 +16,18 @@ import type { WorkloadInfo } from "../scheduler/workload-info.ts";
 import { spareBackoffLimit } from "./pod-deletion.ts";
 
 const WIDTH = 16;
+/** How long a preemption waits for an API server that fails to mark its pods. After that the guarantee matters more. */
+const MARKING_MS = 30_000;
+const MARK_AGAIN_MS = 100;
 
 /** Carries out the scheduler's evictions, and tells the victims. */
 @injectable()
 export class Evictions {
   /** By `waitId`. */
   private noticed = new Set<string>();
+  /** By `waitId`, when the marking of a victim's pods first failed. */
+  private readonly unmarkedSince = new LRUCache<string, number>({ max: 1000, ttl: 2 * MARKING_MS });
+
   constructor(
     @injectController(Pod) private readonly pods: Controller<Pod>,
     @injectController(GpuQueue) private readonly queues: Controller<GpuQueue>,
@@ -35,7 +42,10 @@ export class Evictions {
     const pods = orphans ?? this.podsOf(victim.claim, eviction.members);
 
     // The condition comes first, since the pods' owner deletes them as soon as it sees the claim.
-    await this.markAll(pods, eviction.preemptor ? QUEUE_DISRUPTIONS.Preemption : QUEUE_DISRUPTIONS.TimeLimit, message);
+    const disruption = eviction.preemptor ? QUEUE_DISRUPTIONS.Preemption : QUEUE_DISRUPTIONS.TimeLimit;
+    const isDone = await this.markAll(pods, disruption, message);
+    // The next cycle decides on the eviction again.
+    if (!isDone && this.mayWaitToMark(victim)) return pause(MARK_AGAIN_MS);
     if (orphans) {
       await spareBackoffLimit(orphans, this.pods.client);
       await inParallel(orphans, WIDTH, (pod) => this.deleteOrphan(pod, graceSeconds, message));
@@ -98,30 +108,41 @@ export class Evictions {
     });
   }
 
-  private async markAll(pods: readonly Pod[], reason: string, message: string): Promise<void> {
+  /** False if another try may mark more of them. A pod that the API server refuses to mark is evicted all the same. */
+  private async markAll(pods: readonly Pod[], reason: string, message: string): Promise<boolean> {
     const now = await this.serverTime();
-    await inParallel(pods, WIDTH, (pod) => this.markDisrupted(pod, { reason, message }, now));
+    let isDone = true;
+    await inParallel(pods, WIDTH, (pod) =>
+      this.markDisrupted(pod, { reason, message }, now).catch((err: unknown) => {
+        if (isNotFound(err) || isConflict(err)) return;
+        if (isOutage(err)) isDone = false;
+        else this.log.warn({ pod: keyOf(pod.metadata), err }, "could not mark a victim");
+      }),
+    );
+    return isDone;
+  }
+
+  private mayWaitToMark({ waitId, claim }: WorkloadInfo): boolean {
+    if (!this.unmarkedSince.has(waitId)) this.unmarkedSince.set(waitId, performance.now());
+    if (performance.now() - (this.unmarkedSince.get(waitId) ?? 0) < MARKING_MS) return true;
+    this.log.warn({ claim: keyOf(claim.metadata) }, "could not mark a victim");
+    return false;
   }
 
   /** kube-controller-manager withdraws a `DisruptionTarget` that seems two minutes old, so our own clock will not do. */
   private async serverTime(): Promise<Date> {
     const answer = await this.pods.controllers.kube.transport
       .open({ method: "GET", path: "/version" })
-      .catch(ignore(isTransient));
+      .catch(ignore(isOutage));
     return new Date(answer?.resume().headers.date ?? Date.now());
   }
 
-  /** As kube-scheduler marks its own victims. A pod that cannot be marked is evicted all the same. */
+  /** As kube-scheduler marks its own victims. */
   private async markDisrupted({ metadata, status }: Pod, cause: Problem, now: Date): Promise<void> {
     if (isTrue(status?.conditions, "DisruptionTarget")) return;
     const condition = { type: "DisruptionTarget", status: "True", ...cause };
     const patch = { status: { conditions: [{ ...condition, lastTransitionTime: timestamp(now) }] } };
-    await this.pods.client
-      .patch(metadata, patch, { type: "strategic", subresource: "status" })
-      .catch((err: unknown) => {
-        if (!isTransient(err) && !isNotFound(err))
-          this.log.warn({ pod: keyOf(metadata), err }, "could not mark a victim");
-      });
+    await this.pods.client.patch(metadata, patch, { type: "strategic", subresource: "status" });
   }
 
   private async deleteOrphan(pod: Pod, limitSeconds: number, message: string): Promise<void> {
@@ -130,4 +151,8 @@ export class Evictions {
     await this.pods.client.delete(pod.metadata, { gracePeriodSeconds });
     this.recorder.warning(pod, "Preempted", message);
   }
+}
+
+function isOutage(error: unknown): boolean {
+  return isTransient(error) || (error instanceof ApiError && error.code >= 500);
 }
