@@ -26,13 +26,13 @@ const realNode = {
 const slow = [
   "test/integration/{bad-input,gpu/ledger,gpu/scale,watcher/mirror}.test.ts",
   "test/integration/**/long/*.test.ts",
-  "test/{faults,oracle,release}/*.test.ts",
+  "test/{faults,oracle,release,virtual}/*.test.ts",
 ];
 
 const projects = [
   {
     name: "unit",
-    include: ["{packages,services}/*/{src,web}/**/*.test.ts", "test/generated/*.test.ts"],
+    include: ["{packages,services}/*/{src,web}/**/*.test.ts", "test/{fuzz,generated}/*.test.ts"],
     testTimeout: 120_000,
     isolate: false,
     sequence: { groupOrder: 0 },

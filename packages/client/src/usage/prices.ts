@@ -1,3 +1,4 @@
+import { clip } from "@remuda/core/resources";
 import { z } from "zod";
 import { readSettingsFile } from "../yaml-files.ts";
 
@@ -6,7 +7,7 @@ export type Prices = ReadonlyMap<string, number>;
 
 const price = z
   .string({ error: "must be a number such as 2.50" })
-  .regex(/^\d+(\.\d+)?$/, "must be a number such as 2.50, with a point and no currency")
+  .regex(/^\d{1,15}(\.\d+)?$/, "must be a number such as 2.50, with a point and no currency")
   .transform(Number);
 
 const priceList = z
@@ -17,7 +18,7 @@ const priceList = z
 export function readPrice(text: string): [model: string, price: number] {
   const cut = text.lastIndexOf("=");
   const amount = price.safeParse(text.slice(cut + 1)).data;
-  if (cut < 1 || amount === undefined) throw new Error(`"${text}" must be MODEL=PRICE, such as H100=4.20`);
+  if (cut < 1 || amount === undefined) throw new Error(`"${clip(text)}" must be MODEL=PRICE, such as H100=4.20`);
   return [text.slice(0, cut), amount];
 }
 

@@ -70,15 +70,25 @@ function readContainer(container: ContainerLike, stage: ContainerGpus["stage"], 
   return [{ ...base, memoryPercent, cores: cores ?? (memoryPercent === 100 ? 100 : 0) }];
 }
 
+/** Matching init containers to the cards of the others takes time that grows with the product of these. */
+const MOST_IN_POD = { cards: 4096, containers: 128 };
+
+function isWithinBounds(requests: readonly ContainerGpus[]): boolean {
+  return requests.length <= MOST_IN_POD.containers && sumBy(requests, ({ count }) => count) <= MOST_IN_POD.cards;
+}
+
 /** Each container's GPU request, in starting order. One that cannot be read is an `InvalidSpec` under `field`. */
 export function readGpuRequests({ spec }: PodLike, field: string): ContainerGpus[] {
   const at = (list: string, index: number): string => `${field && `${field}.`}spec.${list}[${index}]`;
-  return [
+  const requests = [
     ...(spec.initContainers ?? []).flatMap((container, i) =>
       readContainer(container, container.restartPolicy === "Always" ? "sidecar" : "init", at("initContainers", i)),
     ),
     ...spec.containers.flatMap((container, i) => readContainer(container, "app", at("containers", i))),
   ];
+  if (isWithinBounds(requests)) return requests;
+  const problem = `a pod may ask for at most ${MOST_IN_POD.cards} cards, in ${MOST_IN_POD.containers} containers`;
+  throw new InvalidSpec(`${field && `${field}.`}spec.containers`, problem);
 }
 
 /** Whether any container asks for one of these resources, readably or not. */
@@ -113,7 +123,11 @@ export function asksForAccelerators(pod: PodLike): boolean {
   return asksForCards(pod) || Object.keys(countedRequestsOf(pod)).length > 0;
 }
 
-const movedRequests = z.array(containerGpus);
+const movedRequests = z
+  .array(z.unknown())
+  .max(MOST_IN_POD.containers)
+  .pipe(z.array(containerGpus))
+  .refine(isWithinBounds);
 
 /** The same, also after the gate has moved them into an annotation. What cannot be read asks for nothing. */
 export function gpuRequestsOf(pod: PodLike): ContainerGpus[] {

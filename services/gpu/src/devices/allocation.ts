@@ -30,7 +30,10 @@ export function encodeAllocation(containers: readonly (readonly Allocated[])[]):
   return containers.map((cards) => `${cards.map(entry).join("")};`).join("");
 }
 
+const LONGEST_ALLOCATION = 64 * 1024;
+
 export function decodeAllocation(text: string): Allocated[][] | undefined {
+  if (text.length > LONGEST_ALLOCATION) return undefined;
   const containers: Allocated[][] = [];
   for (const container of text.replace(/;$/, "").split(";")) {
     const cards: Allocated[] = [];
@@ -73,7 +76,8 @@ export function addAnnotatedUses(
     if (portions.length === 0) unknown ??= pod;
     for (const { uuid, memoryMiB, cores } of portions) {
       // A MIG slice is written as its card's UUID and a suffix in brackets.
-      const card = cards.find((each) => each.uuid === uuid.split("[")[0]);
+      const [whole] = uuid.split("[", 1);
+      const card = cards.find((each) => each.uuid === whole);
       card?.unbooked.push({ name: keyOf(pod.metadata), pod, memoryMiB: memoryMiB || card.memoryMiB, cores });
     }
   }

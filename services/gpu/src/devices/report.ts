@@ -59,7 +59,10 @@ const amount = z
 const card = z.object({
   uuid: z.string().regex(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i, "is no UUID"),
   index: amount,
-  type: z.string().max(256),
+  type: z
+    .string()
+    .max(256)
+    .transform((type) => type.toWellFormed()),
   slots: amount,
   memoryMiB: amount.min(1),
   cores: amount,
@@ -69,6 +72,14 @@ const card = z.object({
 });
 
 export const MOST_CARDS = 256;
+const LONGEST_REGISTER = 128 * 1024;
+
+/** The annotation in which a plugin lists its node's cards. */
+export function registerIn(annotations: Readonly<Record<string, string>> | undefined, key: string): string {
+  const text = annotations?.[key] ?? "";
+  if (text.length > LONGEST_REGISTER) throw new Malformed(`${key} is longer than ${LONGEST_REGISTER} characters`);
+  return text.trim();
+}
 
 /** For a card of which only its place in a count is known. */
 export function ordinalName(node: string, index: number): string {

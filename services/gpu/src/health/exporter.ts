@@ -1,5 +1,6 @@
 // Reads the metrics of NVIDIA's dcgm-exporter, which are in Prometheus' text format.
 import type { Problem } from "@remuda/core/controller";
+import { MOST_CARDS } from "../devices/report.ts";
 
 /** What the exporter says of one card. A figure that it does not give is absent. */
 export interface CardReading {
@@ -16,6 +17,9 @@ export interface CardReading {
 }
 
 export const MOST_EXPORTER_BYTES = 4 * 2 ** 20;
+const LONGEST_LINE = 64 * 1024;
+/** A sample's value, which a timestamp may follow. */
+const VALUE = /^[ \t]*(\+?\d{1,32}(?:\.\d{0,32})?(?:e[-+]?\d{1,3})?)(?:\s|$)/i;
 
 /** The Xid errors after which a card needs a reset or a repair. The others are mostly a program's own. */
 const HARDWARE_XIDS = new Map<number, string>([
@@ -33,14 +37,20 @@ interface Sample {
 
 function samplesIn(text: string): Sample[] {
   return text.split("\n").flatMap((line) => {
+    if (line.length > LONGEST_LINE) return [];
     const [open, close] = [line.indexOf("{"), line.lastIndexOf("}")];
     if (!line.startsWith("DCGM_") || open < 0 || close < open) return [];
     const pairs = line.slice(open, close).matchAll(/[{,] ?(\w+)="((?:[^"\\]|\\.)*)"/g);
     const labels = new Map([...pairs].map(([, name = "", value = ""]) => [name, value]));
-    const value = Number.parseFloat(line.slice(close + 1));
+    const value = Number(VALUE.exec(line.slice(close + 1))?.[1]);
     // DCGM marks a field that it cannot read with a number near the largest of its type.
     return value >= 0 && value < 0x7ffffff0 ? { metric: line.slice(0, open), labels, value } : [];
   });
+}
+
+/** NaN for any other text. `Number` would take an empty label for card 0. */
+function wholeNumber(label = ""): number {
+  return /^\d{1,9}$/.test(label) ? Number(label) : Number.NaN;
 }
 
 function faultIn({ metric, labels, value }: Sample): Problem | undefined {
@@ -50,7 +60,9 @@ function faultIn({ metric, labels, value }: Sample): Problem | undefined {
   if (metric === "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL")
     return { reason: "UncorrectableEcc", message: "it has had double-bit ECC errors since it was last reset" };
   const xid =
-    metric === "DCGM_FI_DEV_XID_ERRORS" ? value : metric === "DCGM_EXP_XID_ERRORS_COUNT" && Number(labels.get("xid"));
+    metric === "DCGM_FI_DEV_XID_ERRORS"
+      ? value
+      : metric === "DCGM_EXP_XID_ERRORS_COUNT" && wholeNumber(labels.get("xid"));
   const meaning = xid && HARDWARE_XIDS.get(xid);
   return meaning ? { reason: `Xid${xid}`, message: `its driver reported ${meaning} (Xid ${xid})` } : undefined;
 }
@@ -64,6 +76,7 @@ export function readExporter(text: string): CardReading[] {
         .set(uuid, byCard.get(uuid) ?? [])
         .get(uuid)
         ?.push(sample);
+    if (byCard.size > MOST_CARDS) throw new Error(`it lists more than ${MOST_CARDS} cards`);
   }
   return [...byCard].map(([uuid, samples]) => readCard(uuid, samples));
 }
@@ -84,7 +97,7 @@ function readCard(uuid: string, samples: readonly Sample[]): CardReading {
   );
   return {
     uuid,
-    index: Number(samples[0]?.labels.get("gpu")),
+    index: wholeNumber(samples[0]?.labels.get("gpu")),
     utilizationPercent:
       busy.length > 0
         ? Math.min(

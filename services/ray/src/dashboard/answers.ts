@@ -1,5 +1,6 @@
 import { clip } from "@remuda/core/resources";
 import { z } from "zod";
+import { listOf, mapOf } from "./bounded-json.ts";
 
 /** As much of Ray's text as a status holds. It is copied, because a slice would keep the whole answer in memory. */
 export function excerpt(message: string): string {
@@ -9,6 +10,8 @@ export function excerpt(message: string): string {
 /** Epoch milliseconds, up to the last year that Kubernetes can store. */
 const time = z.number().min(0).max(253e12).nullish();
 const text = z.string().transform(excerpt).nullish();
+/** The API server would store half of a surrogate pair as another character, and the status would never match. */
+const storable = z.string().transform((each) => each.toWellFormed());
 
 export const jobInfo = z.object({
   status: z.enum(["PENDING", "RUNNING", "SUCCEEDED", "STOPPED", "FAILED"]),
@@ -18,23 +21,20 @@ export const jobInfo = z.object({
 });
 export type JobInfo = z.infer<typeof jobInfo>;
 
-export const jobsInBrief = z.array(z.object({ status: z.string(), end_time: time })).transform((jobs) => ({
+export const jobsInBrief = listOf(z.object({ status: z.string(), end_time: time })).transform((jobs) => ({
   busy: jobs.some(({ status }) => status === "PENDING" || status === "RUNNING"),
   lastJobEnded: jobs.reduce((latest, { end_time: end }) => Math.max(latest, end ?? 0), 0) || undefined,
 }));
 
 export const actorClasses = z
-  .object({ data: z.object({ result: z.object({ result: z.array(z.object({ class_name: z.string() })) }) }) })
+  .object({ data: z.object({ result: z.object({ result: listOf(z.object({ class_name: z.string() })) }) }) })
   .transform(({ data }) => data.result.result.map((actor) => actor.class_name));
 
-export const version = z.object({ session_name: z.string().max(200).optional() });
+export const version = z.object({ session_name: z.string().max(200).pipe(storable).optional() });
 
-const health = { status: z.string().max(100), message: text };
+const health = { status: z.string().max(100).pipe(storable), message: text };
 export const serveDetails = z.object({
-  applications: z.record(
-    z.string(),
-    z.object({ ...health, deployments: z.record(z.string(), z.object(health)).nullish() }),
-  ),
+  applications: mapOf(storable, z.object({ ...health, deployments: mapOf(storable, z.object(health)).nullish() })),
 });
 export type ServeDetails = z.infer<typeof serveDetails>;
 

@@ -12,6 +12,7 @@ import {
   serveDetails,
   version,
 } from "./answers.ts";
+import { hasTooManyValues, MOST_VALUES } from "./bounded-json.ts";
 import type { Answer, Call } from "./route.ts";
 
 /** Ray answered a request with 400. Sending it again cannot help. */
@@ -97,6 +98,7 @@ function endOf(text: string): string {
 
 function parsed<T>(schema: z.ZodType<T>, answer: Answer): T {
   if (answer.code !== 200) throw new Error(`HTTP ${answer.code}: ${endOf(answer.text)}`);
+  if (hasTooManyValues(answer.text)) throw new Error(`the answer has more than ${MOST_VALUES} JSON values`);
   const body = parseJson(schema, answer.text);
   if (body === undefined) throw new Error("the answer is not what Ray's API describes");
   if (JSON.stringify(body).length > MOST_KEPT) throw new Error("the answer lists more than a status can hold");

@@ -20,7 +20,7 @@ export interface Diagnosis {
 
 /** What Gloo, NCCL, torchrun, JAX and MPI say when another rank has gone. */
 const PEER_GONE =
-  /Connection (closed|reset) by (remote )?peer|Broken ?pipe|ConnectionResetError|remote process exited|ncclRemoteError|collective operation timeout|Dist(Network|Store)Error|Rendezvous(Connection|Closed|Timeout)Error|Socket Timeout|Failed to recv, got 0 bytes|another task died|coordination service .*unavailable/i;
+  /Connection (closed|reset) by (remote )?peer|Broken ?pipe|ConnectionResetError|remote process exited|ncclRemoteError|collective operation timeout|Dist(Network|Store)Error|Rendezvous(Connection|Closed|Timeout)Error|Socket Timeout|Failed to recv, got 0 bytes|another task died|coordination service .{0,200}unavailable/i;
 const HARDWARE =
   /uncorrectable (ECC|NVLink) error|ECC_UNCORRECTABLE|NVLINK_UNCORRECTABLE|fallen off the bus|GPU is lost|GPU requires reset/i;
 const OUT_OF_MEMORY = /OutOfMemoryError|CUDA (error: )?out of memory|RESOURCE_EXHAUSTED|^MemoryError/m;

@@ -1,6 +1,7 @@
 import { timestamp } from "@remuda/core/resources";
 import { allocatedTo, encodeAllocation } from "../allocation.ts";
 import type { Handshake } from "../backend.ts";
+import { readLock } from "../node-lock.ts";
 import { HAMI_ALLOCATED, HAMI_REGISTER, HAMI_TO_ALLOCATE } from "./register.ts";
 
 const NODE_LOCK = "hami.io/mutex.lock";
@@ -15,8 +16,8 @@ export const handshake: Handshake = {
   lockOf({ metadata }) {
     const text = metadata.annotations?.[NODE_LOCK];
     if (text === undefined) return undefined;
-    const [time = "", namespace, name] = text.split(",");
-    return { since: Date.parse(time) || 0, pod: namespace && name ? { namespace, name } : undefined };
+    const [time, namespace, name] = text.split(",", 3);
+    return readLock(time, namespace, name);
   },
 
   lockFor: (pod, now) => ({

@@ -1,6 +1,6 @@
 import { isRecord, parseJson } from "@remuda/core/resources";
 import { z } from "zod";
-import { literal, Malformed, type Report, readCards, splitRecords } from "../report.ts";
+import { literal, Malformed, type Report, readCards, registerIn, splitRecords } from "../report.ts";
 
 export const HAMI_REGISTER = "hami.io/node-nvidia-register";
 export const HAMI_ALLOCATED = "hami.io/vgpu-devices-allocated";
@@ -8,11 +8,11 @@ export const HAMI_TO_ALLOCATE = "hami.io/vgpu-devices-to-allocate";
 const CORDON = "hami.io/device-cordon";
 
 export function hamiReport(annotations: Readonly<Record<string, string>>): Report {
-  const text = annotations[HAMI_REGISTER]?.trim() ?? "";
+  const text = registerIn(annotations, HAMI_REGISTER);
   const cordoned = new Set(annotations[CORDON]?.split(",").map((uuid) => uuid.trim()));
   const records = (text.startsWith("[") ? fromJson(text) : fromRecords(text)).map((record) => ({
     ...record,
-    closed: record.mode === "mig" || cordoned.has(String(record.uuid)),
+    closed: record.mode === "mig" || (typeof record.uuid === "string" && cordoned.has(record.uuid)),
   }));
   return { cards: readCards(HAMI_REGISTER, records) };
 }

@@ -1,6 +1,7 @@
 import { keyOf, timestamp } from "@remuda/core/resources";
 import { allocatedTo, encodeAllocation } from "../allocation.ts";
 import type { Handshake } from "../backend.ts";
+import { readLock } from "../node-lock.ts";
 import { allocatableGpus } from "../stock/index.ts";
 
 export const VOLCANO_REGISTER = "volcano.sh/node-vgpu-register";
@@ -23,8 +24,8 @@ export const handshake: Handshake = {
   lockOf({ metadata }) {
     const { [NODE_LOCK]: time, [LOCK_HOLDER]: holder } = metadata.annotations ?? {};
     if (time === undefined && holder === undefined) return undefined;
-    const [namespace, name] = holder?.split("/") ?? [];
-    return { since: Date.parse(time ?? "") || 0, pod: namespace && name ? { namespace, name } : undefined };
+    const [namespace, name] = holder?.split("/", 2) ?? [];
+    return readLock(time, namespace, name);
   },
 
   lockFor: (pod, now) => ({

@@ -2,7 +2,7 @@ import { type Node, toUnits } from "@remuda/core/resources";
 import { VOLCANO } from "@remuda/core/workload";
 import { addAnnotatedUses } from "../allocation.ts";
 import type { DeviceBackend } from "../backend.ts";
-import { literal, type Report, readCards, splitRecords } from "../report.ts";
+import { literal, type Report, readCards, registerIn, splitRecords } from "../report.ts";
 
 import { handshake, VOLCANO_ALLOCATED, VOLCANO_REGISTER } from "./handshake.ts";
 
@@ -16,7 +16,7 @@ export const volcano: DeviceBackend = {
 };
 
 function volcanoReport({ metadata, status }: Node): Report {
-  const text = metadata.annotations?.[VOLCANO_REGISTER] ?? "";
+  const text = registerIn(metadata.annotations, VOLCANO_REGISTER);
   const records = splitRecords(VOLCANO_REGISTER, text, [5, 6]).map((fields, index) => {
     const [, slots, memoryMiB, , healthy] = fields.map(literal);
     return { uuid: fields[0], slots, memoryMiB, type: fields[3], healthy, index, cores: 100, numa: 0 };
