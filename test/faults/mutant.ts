@@ -5,7 +5,7 @@ import { bundling } from "../../scripts/bundling.js";
 import type { Rule } from "./rules.ts";
 
 /** The files that differ with the rule switched off. */
-export function editsOf({ off }: Rule) {
+export function editsOf({ off }: Pick<Rule, "off">) {
   const edited = new Map<string, string>();
   for (const { file, text, becomes } of off) {
     const parts = (edited.get(projectFile(file)) ?? readFileSync(projectFile(file), "utf8")).split(text);
@@ -16,11 +16,15 @@ export function editsOf({ off }: Rule) {
 }
 
 /** Builds the rule's service without it. The product has no such switch. */
-export async function buildWithout(rule: Rule, outfile: string) {
-  const edited = editsOf(rule);
+export function buildWithout(rule: Rule, outfile: string) {
+  return buildEdited(projectFile("services", rule.service, "src/main.ts"), editsOf(rule), outfile);
+}
+
+/** Bundles a program, with `edited` in place of those files' contents. */
+export async function buildEdited(entryPoint: string, edited: ReadonlyMap<string, string>, outfile: string) {
   await build({
     ...bundling,
-    entryPoints: [projectFile("services", rule.service, "src/main.ts")],
+    entryPoints: [entryPoint],
     outfile,
     plugins: [
       {
