@@ -3,7 +3,7 @@ import { Argument, type Command } from "commander";
 import { doctor } from "../commands/doctor.ts";
 import { serve } from "../commands/serve.ts";
 import { up } from "../commands/up.ts";
-import { type Connect, examples, output } from "./options.ts";
+import { type Connect, examples, output, wholeFrom } from "./options.ts";
 
 /** The commands that start or check an installation. */
 export function addClusterCommands(program: Command, connect: Connect): void {
@@ -16,6 +16,7 @@ export function addClusterCommands(program: Command, connect: Connect): void {
     )
     .option("--once", "stop when the examples have ended, and fail unless all succeeded")
     .option("--simulated", "use simulated nodes, on which no workload code runs")
+    .option("--nodes <count>", "run this many nodes instead of one", wholeFrom(1))
     .option("--demo", "with --simulated, fill a few dozen nodes with several teams' work instead of the examples")
     .option("--no-examples", "submit no examples")
     .addHelpText(
