@@ -16,6 +16,8 @@ export interface Column<Row> {
   width?: number;
   /** It is left out of a table that is narrower than this. */
   from?: number;
+  /** It is left out of a table that is at least this wide. */
+  below?: number;
   numeric?: boolean;
 }
 
@@ -69,7 +71,10 @@ export function DataTable<Row extends { key: string }>({
   const sorted = sorting.length > 0 ? table.getRowModel().rows : undefined;
   const { ref, width } = useElementSize();
   const room = width || innerWidth;
-  const shown = useMemo(() => columns.filter(({ from = 0 }) => room >= from), [columns, room]);
+  const shown = useMemo(
+    () => columns.filter(({ from = 0, below = Infinity }) => room >= from && room < below),
+    [columns, room],
+  );
   const body = useRef<HTMLTableSectionElement>(null);
   const { indexes, before, after } = useRowsInView(
     body,

@@ -24,6 +24,7 @@ export function NamespacePicker(): ReactNode {
       <Autocomplete
         aria-label="Namespace in view"
         placeholder="Namespace"
+        styles={{ input: { textOverflow: "ellipsis" } }}
         leftSection={<Folder size={15} />}
         data={[...(session?.seesAll ? [ALL] : []), ...(session?.namespaces ?? [])]}
         value={typed ?? namespace ?? (session?.seesAll ? ALL : "")}

@@ -9,7 +9,8 @@ import { describeUnless } from "../../../support/prerequisites.ts";
 
 /** Each screen, and what the demo must come to show there. */
 const SCREENS = {
-  "/gpus?node=sim-l4-01": /Simulated.*36 nodes.*zone-a › rack-1.*Its cards/,
+  "/gpus": /Simulated.*36 nodes.*zone-a › rack-1/,
+  "/gpus?node=sim-l4-01": /Its cards/,
   "/queues": /product.*search.*speech.*research.*language.*video-diffusion/,
   "/workloads": /llm-70b-pretrain TrainJob · language Running 64 \d+%.*ranker-lr Sweep/,
   "/workloads/robotics/trainjob/sim-to-real": /First failure.*OutOfMemory of rank 1/,

@@ -14,6 +14,7 @@ import { WorkloadLink } from "../../parts/workload-link.tsx";
 import { NoQueues, QUOTA_SERIES, QuotaMeter, scaleOf } from "../queues/quota.tsx";
 
 const SHOWN = 6;
+const MOST_TEAMS = 5;
 
 function Entry({ first, aside, children }: { first: ReactNode; aside?: ReactNode; children: ReactNode }): ReactNode {
   return (
@@ -146,18 +147,12 @@ export function Attention({ first, total }: Overview["concerns"]): ReactNode {
 
 export function Teams({ queues }: Pick<Overview, "queues">): ReactNode {
   const links = useLinks();
-  const shown = queues.toSorted((a, b) => b.used - a.used).slice(0, SHOWN);
+  const shown = queues.toSorted((a, b) => b.used - a.used).slice(0, MOST_TEAMS);
   return (
     <Panel
       flush
-      title="Who has the cards"
-      aside={
-        queues.length > SHOWN ? (
-          <Link to={links.to("/queues")}>All {queues.length} queues</Link>
-        ) : (
-          queues.length > 0 && <Legend series={QUOTA_SERIES} />
-        )
-      }
+      title={queues.length > MOST_TEAMS ? "Who has the most cards" : "Who has the cards"}
+      aside={queues.length > 0 && <Legend series={QUOTA_SERIES} />}
     >
       {queues.length === 0 && <NoQueues />}
       <Rows>

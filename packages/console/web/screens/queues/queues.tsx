@@ -131,8 +131,8 @@ function Tree({ queues }: Queues): ReactNode {
 }
 
 const WAITING: Column<WaitingRow>[] = [
-  { id: "queue", title: "Queue", width: 130, from: 560, cell: ({ queue }) => queue },
-  { id: "place", title: "Place", width: 62, numeric: true, cell: ({ position }) => amount(position) },
+  { id: "queue", title: "Queue", width: 130, from: 720, cell: ({ queue }) => queue },
+  { id: "place", title: "Place", width: 66, numeric: true, cell: ({ position }) => amount(position) },
   {
     id: "workload",
     title: "Workload",
@@ -145,6 +145,14 @@ const WAITING: Column<WaitingRow>[] = [
       ) : (
         <TwoLines first={`Work of ${namespace ?? "another namespace"}`} second={queue} />
       ),
+  },
+  {
+    id: "reason",
+    title: "Why",
+    width: 130,
+    from: 560,
+    below: 940,
+    cell: ({ workload }) => <span title={workload?.message}>{workload?.reason}</span>,
   },
   { id: "gpus", title: "GPUs", width: 56, numeric: true, cell: ({ gpus }) => amount(gpus) },
   {
