@@ -13,6 +13,7 @@ export interface PlotProps {
 }
 
 const AXIS = { tick: { fill: "var(--muted)", fontSize: 11 }, tickLine: false, axisLine: false };
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const TIP = { background: "var(--surface)", border: "1px solid var(--line)", borderRadius: 8, fontSize: 12 };
 
 function timeFormat(points: readonly object[]): (time: number) => string {
@@ -61,7 +62,7 @@ export default function Plot({ label, shape, points, series, height }: PlotProps
         ) : (
           <XAxis {...AXIS} dataKey="name" minTickGap={24} />
         )}
-        <YAxis {...AXIS} width={48} tickFormatter={(value: number) => amount(value)} />
+        <YAxis {...AXIS} width={48} tickFormatter={(value: number) => COMPACT.format(value)} />
         <Tooltip
           contentStyle={TIP}
           itemStyle={{ color: "var(--text)", padding: 0 }}
