@@ -6,6 +6,7 @@ import { z } from "zod";
 import { eventsOfKind, type Gap, gapEvent } from "./lifecycle.ts";
 import { type Entry, Mirror } from "./mirror.ts";
 import { type Change, Relay } from "./relay.ts";
+import { sharesHistory } from "./restore.ts";
 import type { WatcherSettings } from "./settings.ts";
 
 export interface WatchContext {
@@ -109,6 +110,10 @@ export class KindWatch {
         if (is) this.connected.add(scope);
         else this.connected.delete(scope);
         if (this.synced && !was) this.mark().catch(this.fail);
+      },
+      mayResume: (version, signal) => {
+        const options = { namespace: scope === ALL ? undefined : scope, signal };
+        return sharesHistory(this.mirror.entries, this.context.kube.client(this.kind), version, options);
       },
       listing: (why) => {
         listed.clear();

@@ -38,6 +38,8 @@ export interface ListOptions {
   pageSize?: number;
   /** List from the API server's own cache, in one piece. It may be a moment behind, so decide nothing by it. */
   cached?: boolean;
+  /** List the objects as they were at this version. It fails with 410 once the server has forgotten that. */
+  atVersion?: string | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -103,7 +105,9 @@ export class Client<T extends KubeObject> {
   async *pages(options: ListOptions = {}): AsyncGenerator<Listing<T>, undefined> {
     let next: string | undefined;
     do {
-      const query = options.cached ? { resourceVersion: 0 } : { limit: options.pageSize ?? 500, continue: next };
+      const exact = options.atVersion && !next && { resourceVersion: options.atVersion, resourceVersionMatch: "Exact" };
+      const paged = { limit: options.pageSize ?? 500, continue: next, ...exact };
+      const query = options.cached ? { resourceVersion: 0 } : paged;
       // The API server's list format; items are checked where they enter a cache.
       const page = (await this.transport.json(this.reading(options, query, "PartialObjectMetadataList"))) as {
         metadata: { resourceVersion: string; continue?: string };

@@ -13,6 +13,8 @@ export interface WatchSink<T> {
   changed(events: WatchEvent<T>[]): void | Promise<void>;
   /** Whether changes are being received, as far as can be known. */
   connected(is: boolean): void;
+  /** Asked before a watch resumes after an interruption. False has it list instead, as if the version had expired. */
+  mayResume?(resourceVersion: string, signal: AbortSignal): Promise<boolean>;
 }
 
 export interface ListWatchOptions extends Omit<ListOptions, "signal"> {
@@ -45,6 +47,10 @@ export async function listWatch<T extends KubeObject>(
     return compareVersions(held, value?.resourceVersion ?? held) > 0;
   }
 
+  async function mayResume(held: string, signal: AbortSignal): Promise<boolean> {
+    return !(await isAhead(held, signal)) && ((await sink.mayResume?.(held, signal)) ?? true);
+  }
+
   async function list(signal: AbortSignal): Promise<string> {
     let listVersion: string | undefined;
     for await (const page of client.pages({ ...options, signal })) {
@@ -68,7 +74,7 @@ export async function listWatch<T extends KubeObject>(
 
   await keepRunning(`watching ${client.kind.plural}`, options.log, options.signal, async (signal) => {
     try {
-      if (interrupted && version && (await isAhead(version, signal))) [version, why] = [undefined, "expired"];
+      if (interrupted && version && !(await mayResume(version, signal))) [version, why] = [undefined, "expired"];
       interrupted = false;
       const resourceVersion = (version ??= await list(signal));
       const opened = performance.now();
