@@ -23,7 +23,7 @@ const conflict = (ref: Ref) => new ApiError(409, "Conflict", `${keyOf(ref)} has 
 
 /**
  * A stand-in for the API server's storage, so that faults can be injected and replayed. It has versions, UIDs,
- * preconditions, the status subresource and graceful deletion.
+ * preconditions, the status subresource and graceful deletion. store.test.ts compares it with the real one.
  */
 export class Store {
   version = 0;
