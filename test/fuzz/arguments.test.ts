@@ -53,6 +53,11 @@ test("a time zone is one that exists, or refused", () =>
     return true;
   }));
 
+test("an offset that is no quarter of an hour is refused as a zone, and not later as a date", () => {
+  expect(readZone("UTC+5:45")).toBe("UTC+5:45");
+  expect(() => readZone("UTC+5:05")).toThrow("is not a time zone");
+});
+
 test("a duration is the sum of its parts, or refused", () =>
   fuzz(["90", "1h30m", "1.5d", "250ms"], (text) => {
     const seconds = parseDuration(text);

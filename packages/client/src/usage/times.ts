@@ -9,7 +9,8 @@ const CALENDAR_DATE = /^\d{4}-\d\d(-\d\d)?($|[T ])/i;
 /** An IANA name such as `Europe/Paris`, `UTC`, an offset such as `UTC+2`, or `local`. */
 export function readZone(text: string): string {
   const now = text.length <= LONGEST ? DateTime.now().setZone(text) : undefined;
-  if (now?.zoneName && Math.abs(now.offset) <= FURTHEST_OFFSET_MINUTES) return now.zoneName;
+  const isRealOffset = now && Math.abs(now.offset) <= FURTHEST_OFFSET_MINUTES && now.offset % 15 === 0;
+  if (now?.zoneName && isRealOffset) return now.zoneName;
   throw new Error(`"${clip(text)}" is not a time zone; write one such as Europe/Paris, UTC or local`);
 }
 
