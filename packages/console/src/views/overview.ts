@@ -108,7 +108,8 @@ export const cardHistory: View<typeof historyParams, CardHistory> = {
     const { periods, knownSince, namespace } = await periodsAround(context, span, asked);
     if (!knownSince) return { points: [], namespace };
     const first = Math.max(span.from, knownSince.getTime());
-    const stepMs = 1000 * 2 ** Math.max(Math.round(Math.log2((until - first) / STEPS / 1000)) || 0, 0);
+    // Periods are to the second, so in a shorter step a card that changes hands could count twice.
+    const stepMs = Math.max(1000 * 2 ** Math.round(Math.log2(Math.max(until - first, 1) / STEPS / 1000)), 4000);
     const steps = { from: Math.ceil(first / stepMs) * stepMs, until, stepMs };
     return { points: cardsOverTime(periods, namespace ? undefined : nodes, steps), namespace };
   },

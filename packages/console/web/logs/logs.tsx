@@ -1,9 +1,9 @@
 import { Button, Checkbox, Group, Stack, Text } from "@mantine/core";
 import { Download, ScrollText, Search } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useContext, useState } from "react";
 import type { WorkloadRef } from "../../src/views/view.ts";
 import type { PresentWorkload } from "../../src/views/workload.ts";
-import { useQueryString } from "../data/address.ts";
+import { SessionContext, useQueryString } from "../data/address.ts";
 import { download } from "../parts/download.ts";
 import { Notice } from "../parts/notice.tsx";
 import { Panel } from "../parts/panel.tsx";
@@ -26,6 +26,7 @@ export function Logs({ target, workload }: { target: WorkloadRef; workload: Pres
     tail: whole ? undefined : TAIL,
   });
   const [follows, setFollows] = useState(true);
+  const isSimulated = useContext(SessionContext)?.simulated;
   buffer.filter(find);
   const { shown, lines, dropped } = buffer;
   const replicas = [...items, ...explanation.attempts].flatMap(({ replica }) => replica ?? []);
@@ -68,6 +69,9 @@ export function Logs({ target, workload }: { target: WorkloadRef; workload: Pres
         </Notice>
       ))}
       {failure && failure.kind !== "other" && <Failed failure={failure} />}
+      {isSimulated && lines.length === 0 && notes.length > 0 && (
+        <Notice tone="plain">The nodes are simulated, so no code runs to write a log.</Notice>
+      )}
       {lines.length > 0 ? (
         <>
           <Lines lines={shown} follows={follows} setFollows={setFollows} />
