@@ -68,7 +68,7 @@ test.concurrent("a gang gets one rack unasked, waits for one if it must, and pre
   await pool.run("first", { count: 2, gpus: 2 });
   await pool.run("second", { count: 2, gpus: 2 });
   const racks = [await racksOf(pool, "first"), await racksOf(pool, "second")];
-  expect(racks.sort()).toEqual([
+  expect(racks.toSorted((a, b) => a[0]!.localeCompare(b[0]!))).toEqual([
     ["a", "a"],
     ["b", "b"],
   ]);
@@ -82,5 +82,5 @@ test.concurrent("a gang gets one rack unasked, waits for one if it must, and pre
   const preemptions = await Promise.all(
     ["first", "second"].map(async (gang) => (await pool.lifecycle(gang))?.counts?.preempted ?? 0),
   );
-  expect(preemptions.sort()).toEqual([0, 1]);
+  expect(preemptions.toSorted((a, b) => a - b)).toEqual([0, 1]);
 });
