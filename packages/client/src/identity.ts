@@ -15,8 +15,14 @@ export async function whoAmI({ transport }: Kube): Promise<string> {
 const accessReview = z.object({ status: z.object({ allowed: z.boolean() }) });
 
 /** As `kubectl auth can-i`. With no namespace, it asks about all of them. */
-export async function canI({ transport }: Kube, verb: string, kind: Kind, namespace?: string): Promise<boolean> {
-  const spec = { resourceAttributes: { verb, group: kind.group, resource: kind.plural, namespace } };
+export async function canI(
+  { transport }: Kube,
+  verb: string,
+  kind: Kind,
+  namespace?: string,
+  subresource?: string,
+): Promise<boolean> {
+  const spec = { resourceAttributes: { verb, group: kind.group, resource: kind.plural, subresource, namespace } };
   const body = { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec };
   const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
   return accessReview.parse(await transport.json({ method: "POST", path, body })).status.allowed;

@@ -8,6 +8,7 @@ import { whyForeign } from "./access/origins.ts";
 import { SignIn } from "./access/sign-in.ts";
 import { createApp } from "./http/app.ts";
 import { Connection } from "./http/connection.ts";
+import { alsoOnIpv6Loopback } from "./http/ipv6-loopback.ts";
 import { RayDashboards } from "./http/ray-dashboards.ts";
 import { WatchingKube } from "./live/watching-kube.ts";
 import type { ConsoleOptions } from "./options.ts";
@@ -42,13 +43,17 @@ export async function startConsole(options: ConsoleOptions): Promise<RunningCons
     if (request.url !== "/api/live" || whyForeign(request.headers, url)) socket.end("HTTP/1.1 403 Forbidden\r\n\r\n");
     else sockets.handleUpgrade(request, socket, head, (opened) => new Connection(opened, request, signIn, options));
   });
-  await once(server.listen(port, address === "all" ? undefined : address), "listening").catch((cause: unknown) => {
+  // A server that listens on a port has this kind of address.
+  const boundPort = (): number => (server.address() as AddressInfo).port;
+  try {
+    await once(server.listen(port, address === "all" ? undefined : address), "listening");
+    if (isLocal) await alsoOnIpv6Loopback(server, boundPort());
+  } catch (cause) {
     throw new Error(`cannot listen on port ${port}: ${messageOf(cause)}; choose another --port`, { cause });
-  });
+  }
   if (isLocal) void openWatches(signIn, options);
 
-  // A server that listens on a port has this kind of address.
-  const origin = url?.origin ?? `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const origin = url?.origin ?? `http://127.0.0.1:${boundPort()}`;
   return {
     link: isLocal ? `${origin}/#token=${signIn.localToken}` : `${origin}/`,
     async close() {

@@ -29,6 +29,11 @@ test("any text survives the kubelet's expansion of variables", () => {
   );
 });
 
+test("a sweep that would fill gigabytes is refused before it is filled", () => {
+  const sweep = expandSweep([`a=${"x".repeat(100_000)}`, "b=1..1000"]);
+  expect(() => plan({}, { sweep, command: ["echo", "{b}", "{a}".repeat(100)] })).toThrow("at most 32 MiB");
+});
+
 test("any words survive a shell", () => {
   const words = fc.sample(word, { seed: 1, numRuns: 500 });
   const printed = execFileSync("sh", ["-c", `printf '%s\\0' ${words.map(quoted).join(" ")}`], { encoding: "utf8" });

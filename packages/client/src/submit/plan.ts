@@ -21,12 +21,13 @@ import { checkName, RUN } from "./names.ts";
 import type { Program, SecretVariable } from "./program.ts";
 import { rayJobSpec } from "./ray-job.ts";
 import type { RunSettings } from "./settings.ts";
-import { fill, type Values } from "./sweep.ts";
+import { fill, filledLength, type Values } from "./sweep.ts";
 import { adaptRuntime, DEFAULT_RUNTIME, type RuntimeSpec, trainJobSpec } from "./train-job.ts";
 
 export const DEFAULT_MAX_RUNNING = 10;
 /** A Secret holds at most 1 MiB. */
 const PART_BYTES = 1_000_000;
+const MOST_FILLED_MIB = 32;
 
 export interface RunRequest {
   namespace: string;
@@ -151,9 +152,10 @@ function checked({ name, command, settings, sweep, folder }: RunRequest): RunSet
   checkName(name, (sweep ? `-${sweep.length - 1}`.length : 0) + (ray ? 0 : Math.max(String(nodes - 1).length - 2, 0)));
   if (ray && runtime) throw new Error("--runtime is for a TrainJob, and cannot go with --ray");
   if (gpuModel && gpus === undefined && !gpuMemory) throw new Error("--gpu-model needs --gpus");
-  const unused = Object.keys(sweep?.[0] ?? {}).find(
-    (key) => ![...command, ...Object.values(env)].some((text) => text.includes(`{${key}}`)),
-  );
+  const texts = [...command, ...Object.values(env)];
+  if (sweep && filledLength(texts, sweep) > MOST_FILLED_MIB * 2 ** 20)
+    throw new Error(`--sweep: its jobs' commands and variables may come to at most ${MOST_FILLED_MIB} MiB`);
+  const unused = Object.keys(sweep?.[0] ?? {}).find((key) => !texts.some((text) => text.includes(`{${key}}`)));
   if (unused)
     throw new Error(
       `--sweep: {${unused}} is in neither the command nor an --env value, so its jobs would all be the same`,

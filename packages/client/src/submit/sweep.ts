@@ -52,6 +52,14 @@ function tooMany(name: string): Error {
   return refusal(`with ${name} there would be more than the ${MOST_SWEEP_JOBS} jobs that a sweep may have`);
 }
 
+/** At most how long these texts are once they are filled, over all the jobs. It builds none of them. */
+export function filledLength(texts: readonly string[], sweep: readonly Values[]): number {
+  const all = texts.join("");
+  const ofParameter = (name: string): number =>
+    (all.split(`{${name}}`).length - 1) * sumBy(sweep, (values) => values[name]?.length ?? 0);
+  return all.length * sweep.length + sumBy(Object.keys(sweep[0] ?? {}), ofParameter);
+}
+
 /** Replaces `{name}` for each parameter. Any other braces stay, and so do those within a value. */
 export function fill(text: string, values: Values): string {
   return text.replace(/\{([\w.-]+)\}/g, (whole, name: string) =>

@@ -21,8 +21,11 @@ import type { Action } from "./action.ts";
 import { refOf } from "./change.ts";
 import { type Form, form, readForm } from "./form.ts";
 
+/** Parsing holds up everybody's pages, and takes the square of a map's size. */
+const yamlText = z.string().max(2 ** 17, "may be at most 128 KiB; submit a larger file with remuda run -f");
+
 /** The YAML counts, if there is any. */
-const params = z.object({ namespace: z.string(), form: form.default({}), yaml: z.string().optional() });
+const params = z.object({ namespace: z.string(), form: form.default({}), yaml: yamlText.optional() });
 
 /** What the API server has accepted in a dry run. */
 interface Checked {
@@ -77,7 +80,10 @@ export const dryRun: Action<typeof params, DryRun> = {
   params,
   async run({ kube }, given) {
     const { workloads, objects, jobs, name } = await check(kube, given);
-    const nameOf = ({ kind, metadata }: Manifest): string => label(String(kind), metadata.name);
+    const nameOf = ({ kind, metadata }: Manifest): string => {
+      const isElsewhere = metadata.namespace && metadata.namespace !== given.namespace;
+      return label(String(kind), metadata.name) + (isElsewhere ? ` in namespace ${metadata.namespace}` : "");
+    };
     const forecasts = workloads.map(async (each) => ({
       workload: nameOf(each),
       ...(await forecastOf(kube, each, objects)),

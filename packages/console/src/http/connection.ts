@@ -21,6 +21,7 @@ const byName = new Map<string, View>(Object.entries(views));
 /** One page's WebSocket, which carries all that it follows. A browser allows only six requests to a server at once. */
 export class Connection {
   private viewer: Viewer | undefined;
+  private hasGreeted = false;
   private readonly subscriptions = new Map<number, AbortController>();
 
   constructor(
@@ -45,7 +46,7 @@ export class Connection {
 
   private receive(message: PageMessage | undefined): void {
     const { viewer } = this;
-    if (message?.type === "hello" && !viewer) return void this.greet(message.token);
+    if (message?.type === "hello" && !this.hasGreeted) return void this.greet(message.token);
     if (!message || message.type === "hello" || !viewer) return this.socket.close(1008);
     this.subscriptions.get(message.id)?.abort();
     this.subscriptions.delete(message.id);
@@ -53,6 +54,7 @@ export class Connection {
   }
 
   private async greet(token: string | undefined): Promise<void> {
+    this.hasGreeted = true;
     try {
       this.viewer = await this.signIn.viewerOf(this.request.headers, token);
       await this.send({ type: "welcome" });

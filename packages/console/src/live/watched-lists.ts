@@ -4,6 +4,8 @@ import { type Selection, WatchedList } from "./watched-list.ts";
 
 /** A list outlives its last reader by this long, so that going back to a screen is quick. */
 const LINGER_MS = 120_000;
+/** Past this many, a new list takes the place of the oldest that nobody reads. */
+const MOST_LISTS = 200;
 
 /** One user's watches, which all of that user's pages share. No other user's page ever reads them. */
 export class WatchedLists {
@@ -28,6 +30,7 @@ export class WatchedLists {
     const wider = this.all.get(keyIn());
     let entry = wider?.list.isListed ? wider : this.all.get(keyIn(namespace));
     if (!entry) {
+      if (this.all.size >= MOST_LISTS) this.dropOldest();
       const list = new WatchedList(this.kube, kind, { namespace, labelSelector, fieldSelector });
       entry = { list, neededAt: 0, isWhole: !namespace && !labelSelector && !fieldSelector };
       this.all.set(keyIn(namespace), entry);
@@ -40,6 +43,12 @@ export class WatchedLists {
     clearInterval(this.timer);
     for (const { list } of this.all.values()) list.stop();
     this.all.clear();
+  }
+
+  private dropOldest(): void {
+    const [key, entry] = [...this.all].find(([, { list, isWhole }]) => list.listeners.size === 0 && !isWhole) ?? [];
+    entry?.list.stop();
+    if (key) this.all.delete(key);
   }
 
   private dropUnused(): void {

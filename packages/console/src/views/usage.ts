@@ -24,7 +24,7 @@ export const usageParams = scope.extend({
   zone: z.string().default("UTC"),
   by: z.array(z.string()).min(1).max(4),
   /** As `H100=4.20, default=1`. They add to the console's own. */
-  prices: z.string().default(""),
+  prices: z.string().max(1000).default(""),
 });
 
 export interface Usage {

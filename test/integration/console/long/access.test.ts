@@ -204,3 +204,12 @@ describeUnless(await whyNoChromium(), "signing in", () => {
     await expectText(page.getByRole("main")).toContain("It may have expired");
   });
 });
+
+test("a page that says hello twice is closed", async () => {
+  const link = await serveConsole(cluster.sandbox.plane.kubeconfig);
+  const socket = new WebSocket(`ws://${link.host}/api/live`);
+  const hello = JSON.stringify({ type: "hello", token: link.hash.replace("#token=", "") });
+  await once(socket, "open");
+  for (const _ of ["first", "second"]) socket.send(hello);
+  expect((await once(socket, "close"))[0]).toBe(1008);
+});

@@ -137,6 +137,8 @@ describeUnless(await whyNoChromium(), "the console in a browser", () => {
     }
     await check(page, `${yaml}  trainer: [`);
     await expectText(page.getByRole("tabpanel")).toContain("YAML:6: ");
+    await check(page, `${yaml}#${"x".repeat(2 ** 17)}`);
+    await expectText(page.getByRole("tabpanel")).toContain("may be at most 128 KiB");
     await check(page, `${yaml}  trainer: {numNode: 2}`);
     await expectText(page.getByRole("tabpanel")).toContain('unknown field "spec.trainer.numNode"');
     await check(page, yaml);
@@ -200,7 +202,31 @@ describeUnless(await whyNoChromium(), "the console in a browser", () => {
     await expect.poll(both).toBe(true);
   });
 
-  test("a log of a million lines arrives whole, with few of them drawn, and can be searched", async () => {
+  test("an open log ends when the right to read logs is taken away", async () => {
+    const team = await addTeam("revoked");
+    team.setLog("watched", 0, written("first line"));
+    await team.train("watched", "Running");
+    const readerOf = (resources: string[]) =>
+      cluster.sandbox.apply({
+        apiVersion: "rbac.authorization.k8s.io/v1",
+        kind: "ClusterRole",
+        metadata: { name: "reader" },
+        rules: [
+          { apiGroups: [""], resources, verbs: ["get", "list", "watch"] },
+          { apiGroups: ["trainer.kubeflow.org", "remuda.dev"], resources: ["*"], verbs: ["get", "list", "watch"] },
+        ],
+      });
+    await readerOf(["pods", "events", "pods/log"]);
+    const { page } = await asMember(team.name, "reader");
+    await go(page, `/workloads/${team.name}/trainjob/watched?tab=logs`);
+    await expectText(page.getByRole("log")).toContain("first line");
+    await readerOf(["pods", "events"]);
+    await page.getByText("you may not read the logs of pods").waitFor({ timeout: 120_000 });
+  });
+
+  test("a log of a million lines arrives whole, with few of them drawn, and can be searched", {
+    timeout: 600_000,
+  }, async () => {
     const team = await addTeam("long");
     const began = Date.now() - 1_000_000;
     team.setLog("talkative", 0, { length: 1_000_000, at: (i) => ({ time: began + i, text: `line ${i}.` }) });

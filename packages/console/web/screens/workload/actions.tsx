@@ -113,6 +113,11 @@ function Actions({ verbs, target, kind, noun }: Props): ReactNode {
       >
         {asking && (
           <Stack>
+            {target.kind === "Sweep" && (
+              <Text>
+                This is done to every job of the sweep in namespace {target.namespace}, also those that a filter hides.
+              </Text>
+            )}
             <Text>{VERBS[asking].effect}</Text>
             {change.error && <Failed failure={change.error} />}
             <Group justify="flex-end" gap="xs">
