@@ -67,7 +67,7 @@ export class Pool {
     await this.cluster.sandbox.simulated.add({ name, ...cards, ...node, labels: { pool: this.label, ...node.labels } });
     await waitFor(
       `the cards of ${name}`,
-      async () => (await this.devices(name)).filter(({ status }) => status).length === gpus,
+      async () => (await this.devices(name)).filter(({ status }) => status).length >= gpus,
     );
     return name;
   }
