@@ -30,27 +30,32 @@ export async function canI(
 
 /** The same server, with this bearer token. A client certificate in the kubeconfig would still outrank it. */
 export function withToken({ transport }: Kube, token: string): Kube {
-  return new Kube(new WithHeaders(transport, { Authorization: `Bearer ${token}` }));
+  return new Kube(new WithHeaders(transport, { headers: { Authorization: `Bearer ${token}` } }));
 }
 
 /** The same server, as `kubectl --as` and `--as-group` reach it. */
 export function impersonating({ transport }: Kube, user: string, groups: string[]): Kube {
-  return new Kube(new WithHeaders(transport, { "Impersonate-User": user, "Impersonate-Group": groups }));
+  return new Kube(
+    new WithHeaders(transport, {
+      headers: { "Impersonate-User": user },
+      repeatedHeaders: { "Impersonate-Group": groups },
+    }),
+  );
 }
 
 class WithHeaders extends Transport {
   constructor(
     private readonly inner: Transport,
-    private readonly headers: Request["headers"],
+    private readonly added: Pick<Request, "headers" | "repeatedHeaders">,
   ) {
     super(inner.credentials, inner.options);
   }
 
   override with(options: Partial<Transport["options"]>): Transport {
-    return new WithHeaders(this.inner.with(options), this.headers);
+    return new WithHeaders(this.inner.with(options), this.added);
   }
 
   override send(request: Request): Promise<IncomingMessage> {
-    return this.inner.send({ ...request, headers: { ...request.headers, ...this.headers } });
+    return this.inner.send({ ...request, ...this.added, headers: { ...request.headers, ...this.added.headers } });
   }
 }

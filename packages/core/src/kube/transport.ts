@@ -10,7 +10,9 @@ export interface Request {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Record<string, string | number | boolean | undefined>;
-  headers?: Record<string, string | string[]> | undefined;
+  headers?: Record<string, string> | undefined;
+  /** Those that are sent once for each value, such as `Impersonate-Group`. */
+  repeatedHeaders?: Record<string, string[]> | undefined;
   body?: unknown;
   /** The limit on the whole exchange, reading the body included. */
   timeoutMs?: number;
@@ -90,6 +92,7 @@ export class Transport {
         ...connection.headers,
         ...connection.repeatedHeaders,
         ...headers,
+        ...request.repeatedHeaders,
       },
     };
     const response = await sendJson(options, body, timeoutMs).catch((cause: unknown) => {
@@ -107,7 +110,7 @@ function queryString(query: Request["query"] = {}): string {
 
 /** One HTTP request. The time limit is on the whole exchange, reading the response's body included. */
 export function sendJson(
-  options: Omit<http.RequestOptions, "headers"> & { headers?: Request["headers"] },
+  options: Omit<http.RequestOptions, "headers"> & { headers?: Record<string, string | string[]> | undefined },
   body: unknown,
   timeoutMs: number,
 ): Promise<http.IncomingMessage> {
