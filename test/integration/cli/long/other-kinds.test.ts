@@ -6,6 +6,7 @@ import { SERVICES } from "@remuda/sandbox";
 import { beforeAll, expect, test } from "vitest";
 import { readTrace } from "../../../bench/replay/trace.ts";
 import { useCluster } from "../../../support/cluster.ts";
+import { webhookReady } from "../../../support/gpu.ts";
 import { installUserRoles, Member } from "../../../support/member.ts";
 
 const cluster = useCluster({
@@ -42,6 +43,7 @@ spec: {replicatedJobs: [{name: workers, replicas: 2, template: {spec: ${jobSpec(
 test("ls and why take a JobSet and a plain Job by name, and usage counts both in a trace that the replay reads", async () => {
   const ada = await member();
   const { namespace } = ada;
+  await webhookReady(cluster, namespace);
   await cluster.sandbox.apply(
     `{apiVersion: batch/v1, kind: Job, metadata: {name: plain}, spec: ${jobSpec(2)}}`,
     namespace,
@@ -62,9 +64,14 @@ test("ls and why take a JobSet and a plain Job by name, and usage counts both in
     `error: absent not found in namespace ${namespace}`,
   ]);
 
+  await expect.poll(async () => (await ada.json("usage")).rows[0]?.gpuHours, slowly).toBeGreaterThan(4 / 3600);
   await cluster.sandbox.kubectl(["delete", "job/plain", "-n", namespace]);
   const charged = async () =>
-    (await ada.json("usage --by workload")).rows.map(({ workload }: { workload: string }) => workload).sort();
+    (await ada.json("usage --by workload")).rows
+      // Records count whole seconds, and a trace leaves out a job that had none.
+      .filter(({ gpuHours }: { gpuHours: number }) => gpuHours >= 2 / 3600)
+      .map(({ workload }: { workload: string }) => workload)
+      .sort();
   await expect.poll(charged, slowly).toEqual(["job/plain", "jobset/set"]);
   await ada.remuda("cancel set");
   const file = join(ada.folder(), "jobs.csv");

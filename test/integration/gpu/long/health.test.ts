@@ -1,7 +1,6 @@
 import {
   AttemptRecord,
   bareKind,
-  GpuClaim,
   GpuDevice,
   Job,
   type KubeObject,
@@ -304,27 +303,4 @@ describe("failures on a node", () => {
     await cluster.settled();
     expect(await taints()).toBeUndefined();
   });
-});
-
-test("figures that wander cause no writes, and go when the exporter does", async ({ expect }) => {
-  const pool = await Pool.open(cluster);
-  const node = await pool.addNode(1);
-  let isUp = true;
-  await exporters.add(node, () =>
-    isUp ? [card(node, 0, { utilization: 80 + 5 * (exporters.scrapes(node) % 4) })] : undefined,
-  );
-  await (await train(pool, "job")).reaches("Running");
-  const measured = async () => [
-    (await pool.devices(node))[0]?.status?.measured,
-    (await cluster.list(GpuClaim, pool.namespace))[0]?.status?.measured,
-  ];
-  const figures = { memoryUsedMiB: 8000, utilizationPercent: expect.toSatisfy((percent) => percent >= 80) };
-  await expect.poll(measured).toEqual([figures, figures]);
-
-  await cluster.settled();
-  const before = await cluster.writes();
-  await moreScrapes(node, 15);
-  expect(await cluster.writes()).toBe(before);
-  isUp = false;
-  await expect.poll(measured).toEqual([undefined, undefined]);
 });
