@@ -138,8 +138,13 @@ open("requirements.txt", "w").write("--no-index\\n/remuda/work/tiny-1.0-py3-none
     const [pod] = await cluster.pods(ada.namespace, "jobset.sigs.k8s.io/jobset-name=twice");
     const rank = pod!.metadata.annotations!["batch.kubernetes.io/job-completion-index"];
     expect(await ada.remuda(`logs twice --rank ${rank} --attempt 2`)).toBe(`rank ${rank} of 2\n`);
-    expect(await ada.refusal("logs twice --attempt 1")).toMatch(
-      /no pod of trainjob\/twice has the log of attempt 1; there is that of 2/,
+    expect(await ada.start("logs twice --rank 0 --attempt 1").ended).toMatchObject({
+      code: 0,
+      stdout: "rank 0 of 2\n",
+      stderr: expect.stringContaining("the last lines were kept"),
+    });
+    expect(await ada.refusal("logs twice --attempt 3")).toMatch(
+      /no pod of trainjob\/twice has the log of attempt 3; there is that of 2/,
     );
     expect(await ada.refusal("logs twice --rank 9")).toMatch(/has no rank 9/);
   });
