@@ -8,7 +8,7 @@ import {
   SUBMITTED_BY,
 } from "@remuda/core/resources";
 import { expect, test } from "vitest";
-import { holdingsOf } from "./holdings.ts";
+import { holdingsOf, lastClaims } from "./holdings.ts";
 
 const API = { RayJob: "ray.io/v1", RayCluster: "ray.io/v1", Job: "batch/v1", ReplicaSet: "apps/v1" } as Record<
   string,
@@ -61,6 +61,17 @@ test("a claim's cards count once, for the outermost workload, its submitter and 
   expect(held([pod("RayCluster")], [claim])).toEqual([
     { holder: "GpuClaim", gpus: 2, model: "H100", payer, isCertain: true, activity: "starting" },
   ]);
+});
+
+test("a pod that outlives its claim goes on under that claim, whose record knows the payer", () => {
+  const status = { members: [{ gpus: 2, pod: { uid: "Pod" } }] };
+  const claim = object<GpuClaim>("GpuClaim", "RayCluster", {}, { spec: { groups: [] }, status });
+  const left = { claims: [], pods: [pod("Job")] };
+  const claimOfPod = lastClaims(left, lastClaims({ ...left, claims: [claim] }));
+  expect(holdingsOf({ ...left, queue: "q", modelOfNode: new Map(), cached, claimOfPod })).toMatchObject([
+    { holder: "GpuClaim", isCertain: false },
+  ]);
+  expect(lastClaims({ claims: [], pods: [] }, claimOfPod).size).toBe(0);
 });
 
 test("any other pod counts while it is on a node, for its owner, and for no user that it names", () => {

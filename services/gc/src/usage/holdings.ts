@@ -39,10 +39,24 @@ export interface Observed {
   queue: string | undefined;
   modelOfNode: ReadonlyMap<string | undefined, string | undefined>;
   cached: Pick<Cached, "get">;
+  /** From `lastClaims`. */
+  claimOfPod?: ReadonlyMap<string, string> | undefined;
+}
+
+/** By UID, the claim that last listed each pod. A deleted workload's pods outlive its claim, and are still its to pay for. */
+export function lastClaims(
+  { claims, pods }: Pick<Observed, "claims" | "pods">,
+  before: ReadonlyMap<string, string> = new Map(),
+): Map<string, string> {
+  const present = new Set(pods.map(({ metadata }) => metadata.uid));
+  const known = new Map([...before].filter(([pod]) => present.has(pod)));
+  for (const { metadata, status } of claims.map(unpacked))
+    for (const { pod } of status?.members ?? []) if (pod) known.set(pod.uid, metadata.uid);
+  return known;
 }
 
 /** All that one namespace holds: what its claims have booked, and the cards of its pods that no claim lists. */
-export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observed): Holding[] {
+export function holdingsOf({ claims, pods, queue, modelOfNode, cached, claimOfPod }: Observed): Holding[] {
   const byUid = new Map<string | undefined, Pod>(pods.map((pod) => [pod.metadata.uid, pod]));
   const booked = new Set<string | undefined>();
 
@@ -76,15 +90,18 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached }: Observe
     const since = wasBooked
       ? undefined
       : timeOf(findCondition(status?.conditions, "PodScheduled")?.lastTransitionTime ?? metadata.creationTimestamp);
+    const claim = claimOfPod?.get(metadata.uid);
+    const { payer, isCertain } = payerOf(cached, pod);
     return [
       {
-        holder: (controllerOf(pod) ?? metadata).uid,
+        holder: claim ?? (controllerOf(pod) ?? metadata).uid,
         queue,
         since,
         model: modelOfNode.get(spec.nodeName),
         activity: hasStarted(pod) ? ("working" as const) : ("starting" as const),
         gpus,
-        ...payerOf(cached, pod),
+        payer,
+        isCertain: isCertain && !claim,
       },
     ];
   });

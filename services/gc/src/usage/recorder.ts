@@ -23,7 +23,7 @@ import { REPLAY_MS } from "../records/pages.ts";
 import { type GcSettings, gcSettings } from "../settings.ts";
 import { type Cached, cachedView } from "../views.ts";
 import { Book } from "./book.ts";
-import { type Holding, holdingsOf, payerOf } from "./holdings.ts";
+import { type Holding, holdingsOf, lastClaims, payerOf } from "./holdings.ts";
 import { type Loss, lossOfClaim, lossOfJob, lossOfWorkload } from "./losses.ts";
 import { UsageMetrics } from "./metrics.ts";
 import { Missed, missedLosses, type Present } from "./missed.ts";
@@ -45,6 +45,8 @@ export class UsageRecorder {
   private readonly metrics: UsageMetrics;
   private changed = new Set<string>();
   private books = new Map<string, Book>();
+  /** By namespace. */
+  private readonly claimsOfPods = new Map<string, Map<string, string>>();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -177,10 +179,10 @@ export class UsageRecorder {
         factory.for(GpuClaim).cache.list({ namespace }),
         factory.for(Pod).cache.list({ namespace }),
       ];
-      return [
-        namespace,
-        holdingsOf({ claims, pods, queue: queueFor(namespace, queues)?.metadata.name, modelOfNode, cached }),
-      ];
+      const claimOfPod = lastClaims({ claims, pods }, this.claimsOfPods.get(namespace));
+      this.claimsOfPods.set(namespace, claimOfPod);
+      const queue = queueFor(namespace, queues)?.metadata.name;
+      return [namespace, holdingsOf({ claims, pods, queue, modelOfNode, cached, claimOfPod })];
     });
   }
 
