@@ -65,6 +65,7 @@ describeOnRealNode("options on real Ray", () => {
   const succeeds = async (ref: Ref) =>
     expect((await cluster.until(RayJob, ref, ({ status }) => status?.endTime)).status).toMatchObject({
       jobStatus: "SUCCEEDED",
+      message: expect.stringContaining("successfully"),
     });
 
   afterEach(async ({ task }) => {
@@ -131,7 +132,12 @@ describeOnRealNode("options on real Ray", () => {
         ),
       )
       .toBe(true);
-    await succeeds(await run("after", counts(2), namespace));
+    // Not as a job, which Ray may pin to the old head: see docs/limits.md.
+    const { name } = (await steps.head(namespace)).metadata;
+    const program = `${counts(2)}\nprint("counted twice")`;
+    expect(await cluster.sandbox.kubectl(["exec", "-n", namespace, name, "--", "python", "-c", program])).toContain(
+      "counted twice",
+    );
 
     expect(await keys()).toBeGreaterThan(0);
     await cluster.kube.client(RayCluster).delete(ref);
@@ -180,9 +186,8 @@ describeOnRealNode("options on real Ray", () => {
 
     expect([...weights].slice(0, 4)).toEqual(["100", "100/0", "50/50", "0/100"]);
     const { spec } = await cluster.until(Service, { namespace, name: `${next}-serve-svc` });
-    expect(await get(await cluster.sandbox.node.forward(spec.clusterIP!, 8000), "/")).toEqual({
-      code: 200,
-      body: "two",
-    });
+    // The probe of these small pods does not ask for Serve's proxy, so a new worker is in the Service before it listens.
+    const port = await cluster.sandbox.node.forward(spec.clusterIP!, 8000);
+    await expect.poll(() => get(port, "/")).toEqual({ code: 200, body: "two" });
   });
 });
