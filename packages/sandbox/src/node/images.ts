@@ -12,6 +12,7 @@ export interface Image {
   env?: Record<string, string>;
   entrypoint?: readonly string[];
   user?: string;
+  workingDir?: string;
   fill?: (root: string) => void | Promise<void>;
 }
 
@@ -59,7 +60,12 @@ export async function packImage(folder: string, busybox: string, image: Image): 
   const config = {
     architecture: process.arch === "arm64" ? "arm64" : "amd64",
     os: "linux",
-    config: { Env: Object.entries(env).map((pair) => pair.join("=")), Entrypoint: image.entrypoint, User: image.user },
+    config: {
+      Env: Object.entries(env).map((pair) => pair.join("=")),
+      Entrypoint: image.entrypoint,
+      User: image.user,
+      WorkingDir: image.workingDir,
+    },
     rootfs: { type: "layers", diff_ids: [`sha256:${digest.digest("hex")}`] },
   };
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));

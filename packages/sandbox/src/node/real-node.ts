@@ -99,11 +99,9 @@ export class RealNode {
     const pause = ["/bin/sh", "-c", "trap exit TERM INT; sleep 2147483647 & wait"];
     await node.loadImage({ names: [PAUSE_IMAGE], entrypoint: pause });
     await node.loadImage({ names: [IMAGES.busybox] });
-    await node.loadImage({
-      names: [IMAGES.ray, IMAGES.pytorch],
-      path: [`${python}/bin`],
-      env: { RAY_USAGE_STATS_ENABLED: "0", ...RAY_START_TIMEOUTS },
-    });
+    const env = { RAY_USAGE_STATS_ENABLED: "0", ...RAY_START_TIMEOUTS };
+    await node.loadImage({ names: [IMAGES.ray], path: [`${python}/bin`], env, workingDir: "/home/ray" });
+    await node.loadImage({ names: [IMAGES.pytorch], path: [`${python}/bin`], env, workingDir: "/workspace" });
     await node.register(kube, options.gpus);
     return node;
   }
