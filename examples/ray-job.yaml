@@ -35,12 +35,16 @@ metadata:
 spec:
   entrypoint: python /code/main.py
   shutdownAfterJobFinishes: true
-  # A Ray node exits if its agents take more than 15 s to start, as they can on a busy machine.
-  backoffLimit: 5
+  backoffLimit: 2
   rayClusterSpec:
     rayVersion: 2.54.0
     headGroupSpec:
-      rayStartParams: {num-cpus: "1", object-store-memory: "100000000"}
+      rayStartParams: &small
+        num-cpus: "1"
+        object-store-memory: "100000000"
+        # A Ray node gives its agents only 15 s to choose these ports themselves, and then exits. A busy machine needs longer.
+        dashboard-agent-grpc-port: "8266"
+        runtime-env-agent-port: "8267"
       template:
         spec:
           containers:
@@ -56,7 +60,7 @@ spec:
     workerGroupSpecs:
       - groupName: small
         replicas: 1
-        rayStartParams: {num-cpus: "1", object-store-memory: "100000000"}
+        rayStartParams: *small
         template:
           spec:
             containers:

@@ -1,10 +1,10 @@
-# Fits a small network on two nodes with DistributedDataParallel. The runtime is in deploy/runtimes.
+# Fits a small network on two nodes with DistributedDataParallel, on CUDA if its pods have a card. The runtime is in deploy/runtimes.
 apiVersion: trainer.kubeflow.org/v1alpha1
 kind: TrainJob
 metadata:
   name: fit-curve
   annotations:
-    sandbox.remuda.dev/show-log: ^step
+    sandbox.remuda.dev/show-log: ^step|^rank
 spec:
   runtimeRef:
     name: torch-distributed
@@ -22,13 +22,17 @@ spec:
         import torch.distributed as dist
         from torch import nn
 
-        dist.init_process_group("gloo")
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        dist.init_process_group("nccl" if device == "cuda" else "gloo")
         torch.manual_seed(dist.get_rank())
-        model = nn.parallel.DistributedDataParallel(nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 1)))
+        network = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 1)).to(device)
+        model = nn.parallel.DistributedDataParallel(network)
+        if device == "cuda":
+            print(f"rank {dist.get_rank()} has {torch.cuda.get_device_name()}", flush=True)
         optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
 
         for step in range(151):
-            x = torch.rand(256, 1) * 6 - 3
+            x = torch.rand(256, 1, device=device) * 6 - 3
             loss = nn.functional.mse_loss(model(x), torch.sin(x))
             optimizer.zero_grad()
             loss.backward()

@@ -40,13 +40,13 @@ spec:
     resources: {requests: {cpu: 10m}}
     env: [{name: AUTOSCALER_UPDATE_INTERVAL_S, value: "1"}]
   headGroupSpec:
-    rayStartParams: {num-cpus: "0", object-store-memory: "100000000"}
+    rayStartParams: {num-cpus: "0", object-store-memory: "100000000", dashboard-agent-grpc-port: "8266", runtime-env-agent-port: "8267"}
     template: {spec: {containers: [{name: ray, image: "${IMAGES.ray}", resources: {limits: {cpu: 2}, requests: {cpu: 300m}}}]}}
   workerGroupSpecs:
     - groupName: w
       replicas: 0
       maxReplicas: 1
-      rayStartParams: {num-cpus: "1", object-store-memory: "100000000"}
+      rayStartParams: {num-cpus: "1", object-store-memory: "100000000", dashboard-agent-grpc-port: "8266", runtime-env-agent-port: "8267"}
       template: {spec: {containers: [{name: ray, image: "${IMAGES.ray}", resources: {limits: {cpu: 2}, requests: {cpu: 300m}}}]}}
 ---
 apiVersion: ray.io/v1

@@ -46,7 +46,7 @@ test("on simulated nodes, the installed command says that no code runs, and show
 
 describeOnRealNode("remuda up", () => {
   test("runs the examples after a kill -9, beside a sandbox that Ctrl-C ends, and leaves nothing", async () => {
-    const [killed, interrupted] = [remuda("up"), remuda("up")];
+    const [killed, interrupted] = [remuda("up", "--stand-in-gpus"), remuda("up", "--stand-in-gpus")];
     await Promise.all([killed, interrupted].map((each) => each.prints("services are ready", 600_000)));
     const earlier = sandboxes();
     expect((await Promise.all(earlier.map(traces))).map(({ length }) => length > 5)).toEqual([true, true]);
@@ -54,7 +54,7 @@ describeOnRealNode("remuda up", () => {
     interrupted.child.kill("SIGINT");
     expect((await interrupted.ended).code).toBe(130);
 
-    const once = remuda("up", "--once");
+    const once = remuda("up", "--once", "--stand-in-gpus");
     const own = await waitFor("its folder", () => sandboxes().find((name) => !earlier.includes(name)));
     const { code, stdout, stderr } = await once.ended;
     expect({ code, stderr }, stdout).toEqual({ code: 0, stderr: "" });

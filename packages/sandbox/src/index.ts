@@ -6,6 +6,8 @@ export * from "./node/images.ts";
 export { MAX_REAL_NODES } from "./node/network.ts";
 export * from "./node/probe.ts";
 export * from "./node/real-node.ts";
+export * from "./node/workload-images.ts";
+export { type Card, findCards } from "./nvidia/cards.ts";
 export * from "./ports.ts";
 export * from "./programs/cache.ts";
 export * from "./programs/conda.ts";

@@ -12,6 +12,8 @@ import {
 } from "./node/config.ts";
 import { isolate } from "./node/isolate.ts";
 import { NETWORK } from "./node/network.ts";
+import { cardPlugin } from "./nvidia/plugin.ts";
+import { serveDevicePlugin } from "./nvidia/plugin-api.ts";
 import { run } from "./programs/shell.ts";
 import { dial, relay, serveTunnels } from "./tunnel.ts";
 import { writeFile } from "./workspace.ts";
@@ -49,7 +51,12 @@ await start("containerd", `--config=${write("containerd.toml", containerdConfig(
 );
 
 const identity = [`--kubeconfig=${kubeconfig}`, `--hostname-override=${plan.name}`];
-start("kubelet", ...identity, `--config=${write("kubelet.json", kubeletConfig(plan))}`, `--node-ip=${plan.address}`);
+const kubelet = start(
+  "kubelet",
+  ...identity,
+  `--config=${write("kubelet.json", kubeletConfig(plan))}`,
+  `--node-ip=${plan.address}`,
+);
 start(
   "kube-proxy",
   ...identity,
@@ -61,3 +68,11 @@ start(
   "--conntrack-tcp-timeout-close-wait=0",
 );
 start("coredns", "-conf", write("Corefile", corefile(plan)));
+
+if (plan.cards.length > 0) {
+  const plugins = "/var/lib/kubelet/device-plugins";
+  await kubelet.until("to listen for device plugins", () =>
+    dial({ path: join(plugins, "kubelet.sock") }).then((socket) => socket.destroy()),
+  );
+  await serveDevicePlugin(plugins, cardPlugin(plan.cards));
+}

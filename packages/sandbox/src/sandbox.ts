@@ -4,7 +4,7 @@ import { ControlPlane } from "./control-plane.ts";
 import { applyManifests, createNamespace, installCrds, installRoles, SYSTEM_NAMESPACE } from "./install.ts";
 import { Nats, type NatsOptions } from "./nats.ts";
 import type { RealNode } from "./node/real-node.ts";
-import { startRealNodes } from "./node/real-nodes.ts";
+import { type RealNodesOptions, startRealNodes } from "./node/real-nodes.ts";
 import { freePort } from "./ports.ts";
 import { findProgram } from "./programs/programs.ts";
 import { run } from "./programs/shell.ts";
@@ -14,8 +14,8 @@ import { type SimulatedNode, SimulatedNodes } from "./simulated/simulated-nodes.
 import { Workspace } from "./workspace.ts";
 
 export interface SandboxOptions {
-  /** Real nodes, one unless counted, with this many stand-in GPUs each, or simulated nodes. One simulated node, unless given. */
-  nodes?: { real: true; count?: number; gpus?: number } | readonly SimulatedNode[];
+  /** One simulated node, unless given. */
+  nodes?: ({ real: true } & RealNodesOptions) | readonly SimulatedNode[];
   /** Ours, unless given. */
   crds?: readonly Manifest[];
   nats?: NatsOptions;

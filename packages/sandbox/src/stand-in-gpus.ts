@@ -4,13 +4,16 @@ export interface StandInGpus {
   gpuMemoryMiB?: number;
 }
 
-/** The labels that NVIDIA's feature discovery would give a node with such cards. There are no cards. */
+/** The labels that NVIDIA's feature discovery would give a node with such cards. */
 export function stockGpuLabels(cards: StandInGpus): Record<string, string> {
   const { gpus = 0, gpuModel = "Stand-in-GPU", gpuMemoryMiB = 24_576 } = cards;
   if (gpus === 0) return {};
   return {
     "nvidia.com/gpu.count": String(gpus),
-    "nvidia.com/gpu.product": gpuModel,
+    "nvidia.com/gpu.product": gpuModel
+      .replace(/[^\w. -]/g, "")
+      .trim()
+      .replace(/ +/g, "-"),
     "nvidia.com/gpu.memory": String(gpuMemoryMiB),
     "nvidia.com/gpu.replicas": "1",
     "nvidia.com/gpu.sharing-strategy": "none",

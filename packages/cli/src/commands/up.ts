@@ -16,6 +16,7 @@ interface Options {
   simulated?: boolean;
   examples?: boolean;
   demo?: boolean;
+  standInGpus?: boolean;
   nodes?: number;
 }
 
@@ -23,11 +24,12 @@ const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
 export async function up(
   session: Session,
-  { once = false, simulated = false, examples = true, demo = false, nodes }: Options,
+  { once = false, simulated = false, examples = true, demo = false, standInGpus = false, nodes }: Options,
 ): Promise<void> {
   const attached = Boolean(session.options.kubeconfig ?? session.options.context);
   if (attached && simulated) throw new Error("--simulated cannot go with --kubeconfig or --context");
   if (demo && !simulated) throw new Error("--demo needs --simulated, since all of its work is made up");
+  if (attached && standInGpus) throw new Error("--stand-in-gpus cannot go with --kubeconfig or --context");
   if (attached && nodes) throw new Error("--nodes cannot go with --kubeconfig or --context");
   if (nodes && nodes > MAX_REAL_NODES) throw new Error(`--nodes: must be from 1 to ${MAX_REAL_NODES}`);
   if (demo && nodes) throw new Error("--nodes cannot go with --demo, which has nodes of its own");
@@ -44,7 +46,9 @@ export async function up(
   try {
     await scoped(interruption.signal, async (signal, fail) => {
       const stage: Stage = { signal, say, defer: (cleanUp) => cleanUps.unshift(cleanUp) };
-      const local = attached ? undefined : await startLocalCluster(stage, simulated, nodes ?? 1, demo);
+      const local = attached
+        ? undefined
+        : await startLocalCluster(stage, { simulated, demo, standInGpus, nodes: nodes ?? 1 });
       const plane = local ?? (await attach(stage, session));
       for (const service of plane.services) void service.daemon.exited.then(() => fail(endedEarly(service)));
       await Promise.all(plane.services.map((service) => service.ready()));

@@ -17,6 +17,7 @@ export function addClusterCommands(program: Command, connect: Connect): void {
     .option("--once", "stop when the examples have ended, and fail unless all succeeded")
     .option("--simulated", "use simulated nodes, on which no workload code runs")
     .option("--nodes <count>", "run this many nodes instead of one", wholeFrom(1))
+    .option("--stand-in-gpus", "leave this machine's NVIDIA cards alone, and book stand-ins for cards")
     .option("--demo", "with --simulated, fill a few dozen nodes with several teams' work instead of the examples")
     .option("--no-examples", "submit no examples")
     .addHelpText(

@@ -7,6 +7,7 @@ import { eventLine } from "../output/event-line.ts";
 import { paint, plain } from "../output/text.ts";
 import { resultLines, waitingLines } from "./evidence.ts";
 import type { LocalCluster } from "./local-cluster.ts";
+import { forRealCards } from "./real-cards.ts";
 import type { Stage } from "./stage.ts";
 
 const TTL = "remuda.dev/ttl-after-finished";
@@ -15,7 +16,9 @@ const PATIENCE_MS = 20 * 60_000;
 
 /** Submits examples/*.yaml, prints their events until each has ended, and gives those that did not succeed. */
 export async function runExamples({ signal, say }: Stage, cluster: LocalCluster, bus: Bus): Promise<string[]> {
-  const manifests = readManifests(projectFile("examples"));
+  const { realCards } = cluster;
+  const written = readManifests(projectFile("examples"));
+  const manifests = realCards > 0 ? written.map((example) => forRealCards(example, realCards)) : written;
   const open = new Map(
     manifests
       .filter(({ kind }) => workloadKinds.some((each) => each.kind === kind))

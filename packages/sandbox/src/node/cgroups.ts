@@ -23,8 +23,15 @@ export function hierarchies(): { controllers: string; mount: string; own: string
   });
 }
 
+/** Under cgroup v2, lets the root's children use every controller, as a container runtime does. systemd enables only some. */
+export function enableControllers(): void {
+  const controllers = readFileSync(join(CGROUP_ROOT, "cgroup.controllers"), "utf8").trim();
+  writeFileSync(join(CGROUP_ROOT, "cgroup.subtree_control"), controllers.replace(/\w+/g, "+$&"));
+}
+
 /** Makes a cgroup for one node in every hierarchy, so that two kubelets never see each other's pods. `record` lists them all. */
 export function createCgroups(record: string, name: string): string[] {
+  if (isUnified()) enableControllers();
   const parents = isUnified()
     ? [CGROUP_ROOT]
     : hierarchies().map(({ mount, own }) => (existsSync(join(mount, own)) ? join(mount, own) : mount));

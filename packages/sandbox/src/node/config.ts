@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Card } from "../nvidia/cards.ts";
 import { NETWORK, type NodeIdentity } from "./network.ts";
 
 export const PAUSE_IMAGE = "sandbox/pause:1";
@@ -15,6 +16,7 @@ export interface NodePlan extends NodeIdentity {
   /** Shown read-only in every container. */
   cache: string;
   cniPlugins: string;
+  cards: readonly Card[];
   programs: Record<"containerd" | "ctr" | "runc" | "kubelet" | "kube-proxy" | "coredns" | "busybox", string>;
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { run } from "../programs/shell.ts";
-import { CGROUP_ROOT, hierarchies, isUnified } from "./cgroups.ts";
+import { CGROUP_ROOT, enableControllers, hierarchies, isUnified } from "./cgroups.ts";
 import type { NodePlan } from "./config.ts";
 import { NETWORK } from "./network.ts";
 
@@ -55,8 +55,7 @@ async function mountCgroups(): Promise<void> {
     // A v2 cgroup that holds processes cannot hand controllers to its children.
     mkdirSync(`${CGROUP_ROOT}/init`);
     for (const pid of [1, process.pid]) writeFileSync(`${CGROUP_ROOT}/init/cgroup.procs`, String(pid));
-    const controllers = readFileSync(`${CGROUP_ROOT}/cgroup.controllers`, "utf8").trim();
-    return writeFileSync(`${CGROUP_ROOT}/cgroup.subtree_control`, controllers.replace(/\w+/g, "+$&"));
+    return enableControllers();
   }
   await mount("-t", "tmpfs", "tmpfs", CGROUP_ROOT);
   for (const { controllers, mount: point } of hierarchies()) {

@@ -1,12 +1,18 @@
-import { accessSync, constants, readFileSync } from "node:fs";
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { messageOf } from "@remuda/core/resources";
 import { onPath, run } from "../programs/shell.ts";
-import { CGROUP_ROOT, hierarchies, isUnified } from "./cgroups.ts";
+import { enableControllers, hierarchies, isUnified } from "./cgroups.ts";
 
 /** The flags of `unshare` that give a node its own namespaces, all but that of cgroups. */
 export const NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--mount-proc", "--kill-child"];
 
-/** Why this machine cannot run a real node, or undefined if it can. */
+/** A distribution's kernel has these as modules, which are loaded only where something else runs containers. */
+const MODULES = {
+  overlay: (): boolean => readFileSync("/proc/filesystems", "utf8").includes("overlay"),
+  br_netfilter: (): boolean => existsSync("/proc/sys/net/bridge/bridge-nf-call-iptables"),
+};
+
+/** Why this machine cannot run a real node, or undefined if it can. It switches on the kernel modules and cgroup controllers that one needs. */
 export async function whyNoRealNode(): Promise<string | undefined> {
   if (process.platform !== "linux") return "a kubelet needs Linux";
   if (process.getuid?.() !== 0) return "a kubelet needs root";
@@ -14,12 +20,14 @@ export async function whyNoRealNode(): Promise<string | undefined> {
   if (missing.length > 0) return `${missing.join(", ")} not found on PATH`;
   try {
     await run(["unshare", ...NAMESPACES, "--cgroup", "mount", "-t", "tmpfs", "tmpfs", "/run"]);
-    for (const mount of isUnified() ? [CGROUP_ROOT] : hierarchies().map((each) => each.mount))
-      accessSync(mount, constants.W_OK);
+    if (isUnified()) enableControllers();
+    else for (const { mount } of hierarchies()) accessSync(mount, constants.W_OK);
   } catch (error) {
     return `this machine does not allow namespaces and cgroups (${messageOf(error)})`;
   }
-  return readFileSync("/proc/filesystems", "utf8").includes("overlay")
-    ? undefined
-    : "the kernel has no overlay file system";
+  for (const [module, isLoaded] of Object.entries(MODULES)) {
+    if (!isLoaded()) await run([onPath("modprobe") ?? "modprobe", module]).catch(() => undefined);
+    if (!isLoaded()) return `the kernel's module ${module} is not loaded, and modprobe could not load it`;
+  }
+  return undefined;
 }

@@ -6,8 +6,9 @@ import type { Kube } from "@remuda/core/kube";
 import { isTrue, Node } from "@remuda/core/resources";
 import type { ControlPlane } from "../control-plane.ts";
 import type { Daemon } from "../daemon.ts";
+import type { Card } from "../nvidia/cards.ts";
 import { freePort } from "../ports.ts";
-import { cacheFolder, type Fetching } from "../programs/cache.ts";
+import { cacheFolder } from "../programs/cache.ts";
 import { condaEnvironment } from "../programs/conda.ts";
 import { debianPackages } from "../programs/debian.ts";
 import { findProgram, NODE_PACKAGES, ownCopy } from "../programs/programs.ts";
@@ -17,25 +18,11 @@ import { stockGpuLabels } from "../stand-in-gpus.ts";
 import { dial, openTunnel, relay } from "../tunnel.ts";
 import { type Workspace, writeFile } from "../workspace.ts";
 import { createCgroups } from "./cgroups.ts";
-import { containerdSocket, type NodePlan, PAUSE_IMAGE } from "./config.ts";
+import { containerdSocket, type NodePlan } from "./config.ts";
 import { type Image, packImage } from "./images.ts";
 import type { NodeIdentity } from "./network.ts";
 import { NAMESPACES } from "./probe.ts";
 
-/** The names that the examples use. The sandbox makes images under them, and pulls nothing. */
-export const IMAGES = {
-  ray: "rayproject/ray:2.54.0",
-  pytorch: "pytorch/pytorch:2.9.1-cuda12.8-cudnn9-runtime",
-  busybox: "busybox:1.36",
-};
-
-/** A head takes about 20 CPU seconds to start, and by default exits if one of its parts is not up within 30 s. */
-const RAY_START_TIMEOUTS = {
-  RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT: "300",
-  RAY_DASHBOARD_STARTUP_TIMEOUT_S: "300",
-};
-
-const SERVE = ["fastapi", "uvicorn", "starlette", "watchfiles", "grpcio"];
 const IPTABLES = [
   "iptables",
   "libxtables12",
@@ -47,13 +34,11 @@ const IPTABLES = [
   "libnfnetlink0",
 ];
 
-/** The environment with Ray and PyTorch. */
-export function pythonEnvironment(fetching: Fetching = {}): Promise<string> {
-  return condaEnvironment("python", ["python=3.11", "ray-default=2.54.0", "pytorch-cpu=2.9.1", ...SERVE], fetching);
-}
-
 export interface NodeOptions extends NodeIdentity {
+  /** How many stand-ins for cards it has, if it has no real ones. */
   gpus: number;
+  cards: readonly Card[];
+  images: readonly Image[];
   /** Whether it is the sandbox's only node, to which the API server then sends all its traffic directly. */
   alone: boolean;
 }
@@ -74,7 +59,7 @@ export class RealNode {
   static async start(workspace: Workspace, plane: ControlPlane, kube: Kube, options: NodeOptions): Promise<RealNode> {
     const plan = await planNode(workspace, plane, options);
     const iptables = await iptablesEnvironment(workspace);
-    const python = await pythonEnvironment(workspace);
+
     workspace.progress(
       `Starting containerd, kubelet, kube-proxy and CoreDNS${options.alone ? "" : ` on ${plan.name}`}`,
     );
@@ -96,12 +81,7 @@ export class RealNode {
 
     const node = new RealNode(workspace, plan, daemon);
     await daemon.until("to start containerd", () => existsSync(containerdSocket(plan.folder)), workspace.signal);
-    const pause = ["/bin/sh", "-c", "trap exit TERM INT; sleep 2147483647 & wait"];
-    await node.loadImage({ names: [PAUSE_IMAGE], entrypoint: pause });
-    await node.loadImage({ names: [IMAGES.busybox] });
-    const env = { RAY_USAGE_STATS_ENABLED: "0", ...RAY_START_TIMEOUTS };
-    await node.loadImage({ names: [IMAGES.ray], path: [`${python}/bin`], env, workingDir: "/home/ray" });
-    await node.loadImage({ names: [IMAGES.pytorch], path: [`${python}/bin`], env, workingDir: "/workspace" });
+    for (const image of options.images) await node.loadImage(image);
     await node.register(kube, options.gpus);
     return node;
   }
@@ -189,6 +169,14 @@ export class RealNode {
       return isTrue(node?.status?.conditions, "Ready") && !node?.spec?.taints?.length;
     };
     await this.daemon.until("to be ready", isSchedulable, this.workspace.signal);
+    const [card] = this.plan.cards;
+    if (card) {
+      const real = { gpus: this.plan.cards.length, gpuModel: card.model, gpuMemoryMiB: card.memoryMiB };
+      await nodes.patch(this, { metadata: { labels: stockGpuLabels(real) } });
+      const offersAll = async (): Promise<boolean> =>
+        (await nodes.get(this))?.status?.allocatable?.["nvidia.com/gpu"] === String(real.gpus);
+      return this.daemon.until("to offer its cards", offersAll, this.workspace.signal);
+    }
     if (gpus === 0) return;
     const cards = { "nvidia.com/gpu": String(gpus) };
     await nodes.patch(this, { metadata: { labels: stockGpuLabels({ gpus }) } });
@@ -197,12 +185,13 @@ export class RealNode {
 }
 
 async function planNode(workspace: Workspace, plane: ControlPlane, options: NodeOptions): Promise<NodePlan> {
-  const { name, address, subnet, alone } = options;
+  const { name, address, subnet, cards, alone } = options;
   const containerd = await findProgram("containerd", workspace);
   return {
     name,
     address,
     subnet,
+    cards,
     folder: workspace.path(alone ? "node" : name),
     logPrefix: workspace.path("logs", alone ? "/" : `${name}-`),
     kubeconfig: plane.kubeconfig,
