@@ -1,6 +1,7 @@
 import { GpuClaim, GpuDevice, GpuQueue, isDeleting, Pod, PriorityClass } from "@remuda/core/resources";
 import { claimRefOf } from "@remuda/core/workload";
 import { IMAGES, type SimulatedNode, waitFor } from "@remuda/sandbox";
+import { recordedNode } from "../../services/gpu/src/devices/recorded/recorded.fixture.ts";
 import type { TestCluster } from "./cluster.ts";
 import { Gang } from "./gpu-gang.ts";
 
@@ -8,13 +9,16 @@ export { ledgerProblems } from "./gpu-ledger.ts";
 
 export const CARD_MIB = 24_000;
 
-/** What HAMi's device plugin would publish on a node with these cards. There are no cards. */
+const HAMI_REGISTER = "hami.io/node-nvidia-register";
+
+/** What HAMi's device plugin published for a mock card, with this node's cards in its place. There are no cards. */
 export function hamiNode(name: string, cards: number, { type = "NVIDIA A10", slots = 10 } = {}) {
+  const [recorded] = JSON.parse(recordedNode("hami").annotations[HAMI_REGISTER]!);
   const register = Array.from({ length: cards }, (_, index) => {
-    return { id: `GPU-${name}-${index}`, index, count: slots, devmem: CARD_MIB, devcore: 100, type, health: true };
+    return { ...recorded, id: `GPU-${name}-${index}`, index: index || undefined, count: slots, devmem: CARD_MIB, type };
   });
   return {
-    annotations: { "hami.io/node-nvidia-register": JSON.stringify(register) },
+    annotations: { [HAMI_REGISTER]: JSON.stringify(register) },
     allocatable: { "nvidia.com/gpu": String(slots * cards) },
   };
 }
@@ -163,4 +167,9 @@ export function webhookReady({ kube }: TestCluster, namespace = "default") {
   return waitFor("the webhook", async () => ((await kube.transport.json(request)) as Pod).spec.schedulingGates, {
     timeoutMs: 30_000,
   });
+}
+
+/** The mirror leaves this field out, so a pod's type lacks it. */
+export function runtimeClassOf({ spec }: Pod) {
+  return "runtimeClassName" in spec ? spec.runtimeClassName : undefined;
 }

@@ -16,7 +16,7 @@ import type { Inventory } from "../devices/inventory.ts";
 import type { Portion } from "../devices/report.ts";
 import { healthOf } from "./device-health.ts";
 
-/** No inventory reports CUDA cores. These models have the same number in every variant. */
+/** No inventory reports CUDA cores. A model has the same number in every variant whose name has these words. */
 const CUDA_CORES: Record<string, number> = {
   P100: 3584,
   V100: 5120,
@@ -28,6 +28,9 @@ const CUDA_CORES: Record<string, number> = {
   L4: 7424,
   L40: 18_176,
   L40S: 18_176,
+  "H100 HBM3": 16_896,
+  "H100 PCIe": 14_592,
+  H200: 16_896,
 };
 
 const MOST_NAMED = 10;
@@ -47,7 +50,9 @@ function factsOf(card: InventoryCard): DeviceStatus {
     devName: devName || undefined,
     maxCount: card.slots || undefined,
     vram: card.memoryMiB || undefined,
-    cudaCores: Object.entries(CUDA_CORES).find(([model]) => parts.includes(model))?.[1],
+    cudaCores: Object.entries(CUDA_CORES).find(([model]) =>
+      model.split(" ").every((word) => parts.includes(word)),
+    )?.[1],
     devCores: card.cores || undefined,
     numa: card.numa || undefined,
   };

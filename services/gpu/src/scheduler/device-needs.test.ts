@@ -1,6 +1,7 @@
 import { DeviceClass, ResourceClaim, ResourceSlice } from "@remuda/core/resources";
 import { addAccelerators } from "@remuda/core/workload";
 import { describe, expect, test } from "vitest";
+import { draCard } from "../devices/recorded/recorded.fixture.ts";
 import { World } from "../world.fixture.ts";
 import { queueUsage } from "./snapshot.ts";
 
@@ -133,16 +134,9 @@ describe("DRA", () => {
       ["a", "NVIDIA A10", "24Gi", "8.6.0"],
       ["h", "NVIDIA H100", "80Gi", "9.0.0"],
     ] as const) {
-      const cards = [0, 1].map((i) => ({
-        name: `gpu-${i}`,
-        capacity: { memory: { value: memory } },
-        attributes: {
-          type: { string: "gpu" },
-          uuid: { string: `${node}${i}` },
-          productName: { string: product },
-          cudaComputeCapability: { version },
-        },
-      }));
+      const cards = [0, 1].map((i) =>
+        draCard(i, `${node}${i}`, product, memory, { cudaComputeCapability: { version } }),
+      );
       const pool = { name: node, generation: 1, resourceSliceCount: 1 };
       const spec = { driver: "gpu.nvidia.com", nodeName: node, pool, devices: cards };
       w.node(node, 0).slices.push(ResourceSlice.schema.parse({ ...envelope(node), spec }));

@@ -3,7 +3,7 @@ import { keyOf, type Node, type Pod, toUnits } from "@remuda/core/resources";
 import { MIG_SLICES, migSlicesOf, NVIDIA, type Requests, requestsOf, SHARED_GPU } from "@remuda/core/workload";
 import type { DeviceBackend, InventoryCard, NodeFacts } from "../backend.ts";
 import { MOST_CARDS, ordinalName, type Report, type Reported } from "../report.ts";
-import { cardLabels } from "./labels.ts";
+import { type CardLabels, cardLabels } from "./labels.ts";
 
 /** NVIDIA's own device plugin, with the labels of GPU feature discovery or of a cloud. */
 export const stock: DeviceBackend = {
@@ -38,6 +38,13 @@ function migProfilesOf(allocatable: Labels, model: string, replicas: number): Re
   );
 }
 
+/** How many units of `nvidia.com/gpu` each card is. */
+function slotsOf({ count, replicas }: CardLabels, allocatable: number, capacity: number, hasRenamed: boolean): number {
+  // The plugin may begin to offer time slices before feature discovery says so.
+  if (count > 0 && allocatable > count && capacity % count === 0) return Math.max(capacity / count, replicas);
+  return hasRenamed ? 1 : Math.max(replicas, 1);
+}
+
 /**
  * The stock plugin gives a count and no identities, so cards are named by ordinal. When fewer are allocatable than
  * exist, those that nothing holds are taken as the unhealthy ones, which keeps the count of free cards true.
@@ -49,12 +56,16 @@ function stockReport({ node, devices, members }: NodeFacts): Report {
 
   // 1. Count the cards of each sort. Shared ones that are renamed leave `nvidia.com/gpu` to whole cards.
   const replicas = Math.max(labels.replicas, 1);
-  const slots = units(capacity, SHARED_GPU) > 0 ? 1 : replicas;
+  const slots = slotsOf(labels, allocatableGpus(node), units(capacity, NVIDIA.count), units(capacity, SHARED_GPU) > 0);
   const working = Math.floor(allocatableGpus(node) / slots);
   const held = new Set(members.flatMap(({ member }) => member.cards ?? []));
   const highest = Math.max(0, ...[...held].map((name) => Number(/-gpu-(\d+)$/.exec(name)?.[1] ?? -1) + 1));
-  const plain = Math.max(Math.floor(units(capacity, NVIDIA.count) / slots), working, highest);
-  const renamed = Math.floor(units(capacity, SHARED_GPU) / replicas);
+  // When the plugin renames its cards, the kubelet keeps the old name's capacity for five minutes. That is no more cards.
+  const installed = labels.count || MOST_CARDS;
+  const workingRenamed = Math.floor(units(allocatable, SHARED_GPU) / replicas);
+  const atMost = (cards: number, room: number): number => Math.min(Math.floor(cards), room);
+  const plain = Math.max(atMost(units(capacity, NVIDIA.count) / slots, installed - workingRenamed), working, highest);
+  const renamed = Math.max(atMost(units(capacity, SHARED_GPU) / replicas, installed - plain), 0);
   const profiles = migProfilesOf(allocatable, labels.model, replicas);
   const hasMig = Object.keys(profiles).length > 0;
   const offersNone = working === 0 && !hasMig && units(allocatable, SHARED_GPU) === 0;
