@@ -15,9 +15,10 @@ import {
 } from "@remuda/core/resources";
 import { projectFile, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
+import { draCard } from "../../../services/gpu/src/devices/recorded/recorded.fixture.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { launch } from "../../support/command.ts";
-import { ledgerProblems, type PodOptions, Pool, webhookReady } from "../../support/gpu.ts";
+import { ledgerProblems, type PodOptions, Pool, runtimeClassOf, webhookReady } from "../../support/gpu.ts";
 
 const cluster = useCluster({ services: ["watcher"], nodes: [] });
 const Deployment = bareKind("apps/v1", "Deployment", "deployments", "none");
@@ -335,17 +336,39 @@ spec:
   });
 });
 
+test("a plain pod gets its queue's RuntimeClass with that class's overhead, unless it names its own", async ({
+  expect,
+}) => {
+  const runtimeClass = (name: string, cpu: string) => ({
+    apiVersion: "node.k8s.io/v1",
+    kind: "RuntimeClass",
+    metadata: { name },
+    handler: name,
+    overhead: { podFixed: { cpu } },
+  });
+  await cluster.sandbox.apply([runtimeClass("nvidia", "100m"), runtimeClass("kata", "200m")]);
+  const pool = await Pool.open(cluster, { runtimeClassName: "nvidia" });
+  await pool.addNode(2);
+  const pods = [
+    await pool.bare("p-a"),
+    await pool.bare("p-b", { spec: { runtimeClassName: "kata" } }),
+    await pool.bare("p-c", { gpus: 0 }),
+  ];
+  expect(pods.map((pod) => [runtimeClassOf(pod), pod.spec.overhead])).toEqual([
+    ["nvidia", { cpu: "100m" }],
+    ["kata", { cpu: "200m" }],
+    [undefined, undefined],
+  ]);
+  await running(pool, "p", 3);
+});
+
 describe.concurrent("other devices", () => {
   test("DRA cards are booked by their selectors, and allocated by kube-scheduler", async ({ expect }) => {
     const pool = await Pool.open(cluster, { limit: 3 });
     const nodes = { A10: await pool.addNode(0), H100: await pool.addNode(0) };
     const api = { apiVersion: "resource.k8s.io/v1" };
     const slices = Object.entries(nodes).map(([model, node]) => {
-      const devices = [0, 1].map((i) => ({
-        name: `gpu-${i}`,
-        capacity: { memory: { value: "24Gi" } },
-        attributes: { type: { string: "gpu" }, uuid: { string: `GPU-${node}-${i}` }, productName: { string: model } },
-      }));
+      const devices = [0, 1].map((i) => draCard(i, `GPU-${node}-${i}`, model, "24Gi"));
       const spec = {
         driver: "gpu.nvidia.com",
         nodeName: node,

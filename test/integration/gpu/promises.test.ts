@@ -28,7 +28,7 @@ import { installCrds, projectFile, run, waitFor } from "@remuda/sandbox";
 import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../support/cluster.ts";
 import { aiJob, replicas } from "../../support/elastic.ts";
-import { Pool } from "../../support/gpu.ts";
+import { Pool, runtimeClassOf } from "../../support/gpu.ts";
 import { crdsWithGang, Gang, runGangs } from "../../support/gpu-gang.ts";
 import { ledgerProblems } from "../../support/gpu-ledger.ts";
 import { mutatePods } from "../../support/mutating-webhook.ts";
@@ -114,6 +114,43 @@ describe.concurrent("what would run without a queue runs with one, first time", 
     await pool.run("gang", { count: 2, spec: { runtimeClassName: "kata" } });
     expect([await nodesOf(pool), await evictions(pool)]).toEqual([nodes.slice(0, 2), []]);
   });
+
+  test.for([...BOOKING_KINDS, ...OWNING_KINDS])(
+    "a $kind.kind gets its queue's RuntimeClass on its GPU pods, and an edit of the queue restarts none",
+    async ({ kind, manifests }, { expect }) => {
+      const pool = await Pool.open(cluster, null);
+      const runtimeClassName = pool.namespace;
+      const nodeSelector = { runtime: "nvidia" };
+      const type = { apiVersion: "node.k8s.io/v1", kind: "RuntimeClass" };
+      await cluster.sandbox.apply({
+        ...type,
+        metadata: { name: runtimeClassName },
+        handler: "nvidia",
+        scheduling: { nodeSelector },
+      });
+      await pool.setQueue({ runtimeClassName });
+      const nodes = [await pool.addNode(2), await pool.addNode(8, { labels: nodeSelector }), await pool.addNode(2)];
+      await cluster.sandbox.apply(manifests("w", 2, inPool(pool).pod), pool.namespace);
+      await cluster.until(kind, pool.ref("w"), phaseIs("Running"));
+      const before = await pool.pods();
+      const withClass = before.filter((pod) => runtimeClassOf(pod) === runtimeClassName);
+      expect(
+        withClass.map(({ spec }) => [spec.nodeName, spec.containers[0]?.resources?.limits?.["nvidia.com/gpu"]]),
+      ).toEqual([
+        [nodes[1], "1"],
+        [nodes[1], "1"],
+      ]);
+      expect((await cluster.list(GpuClaim, pool.namespace)).map(({ status }) => status?.observed)).toEqual([undefined]);
+
+      await pool.setQueue({});
+      await pool.run("after");
+      expect((await pool.pods("after")).map(runtimeClassOf)).toEqual([undefined]);
+      await cluster.kube.client(kind).patch(pool.ref("w"), { metadata: { annotations: { touched: "yes" } } });
+      await pool.run("last");
+      expect(await pool.uids("w")).toEqual(before.map(({ metadata }) => metadata.uid));
+      expect(await evictions(pool)).toEqual([]);
+    },
+  );
 
   test.for(["every pod", "real pods only"])("with a sidecar that a webhook adds to %s", async (which, { expect }) => {
     const pool = await Pool.open(cluster);

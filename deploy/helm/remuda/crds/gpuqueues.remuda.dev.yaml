@@ -178,6 +178,11 @@ spec:
                   type: integer
                   minimum: 1
                   format: int32
+                runtimeClassName:
+                  description: For its pods that ask for NVIDIA cards and name none, where NVIDIA's runtime is not the nodes' default.
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 otherQueues:
                   description: "Whether a workload that names another queueing system is left to it: IfInstalled unless given."
                   type: string

@@ -10,11 +10,13 @@ import { GANG, GANG_GROUP } from "../resources/gpu/marks.ts";
 import { GpuQueue, queueFor } from "../resources/gpu/queue.ts";
 import { lifecycleOf } from "../resources/lifecycle.ts";
 import type { KubeObject } from "../resources/object.ts";
+import type { PodTemplate } from "../resources/pod-template.ts";
 import { AdmittedShapes } from "./admitted-shapes.ts";
 import type { Booking } from "./booking.ts";
 import { claimRefOf, held, managed, partlyManaged, unmanaged } from "./booking.ts";
 import { CappedGrace } from "./capped-grace.ts";
 import { admittedGroups, claimGroupsOf } from "./claim-groups.ts";
+import { withRuntimeClass } from "./gate.ts";
 import { asksForAccelerators } from "./gpu-request.ts";
 import { OtherQueues } from "./other-queues.ts";
 import { isPodFinished } from "./pod-problem.ts";
@@ -104,8 +106,14 @@ export class Gangs {
       ? (lifecycleOf(owner)?.queue ?? queueFor(namespace, this.queues.cache.listValid())?.metadata.name)
       : (await this.queueOf(owner, podSets, { live: true }))?.metadata.name;
     if (!wasBooked && !queue) return unmanaged(podSets, avoidedBy(owner));
-    const groups = await admittedGroups(this.shapes, owner, podSets, claim);
-    return managed(owner, podSets, { claim, queue, started }, groups);
+    const toRun = podSets.map((podSet) => ({ ...podSet, template: this.withRuntimeClass(owner, podSet.template) }));
+    const groups = await admittedGroups(this.shapes, owner, toRun, claim);
+    return this.addingRuntimeClass(owner, managed(owner, podSets, { claim, queue, started }, groups));
+  }
+
+  /** A template with the RuntimeClass that its owner's queue gives to GPU pods. */
+  withRuntimeClass({ metadata }: KubeObject, template: PodTemplate): PodTemplate {
+    return withRuntimeClass(template, queueFor(metadata.namespace ?? "", this.queues.cache.listValid()));
   }
 
   /** Books only the GPU pods that are made from now on, each as it appears among `pods`. */
@@ -119,7 +127,11 @@ export class Gangs {
       .filter(({ name, template }) => asksForGpus(template) || byGroup.has(name))
       .map((podSet) => ({ ...podSet, count: byGroup.get(podSet.name)?.length ?? 0 }));
     // The pods exist before they are booked, so a dry run would tell nothing that the gpu service does not see in them.
-    return partlyManaged(owner, podSets, claimGroupsOf(later), claim);
+    return this.addingRuntimeClass(owner, partlyManaged(owner, podSets, claimGroupsOf(later), claim));
+  }
+
+  private addingRuntimeClass(owner: KubeObject, booking: Booking): Booking {
+    return { ...booking, prepare: (group, template) => booking.prepare(group, this.withRuntimeClass(owner, template)) };
   }
 
   /** The queue that books these pod sets, if any does. */

@@ -7,12 +7,13 @@ import {
   GPU_GATE,
   GPU_REQUEST,
   GPUS_HELD,
+  type GpuQueue,
   hashJson,
   type PodShape,
   type PodTemplate,
 } from "../resources/index.ts";
 import { cardRequestsOf, isWhole } from "./card-requests.ts";
-import { asksFor, HAMI_PRIORITY, NVIDIA, VOLCANO } from "./gpu-request.ts";
+import { asksFor, asksForCards, HAMI_PRIORITY, NVIDIA, VOLCANO } from "./gpu-request.ts";
 import { withoutNodeName } from "./pinning.ts";
 
 export function shapeDigest(shape: PodShape): string {
@@ -54,6 +55,13 @@ export function gated(template: PodTemplate, gang: string, group: string, shape:
       ...(spec.initContainers && { initContainers: spec.initContainers.map(trim) }),
     },
   };
+}
+
+/** HAMi's webhook can be set to do the same, but booked pods skip it. */
+export function withRuntimeClass(template: PodTemplate, queue: GpuQueue | undefined): PodTemplate {
+  const runtimeClassName = queue?.spec.runtimeClassName;
+  if (!runtimeClassName || template.spec.runtimeClassName || !asksForCards(template)) return template;
+  return { ...template, spec: { ...template.spec, runtimeClassName } };
 }
 
 /** What HAMi's webhook, which booked pods skip, would have done. */

@@ -46,8 +46,11 @@ export class SubmitterBookings {
 
     const claim = cluster && own ? this.gangs.claimOf(cluster) : undefined;
     const group = claim?.spec.groups.find(({ name }) => name === SUBMITTER_POD_SET);
-    if (claim && group && !claim.spec.partial)
-      return { prepare: (each) => gated(each, claim.spec.gang, group.name, group.shape), children: [] };
+    if (claim && group && !claim.spec.partial) {
+      const prepare = (each: PodTemplate): PodTemplate =>
+        gated(this.gangs.withRuntimeClass(job, each), claim.spec.gang, group.name, group.shape);
+      return { prepare, children: [] };
+    }
 
     const { batch, core } = this.factory;
     const pods = batch.job.cache.ownedBy(job).flatMap((each) => core.pod.cache.ownedBy(each));

@@ -94,6 +94,14 @@ const spec = z
       .min(1)
       .optional()
       .describe("The longest that a preempted pod may take to stop, whatever its own grace period: 300 unless given."),
+    runtimeClassName: z
+      .string()
+      .max(253)
+      .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/)
+      .optional()
+      .describe(
+        "For its pods that ask for NVIDIA cards and name none, where NVIDIA's runtime is not the nodes' default.",
+      ),
     otherQueues: z
       .enum(["IfInstalled", "Never"])
       .optional()

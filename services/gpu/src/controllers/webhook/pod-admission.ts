@@ -2,7 +2,14 @@ import type { Factory } from "@remuda/core/controller";
 import type { GpuQueue, PodTemplate } from "@remuda/core/resources";
 import { Job, objectMeta, podShape, queueFor, readField, readPodTemplate } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
-import { asksFor, asksForAccelerators, NVIDIA, namesOtherScheduler, OtherQueues } from "@remuda/core/workload";
+import {
+  asksFor,
+  asksForAccelerators,
+  NVIDIA,
+  namesOtherScheduler,
+  OtherQueues,
+  withRuntimeClass,
+} from "@remuda/core/workload";
 import { asksForDraGpus, draRequestsOf } from "../../devices/dra/requests.ts";
 import { isHamiNode } from "../../devices/hami/index.ts";
 import { EXEMPT_GROUP, PLAIN_GROUP } from "../../ledger/pods.ts";
@@ -47,7 +54,7 @@ export class PodAdmission {
     const metadata = newMetadata.parse(pod.metadata ?? {});
     // Read now, so that a bad size is refused where its author sees it.
     statedGroupSize(metadata);
-    return gating(pod, sharedGangOf(metadata) ?? uid, PLAIN_GROUP);
+    return gating(withRuntimeClass(pod, queue), sharedGangOf(metadata) ?? uid, PLAIN_GROUP);
   }
 
   /** A claim whose template is not there yet may turn out to be for GPUs. */
