@@ -198,7 +198,9 @@ describe.concurrent("a RayService", () => {
   test("is suspended, resumed and deleted with all that it owns", async ({ expect }) => {
     const { ref, namespace, active } = await serving(rayService());
     await steps.edit(RayService, ref, { suspend: true });
-    await cluster.until(RayService, ref, (each) => conditionOf(each, "Suspended")?.status === "True");
+    const suspended = await cluster.until(RayService, ref, (each) => conditionOf(each, "Suspended")?.status === "True");
+    for (const type of ["Ready", "Suspending", "UpgradeInProgress", "RollbackInProgress"])
+      expect(conditionOf(suspended, type)).toMatchObject({ type, status: "False", reason: "SuspendComplete" });
     expect(await clusters(namespace)).toEqual([]);
     await expect.poll(() => cluster.list(Service, namespace)).toEqual([]);
     await steps.edit(RayService, ref, { suspend: false });

@@ -160,6 +160,8 @@ export function suspendedStatus(service: RayService, hasChildren: boolean, now: 
     { type: READY, status: false, reason },
     { type: SUSPENDING, status: hasChildren, reason },
     { type: SUSPENDED, status: !hasChildren, reason },
+    { type: UPGRADING, status: false, reason },
+    { type: ROLLING_BACK, status: false, reason },
   ]);
 }
 
@@ -179,6 +181,7 @@ export function timedOutStatus(service: RayService, now: Date): StatusUpdate<Ray
   const message = hasTimedOut(service) ? said : `it did not start within ray.io/initializing-timeout: ${said}`;
   return stopped(service, { phase: "Failed", reason: TIMED_OUT, message }, now, [
     { type: READY, status: false, reason: TIMED_OUT, message },
+    { type: UPGRADING, status: false, reason: "NoActiveCluster" },
   ]);
 }
 
@@ -188,12 +191,7 @@ function stopped(
   now: Date,
   updates: ConditionUpdate[],
 ): StatusUpdate<RayService> {
-  const noUpgrade = { type: UPGRADING, status: false, reason: "NoActiveCluster" };
-  const conditions = setConditions(
-    removeCondition(service.status?.conditions, ROLLING_BACK),
-    [...updates, noUpgrade],
-    now,
-  );
+  const conditions = setConditions(service.status?.conditions, updates, now);
   return {
     ...update,
     queue: undefined,
