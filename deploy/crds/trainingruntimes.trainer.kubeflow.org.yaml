@@ -145,15 +145,16 @@ spec:
                       type: object
                     flux:
                       type: object
-                      x-kubernetes-validations:
-                        - rule: (false) || (oldSelf.hasValue() && oldSelf.value() == self)
-                          message: Flux is not supported; use the mpi policy
-                          optionalOldSelf: true
                       properties:
                         numProcPerNode:
                           default: 1
+                          description: Processes in each pod.
                           type: integer
                           format: int32
+                          x-kubernetes-validations:
+                            - rule: (self >= 1) || (oldSelf.hasValue() && oldSelf.value() == self)
+                              message: must be at least 1
+                              optionalOldSelf: true
                 podGroupPolicy:
                   description: Makes PodGroups for a gang scheduler that is installed.
                   type: object

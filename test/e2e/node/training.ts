@@ -120,7 +120,13 @@ describeOnRealNode("TrainJob on a real node", () => {
         env: {},
       });
       expect(JSON.parse(output)).toEqual({
-        runtimes: ["jax-distributed", "mpi-distributed", "torch-distributed", "xgboost-distributed"],
+        runtimes: [
+          "flux-distributed",
+          "jax-distributed",
+          "mpi-distributed",
+          "torch-distributed",
+          "xgboost-distributed",
+        ],
         statuses: ["Running", "Complete"],
         steps: ["node-0", "node-1"],
         logs: [0, 1].map((rank) => expect.stringContaining(`rank ${rank} of 2 summed 3`)),

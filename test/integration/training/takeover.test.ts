@@ -187,7 +187,7 @@ const scenes = {
       jobs: {},
       jobSetStatus: { conditions: [condition("Completed", "True", "AllJobsCompleted")] },
     }),
-  flux: () => leftByTrainer(trainJob(), runtime().policy({ flux: {} })),
+  refused: () => leftByTrainer(trainJob(), runtime().template({ managedBy: "example.com/other" })),
   noNodes: () => leftByTrainer(trainJob().nodes(0), runtime(), { jobs: {} }),
 };
 let runs: Record<keyof typeof scenes, TrainingRun>;
@@ -274,10 +274,14 @@ describe.concurrent("after the takeover", () => {
   });
 
   test("a job that Remuda would refuse is left to finish, and its runtime is protected", async () => {
-    expect((await runs.flux.reaches("Running")).message).toContain("Flux is not supported");
-    await cluster.until(TrainingRuntime, { ...runs.flux.ref, name: "runtime" }, ({ metadata }) => metadata.finalizers);
-    await runs.flux.finish("node", 1);
-    await runs.flux.reaches("Succeeded");
+    expect((await runs.refused.reaches("Running")).message).toContain("managedBy: is not supported");
+    await cluster.until(
+      TrainingRuntime,
+      { ...runs.refused.ref, name: "runtime" },
+      ({ metadata }) => metadata.finalizers,
+    );
+    await runs.refused.finish("node", 1);
+    await runs.refused.reaches("Succeeded");
   });
 
   test("a stored value that the CRD now refuses is reported, and blocks no update", async () => {

@@ -1,3 +1,4 @@
+export { flux } from "./flux/index.ts";
 export { jax } from "./jax.ts";
 export { mpi } from "./mpi.ts";
 export { torch } from "./torch.ts";

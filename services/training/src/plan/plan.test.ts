@@ -284,7 +284,6 @@ const EXCLUSIVE = { "alpha.jobset.sigs.k8s.io/exclusive-topology": "a rack" };
 const claimed = (metadata: object) => runtime().template({ volumeClaimPolicies: [{ templates: [{ metadata }] }] });
 
 test.for([
-  ["spec.mlPolicy.flux: Flux is not supported", trainJob(), runtime().policy({ flux: {} })],
   [
     'exclusive-topology]: is "a rack", and must be the key of a node label',
     trainJob().spec({ annotations: EXCLUSIVE }),

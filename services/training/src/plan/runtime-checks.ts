@@ -6,8 +6,7 @@ import { CONTAINER_OF, fieldOf, type Outline } from "../template/outline.ts";
 /** Throws for the first thing in a runtime that no job could run with. */
 export function checkRuntime(outline: Outline): void {
   const { runtime, spec, at } = outline;
-  const { mlPolicy, template } = runtime.spec ?? {};
-  refuseIf(mlPolicy?.flux, fieldOf(runtime, "spec.mlPolicy.flux"), "Flux is not supported; use the mpi policy");
+  const { template } = runtime.spec ?? {};
   const isForeign = spec.managedBy && spec.managedBy !== JOB_SET_CONTROLLER;
   refuseIf(
     isForeign,

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { int32, int64, keyedBy, openObject, rules } from "../fields.ts";
 import { type CrdOptions, clusterScoped, defineKind } from "../kind.ts";
 import { envelope } from "../object.ts";
-import { embeddedMeta, positiveCount, processCount, TRAINER_API, text, unlessStored } from "./fields.ts";
+import { embeddedMeta, positiveCount, processCount, TRAINER_API, text } from "./fields.ts";
 import { jobSetSpec } from "./job-set-spec.ts";
 
 const injectionTarget = z.object({
@@ -49,10 +49,7 @@ const frameworks = {
   mpi: mpi.optional(),
   jax: z.object({}).optional(),
   xgboost: z.object({}).optional(),
-  flux: z
-    .object({ numProcPerNode: int32.default(1) })
-    .meta(rules(unlessStored("false", "Flux is not supported; use the mpi policy")))
-    .optional(),
+  flux: z.object({ numProcPerNode: positiveCount.default(1).describe("Processes in each pod.") }).optional(),
 };
 
 const chosen = Object.keys(frameworks).map((name) => `has(self.${name})`);
