@@ -31,3 +31,10 @@ test("traffic waits for the interval and for the applications, and capacity for 
   expect(nextStep(midway, { ...READY, serves: false }, OPTIONS, later)).toEqual(midway);
   expect(nextStep({ from: ALL, to: NONE }, { hasConfig: false, serves: false }, OPTIONS, NOW).to).toEqual(NONE);
 });
+
+test("a cluster keeps its capacity for five seconds after traffic has left it", () => {
+  const movedAt = secondsAgo(1);
+  const moved = { from: { capacity: 100, traffic: 80, movedAt }, to: { capacity: 20, traffic: 20, movedAt } };
+  expect(nextStep(moved, READY, OPTIONS, NOW)).toEqual({ ...moved, requeueAt: NOW.getTime() + 4000 });
+  expect(nextStep(moved, READY, OPTIONS, new Date(NOW.getTime() + 4000)).from.capacity).toBe(80);
+});

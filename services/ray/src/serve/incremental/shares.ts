@@ -27,6 +27,15 @@ export function isUnused({ capacity, traffic, movedAt }: Share): boolean {
   return traffic === 0 && (capacity === 0 || !movedAt);
 }
 
+/** A Gateway accepts a route before its proxies have it, and requests that they have already sent must be answered. */
+const DRAIN_MS = 5000;
+
+/** While a cluster may still get requests that have moved away from it: when that ends, in epoch milliseconds. */
+export function drainsUntil({ movedAt }: Share, now: Date): number | undefined {
+  const end = Date.parse(movedAt ?? "") + DRAIN_MS;
+  return end > now.getTime() ? end : undefined;
+}
+
 /** An upgrade moves from the active cluster to the pending one, and a rollback the other way. */
 export interface Move {
   from: Share;
@@ -60,7 +69,10 @@ export function nextStep(
     const [traffic, movedAt] = [Math.min(to.traffic + options.stepSizePercent, to.capacity), timestamp(now)];
     return { from: { ...from, traffic: 100 - traffic, movedAt }, to: { ...to, traffic, movedAt } };
   }
-  if (from.capacity > from.traffic) return { from: { ...from, capacity: from.traffic }, to };
+  if (from.capacity > from.traffic) {
+    const requeueAt = drainsUntil(from, now);
+    return requeueAt ? { ...move, requeueAt } : { from: { ...from, capacity: from.traffic }, to };
+  }
   if (!target.hasConfig) return move;
   return { from, to: { ...to, capacity: Math.min(to.capacity + options.maxSurgePercent, 100) } };
 }

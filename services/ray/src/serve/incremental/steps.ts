@@ -7,6 +7,7 @@ import type { ServeCluster } from "../status.ts";
 import { gatewayChildren, gatewayName, routeName, routing } from "./gateway.ts";
 import type { IncrementalOptions } from "./options.ts";
 import { advance, type Rollout, type Shares } from "./rollout.ts";
+import { drainsUntil } from "./shares.ts";
 
 export interface RolloutStep {
   /** The Gateway and its route, by the stored shares. */
@@ -45,14 +46,18 @@ export class RolloutSteps {
       problem,
     };
     if (!isCurrent || !target || rollout.backends.length < 2) return waiting;
-    if (!rollout.isRollback && rollout.pending.traffic === 100) return { ...waiting, isFinished: true };
+    const now = new Date();
+    if (!rollout.isRollback && rollout.pending.traffic === 100) {
+      const requeueAt = drainsUntil(rollout.active, now);
+      return { ...waiting, isFinished: !requeueAt, requeueAt };
+    }
 
     const { config, report, hasEndpoint } = target;
     const state = {
       hasConfig: !config || report?.accepted === config.hash,
       serves: isServing(report, config) && hasEndpoint,
     };
-    const { requeueAt, ...shares } = advance(rollout, state, options, new Date());
+    const { requeueAt, ...shares } = advance(rollout, state, options, now);
     return { ...waiting, shares, requeueAt };
   }
 }
