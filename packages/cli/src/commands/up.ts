@@ -1,6 +1,6 @@
 import { Bus } from "@remuda/core/events";
 import { scoped, untilAborted } from "@remuda/core/kube";
-import { MAX_REAL_NODES, type ServiceProcess } from "@remuda/sandbox";
+import { MAX_REAL_NODES, type ServiceProcess, waitFor } from "@remuda/sandbox";
 import { paint } from "../output/text.ts";
 import type { Session } from "../session.ts";
 import { attach } from "../up/attach.ts";
@@ -54,7 +54,9 @@ export async function up(
       await Promise.all(plane.services.map((service) => service.ready()));
       say("The watcher, ray, training, gpu and gc services are ready");
 
-      const bus = await Bus.connect(plane.nats.access("integration"));
+      // On a busy machine the first tries can time out.
+      const connect = (): Promise<Bus> => Bus.connect(plane.nats.access("integration"));
+      const bus = await waitFor("NATS to answer", connect, { signal, timeoutMs: 600_000 });
       stage.defer(() => bus.close());
       console.log(await howToConnect(plane, once));
       const sayLink = once ? undefined : await startOwnConsole(stage, plane, local?.simulated ?? false);

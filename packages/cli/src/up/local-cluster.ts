@@ -32,6 +32,9 @@ export interface LocalOptions {
 /** The examples' queue has a limit of 8. With several nodes none has that many, so their gangs span nodes. */
 const STAND_INS = { alone: 8, each: 4 };
 
+/** No standby waits here. On a slow machine a short lease is lost again and again, and each time the service starts over. */
+const LONG_LEASE = { LEASE_SECONDS: "600" };
+
 export async function startLocalCluster(stage: Stage, options: LocalOptions): Promise<LocalCluster> {
   const { signal, say, defer } = stage;
   const { demo, nodes: count } = options;
@@ -67,7 +70,7 @@ export async function startLocalCluster(stage: Stage, options: LocalOptions): Pr
   const services = await Promise.all(
     SERVICES.map((name) =>
       sandbox.startService(name, {
-        settings: name === "gpu" ? { ...webhook, ...(demo && GPU_SETTINGS) } : {},
+        settings: { ...LONG_LEASE, ...(name === "gpu" && { ...webhook, ...(demo && GPU_SETTINGS) }) },
       }),
     ),
   );
