@@ -14,7 +14,8 @@ describeUnless(noNvidia || (await whyNoRealNode()), "NVIDIA's and HAMi's real no
 
   beforeAll(async () => {
     const settings = await cluster.sandbox.prepareWebhook();
-    await Promise.all([runGangs(cluster.sandbox), (await cluster.spawn("gpu", settings)).ready()]);
+    const gpu = await cluster.spawn("gpu", settings);
+    await Promise.all([runGangs(cluster.sandbox), gpu.ready()]);
     await webhookReady(cluster, (await Pool.open(cluster)).namespace);
   });
 
