@@ -151,10 +151,6 @@ spec:
                           description: Processes in each pod.
                           type: integer
                           format: int32
-                          x-kubernetes-validations:
-                            - rule: (self >= 1) || (oldSelf.hasValue() && oldSelf.value() == self)
-                              message: must be at least 1
-                              optionalOldSelf: true
                 podGroupPolicy:
                   description: Makes PodGroups for a gang scheduler that is installed.
                   type: object

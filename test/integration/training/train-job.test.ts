@@ -388,7 +388,6 @@ describe.concurrent("a job that cannot run", () => {
     ["an unknown word for processes", trainJob().trainer({ numProcPerNode: "all" }), /auto, cpu, gpu/],
     ["a bad quantity", trainJob().trainer({ resourcesPerNode: { limits: { memory: "8 GB" } } }), /limits.memory/],
     ["a name with a dot", trainJob("a.b"), /metadata.name must/],
-    ["no Flux processes", runtime().policy({ flux: { numProcPerNode: 0 } }), /numProcPerNode.*must be at least 1/],
     ["two frameworks", runtime().policy({ jax: {}, torch: {} }), /only one framework/],
   ] as const)("is turned away by the API server for %s", async ([, builder, message]) => {
     await expect(cluster.sandbox.apply(builder.build())).rejects.toThrow(message);

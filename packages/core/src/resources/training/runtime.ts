@@ -49,7 +49,7 @@ const frameworks = {
   mpi: mpi.optional(),
   jax: z.object({}).optional(),
   xgboost: z.object({}).optional(),
-  flux: z.object({ numProcPerNode: positiveCount.default(1).describe("Processes in each pod.") }).optional(),
+  flux: z.object({ numProcPerNode: int32.default(1).describe("Processes in each pod.") }).optional(),
 };
 
 const chosen = Object.keys(frameworks).map((name) => `has(self.${name})`);

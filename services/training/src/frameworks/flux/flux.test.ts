@@ -61,3 +61,7 @@ test("Z85 gives the example of its specification, and each certificate has a key
   expect(one).toMatch(/public-key = "\S{40}"\n +secret-key = "\S{40}"/);
   expect(one).not.toBe(other);
 });
+
+test("a runtime with no processes is refused by the field's name", () => {
+  expect(() => planFor(trainJob(), flux({ numProcPerNode: 0 }))).toThrow("spec.mlPolicy.flux.numProcPerNode: is 0");
+});
