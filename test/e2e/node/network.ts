@@ -13,7 +13,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: server, labels: {app: server}}
 spec:
-  containers: [{name: main, image: "${IMAGES.ray}", command: [python, -m, http.server, "8000"]}]
+  containers: [{name: main, image: "${IMAGES.ray}", command: [python, -m, http.server, "8000", --directory, /]}]
 ---
 apiVersion: v1
 kind: Service
