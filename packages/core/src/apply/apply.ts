@@ -37,6 +37,9 @@ export interface ChildSet {
 const WRITES_PER_RECONCILE = 256;
 /** Every other workload's requests queue behind these in the API server. */
 const WIDEST_BATCH = 8;
+/** An owner with more writes than this sends the rest one at a time, while other owners have lately had some too. */
+const WRITES_BEFORE_YIELDING = 16;
+const LATELY_MS = 1000;
 
 export class Apply {
   constructor(private readonly stores: Stores) {}
@@ -50,6 +53,8 @@ export class Apply {
 export class Children {
   private readonly writers = new Map<Kind, Writer>();
   private readonly strayIndex: string | undefined;
+  /** The owner that last made a few writes, and when. The time is from `performance.now()`. */
+  private lastSmallWriter = { uid: "", at: -Infinity };
 
   constructor(
     private readonly ownerKind: Kind,
@@ -89,7 +94,7 @@ export class Children {
 
     const errors: unknown[] = [];
     for (const [kind, ofKind] of wanted) {
-      await inBatches(this.writes(kind, owner, ofKind.values())).catch((error: unknown) => {
+      await this.write(kind, owner, ofKind.values()).catch((error: unknown) => {
         if (isTransient(error)) throw error;
         errors.push(error);
       });
@@ -108,6 +113,16 @@ export class Children {
     );
     if (strays.length > 0) await this.confirm(ref, owner);
     await this.remove(strays);
+  }
+
+  private async write(kind: Kind, owner: KubeObject, wanted: Iterable<{ child: Child; ref: Ref }>): Promise<void> {
+    const { uid } = owner.metadata;
+    const areOthersWriting = (): boolean =>
+      this.lastSmallWriter.uid !== uid && performance.now() - this.lastSmallWriter.at < LATELY_MS;
+    const made = await inBatches(this.writes(kind, owner, wanted), (soFar) =>
+      soFar >= WRITES_BEFORE_YIELDING && areOthersWriting() ? 1 : WIDEST_BATCH,
+    );
+    if (made > 0 && made < WRITES_BEFORE_YIELDING) this.lastSmallWriter = { uid, at: performance.now() };
   }
 
   private *writes(kind: Kind, owner: KubeObject, wanted: Iterable<{ child: Child; ref: Ref }>): Generator<Write> {
@@ -163,9 +178,12 @@ export class Children {
   }
 }
 
-/** Each batch is larger than the last, so that a template that is refused costs one request and not thousands. */
-async function inBatches(writes: Iterator<Write>): Promise<void> {
-  for (let size = 1, made = 0; made < WRITES_PER_RECONCILE; made += size, size = Math.min(size * 4, WIDEST_BATCH)) {
+/**
+ * Each batch is larger than the last, up to `widthAfter`, so that a template that is refused costs one request and not
+ * thousands. Gives how many writes were made.
+ */
+async function inBatches(writes: Iterator<Write>, widthAfter: (made: number) => number): Promise<number> {
+  for (let size = 1, made = 0; made < WRITES_PER_RECONCILE; made += size, size = Math.min(size * 4, widthAfter(made))) {
     const batch: Write[] = [];
     while (batch.length < size) {
       const next = writes.next();
@@ -176,6 +194,7 @@ async function inBatches(writes: Iterator<Write>): Promise<void> {
     // The first in order is reported, so that a status does not flip between equal errors.
     const refused = results.find((result) => result.status === "rejected");
     if (refused) throw refused.reason;
-    if (batch.length < size) return;
+    if (batch.length < size) return made + batch.length;
   }
+  return WRITES_PER_RECONCILE;
 }
