@@ -92,3 +92,16 @@ test("a gang's label does not hide a pod, nor charge its booked time again", () 
   expect(held([pod("Job", { labels })])).toMatchObject([{ gpus: 2, since: undefined }]);
   expect(held([pod("Job", { labels, deletionTimestamp: "2026-11-02T00:00:00Z" })])).toEqual([]);
 });
+
+test("cards that a claim gained by growing are not charged from its first admission", () => {
+  const [admitted, grown] = ["2026-11-01T00:00:00Z", "2026-11-01T00:00:20Z"];
+  const sinceAfter = (admissions: number) => {
+    const status = {
+      lifecycle: { since: admitted, counts: { admitted: admissions } },
+      members: [{ gpus: 0 }, { gpus: 2, pod: { uid: "Pod", since: grown } }],
+    };
+    const claim = object<GpuClaim>("GpuClaim", "RayCluster", {}, { spec: { groups: [] }, status });
+    return held([], [claim]).map(({ since }) => since);
+  };
+  expect([sinceAfter(1), sinceAfter(2)]).toEqual([[Date.parse(admitted)], [Date.parse(grown)]]);
+});

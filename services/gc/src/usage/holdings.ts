@@ -66,7 +66,6 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached, claimOfPo
     const common = {
       holder: claim.metadata.uid,
       queue: lifecycle?.queue,
-      since: timeOf(lifecycle?.since),
       ...payerOf(cached, claim),
     };
     const activityOf = activities(claim, byUid);
@@ -76,7 +75,7 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached, claimOfPo
       const model =
         (card && cached.get(GpuDevice, { name: card })?.status?.devName) ??
         modelOfNode.get(node ?? byUid.get(pod?.uid)?.spec.nodeName);
-      return { ...common, model, gpus, activity: activityOf(member) };
+      return { ...common, model, gpus, since: bookedAt(claim, member), activity: activityOf(member) };
     });
   });
 
@@ -106,6 +105,12 @@ export function holdingsOf({ claims, pods, queue, modelOfNode, cached, claimOfPo
     ];
   });
   return [...ofClaims, ...ofPods].filter(({ gpus }) => gpus > 0);
+}
+
+/** A claim that has grown does not say when. Its pod took the member just afterwards. */
+function bookedAt({ status }: GpuClaim, { pod }: ClaimMember): number | undefined {
+  const mayHaveGrown = (status?.lifecycle?.counts?.admitted ?? 0) > 1;
+  return timeOf(mayHaveGrown ? pod?.since : status?.lifecycle?.since);
 }
 
 function hasStarted(pod: Pod | undefined): boolean {
