@@ -1,4 +1,5 @@
-import type { ServiceDefinition } from "@remuda/core/service";
+import { type ServiceDefinition, tokens } from "@remuda/core/service";
+import { relatedPodsOnly } from "@remuda/core/workload";
 import { GarbageCollector } from "./collector.ts";
 import { messaging } from "./messaging.ts";
 import { EventLogs } from "./records/event-logs.ts";
@@ -16,6 +17,7 @@ export const service: ServiceDefinition<typeof settings> = {
   messaging,
   settings,
   compose(container, values) {
+    container.resolve(tokens.factory).core.pod.transform(relatedPodsOnly);
     container.registerInstance(gcSettings, values).resolve(GarbageCollector).register();
     container.resolve(SweepLimits).register();
     container.resolve(EventLogs).register();

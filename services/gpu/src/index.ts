@@ -1,4 +1,4 @@
-import type { ServiceDefinition } from "@remuda/core/service";
+import { type ServiceDefinition, tokens } from "@remuda/core/service";
 import { Autoscalers } from "./controllers/autoscalers.ts";
 import { ClaimReconciler } from "./controllers/claims.ts";
 import { Delivery } from "./controllers/delivery.ts";
@@ -16,6 +16,7 @@ import { Webhook } from "./controllers/webhook/webhook.ts";
 import { ClaimCache } from "./ledger/claim-cache.ts";
 import { Ledger } from "./ledger/ledger.ts";
 import { NodeCache } from "./ledger/node-cache.ts";
+import { trimIfUnrelated } from "./ledger/unrelated-pods.ts";
 import { messaging } from "./messaging.ts";
 import { settings, settingsToken } from "./settings.ts";
 
@@ -26,6 +27,7 @@ export const service: ServiceDefinition<typeof settings> = {
   settings,
   compose(container, values) {
     container.registerInstance(settingsToken, values);
+    container.resolve(tokens.factory).core.pod.transform(trimIfUnrelated);
     container.registerSingleton(ClaimCache).registerSingleton(NodeCache).registerSingleton(Ledger);
     container.registerSingleton(Snapshots).registerSingleton(Scheduler).registerSingleton(Delivery);
     container.registerSingleton(Autoscalers).registerSingleton(Exporters).registerSingleton(Utilization);

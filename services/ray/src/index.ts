@@ -1,4 +1,5 @@
 import { type DependencyContainer, type ServiceDefinition, tokens } from "@remuda/core/service";
+import { relatedPodsOnly } from "@remuda/core/workload";
 import { DesiredClusters } from "./cluster/desired.ts";
 import { Heads } from "./cluster/heads.ts";
 import { OpenShift } from "./cluster/live/openshift.ts";
@@ -22,6 +23,7 @@ export const service: ServiceDefinition<typeof settings> = {
   settings,
   compose(container, values) {
     container.registerInstance(raySettings, values);
+    container.resolve(tokens.factory).core.pod.transform(relatedPodsOnly);
     registerControllers(container);
     container.resolve(ClusterActivity).register();
     registerMetrics(container.resolve(tokens.factory), container.resolve(tokens.metrics));

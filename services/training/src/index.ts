@@ -1,4 +1,5 @@
-import type { DependencyContainer, ServiceDefinition } from "@remuda/core/service";
+import { type DependencyContainer, type ServiceDefinition, tokens } from "@remuda/core/service";
+import { relatedPodsOnly } from "@remuda/core/workload";
 import { Nodes } from "./elastic/nodes.ts";
 import { AITrainingJobReconciler } from "./elastic/reconciler.ts";
 import { Plans } from "./job/plans.ts";
@@ -19,6 +20,7 @@ export const service: ServiceDefinition<typeof settings> = {
   messaging,
   settings,
   compose(container, values) {
+    container.resolve(tokens.factory).core.pod.transform(relatedPodsOnly);
     const endpoint = container.resolve(ProgressServer).start(values);
     if (endpoint) container.registerInstance(progressEndpointToken, endpoint);
     setupControllers(container);

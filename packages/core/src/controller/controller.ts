@@ -15,7 +15,7 @@ import { Cache } from "./cache.ts";
 import type { ControllerMetrics } from "./metrics.ts";
 import type { ControllersOptions } from "./options.ts";
 import { type Predicate, type Predicates, passes, toPredicates } from "./predicates.ts";
-import { Replica } from "./replica.ts";
+import { Replica, type Transform } from "./replica.ts";
 import { WorkQueue } from "./work-queue.ts";
 
 /**
@@ -72,6 +72,14 @@ export class Controller<T extends KubeObject> {
     this.cache = new Cache(kind);
     this.replica = new Replica(this.cache, kube.client(kind), namespaces);
     this.client = new Client(kind, controllers.kube.transport, this.replica);
+  }
+
+  /**
+   * Saves memory on objects that no handler in this process needs, or needs whole. Call it before the caches fill.
+   * An object that the process has read or written itself is cached all the same.
+   */
+  transform(transform: Transform<T>): void {
+    this.replica.transform = transform;
   }
 
   /** Handlers run in the order of registration. All of them run for a change that passes the `when` of any. */

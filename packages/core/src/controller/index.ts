@@ -9,6 +9,7 @@ export { registerGauge } from "./metrics.ts";
 export * from "./mirror-feed.ts";
 export * from "./options.ts";
 export { changed, type Predicate, type Predicates, specOrMetadataChanged } from "./predicates.ts";
+export type { Transform } from "./replica.ts";
 export {
   type MaybePromise,
   type Problem,

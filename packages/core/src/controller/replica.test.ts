@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import type { Client } from "../kube/index.ts";
 import { type KubeObject, ServiceAccount } from "../resources/index.ts";
 import { Cache } from "./cache.ts";
@@ -55,4 +55,59 @@ test("an object that this process deleted does not come back with the mirror's o
   replica.absent(ref, "uid-1");
   replica.fed(changed!.object);
   expect(cache.size).toBe(0);
+});
+
+describe("with a transform that leaves objects out", () => {
+  const at = (version: number, wanted = false, uid = "uid") => {
+    const labels: Record<string, string> = wanted ? { wanted: "yes" } : {};
+    const metadata = { ...ref, uid, resourceVersion: String(version), creationTimestamp: "", labels };
+    return { apiVersion: "v1", kind: "ServiceAccount", metadata };
+  };
+
+  /** `stored` is what the API server has. */
+  function replicaOf(stored: KubeObject[] = []) {
+    const reads: string[] = [];
+    const live = {
+      async *pages() {
+        yield { items: stored, resourceVersion: "20" };
+      },
+      get: async ({ name }: { name: string }) => reads.push(name) && stored[0],
+    };
+    const cache = new Cache(ServiceAccount);
+    const replica = new Replica(cache, live as unknown as Client<KubeObject>, []);
+    replica.transform = (object) => (object.metadata.labels?.wanted ? object : undefined);
+    return { cache, replica, reads, verify: () => replica.verify(new AbortController().signal) };
+  }
+
+  test("an object is cached from the version at which it is wanted, and stays", () => {
+    const { cache, replica } = replicaOf();
+    const versions = [at(5), at(6, true), at(7)].map((object) => {
+      replica.fed(object);
+      return cache.get(ref)?.metadata.resourceVersion;
+    });
+    expect(versions).toEqual([undefined, "6", "7"]);
+    replica.fed(at(8, false, "namesake"));
+    expect(cache.size).toBe(0);
+  });
+
+  test("an older answer does not bring in what was left out, and a read of the present version does", () => {
+    const { cache, replica } = replicaOf();
+    replica.fed(at(6));
+    replica.present(at(5, true));
+    expect(cache.size).toBe(0);
+    replica.present(at(6));
+    expect(cache.get(ref)).toEqual(at(6));
+  });
+
+  test("the check against a list reads nothing that was left out, unless it has changed unheard", async () => {
+    const same = replicaOf([at(6)]);
+    same.replica.fed(at(6));
+    await same.verify();
+    expect([same.reads, same.cache.size]).toEqual([[], 0]);
+
+    const changed = replicaOf([at(9, true)]);
+    changed.replica.fed(at(6));
+    await changed.verify();
+    expect(changed.cache.get(ref)).toEqual(at(9, true));
+  });
 });

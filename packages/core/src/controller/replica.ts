@@ -1,6 +1,6 @@
 import type { Identity } from "../events/index.ts";
 import { type Client, inParallel, isNotFound, pause, type ResponseObserver } from "../kube/index.ts";
-import { compareVersions, type KubeObject, keyOf, type Ref, slim } from "../resources/index.ts";
+import { compareVersions, type KubeObject, keyOf, type Ref, refOf, slim } from "../resources/index.ts";
 import { containsJson } from "../resources/json.ts";
 import type { Cache } from "./cache.ts";
 
@@ -9,6 +9,9 @@ interface Tombstone {
   resourceVersion: string;
   until: number;
 }
+
+/** Gives what to cache of an object: itself, a copy with fewer fields, or undefined for nothing. */
+export type Transform<T> = (object: T) => T | undefined;
 
 const TOMBSTONE_MS = 10 * 60_000;
 /** How long the feed gets to catch up with a list before objects are read one by one. */
@@ -20,6 +23,9 @@ const ALL = "";
  * lists. An object never goes back to an older version, and one that is gone never returns.
  */
 export class Replica<T extends KubeObject> implements ResponseObserver<T> {
+  transform: Transform<T> = (object) => object;
+  /** By key, the version of each object that `transform` left out of the cache. */
+  private readonly skipped = new Map<string, string>();
   private readonly tombstones = new Map<string, Tombstone>();
   /** By namespace, a version at which the cache held all that existed. An older object that it lacks is gone. */
   private readonly floors = new Map<string, string>();
@@ -37,9 +43,13 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     return this.cache.get(ref)?.metadata.uid;
   }
 
+  /** Stores the answer to a request. What a process has asked for is cached as it is, whatever `transform` says. */
   present(object: T): void {
     const { kind } = this.cache;
-    if (this.isNewer(object.metadata)) this.cache.set(object.metadata, slim(kind, object), kind.mirror !== "whole");
+    const key = keyOf(object.metadata);
+    if (this.skipped.get(key) !== object.metadata.resourceVersion && !this.isNewer(object.metadata)) return;
+    this.skipped.delete(key);
+    this.cache.set(object.metadata, slim(kind, object), kind.mirror !== "whole");
   }
 
   absent(ref: Ref, uid: string): void {
@@ -53,8 +63,21 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     if (!this.isNewer(object.metadata) && !this.isFuller(object)) return true;
     if (!this.cache.kind.schema.safeParse(object).success) return false;
     // The schema has just passed it. Its own output would lack the fields that it does not name.
-    this.cache.set(object.metadata, object as T, true);
+    this.store(object as T);
     return true;
+  }
+
+  /** An object that is cached already stays, so that leaving it out never looks like its deletion. */
+  private store(object: T): void {
+    const { metadata } = object;
+    const kept = this.transform(object) ?? (this.uidOf(metadata) === metadata.uid ? object : undefined);
+    if (kept) this.skipped.delete(keyOf(metadata));
+    else this.skipped.set(keyOf(metadata), metadata.resourceVersion);
+    this.cache.set(metadata, kept, true);
+  }
+
+  private versionOf(ref: Ref): string | undefined {
+    return this.cache.get(ref)?.metadata.resourceVersion ?? this.skipped.get(keyOf(ref));
   }
 
   /** After an upgrade the watcher sends a trimmed object again, at the same version, with the fields that are new to it. */
@@ -64,6 +87,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   }
 
   deleted(last: Identity): void {
+    if (compareVersions(this.skipped.get(keyOf(last)) ?? "0", last.resourceVersion) > 0) return;
     const held = this.cache.get(last)?.metadata ?? this.tombstones.get(keyOf(last));
     if (!held || held.uid === last.uid || compareVersions(held.resourceVersion, last.resourceVersion) < 0)
       this.markDeleted(last);
@@ -77,7 +101,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     const tombstone = held ? undefined : this.tombstones.get(keyOf(candidate));
     if (tombstone?.uid === uid) return false;
     const floor = held ? undefined : (this.floors.get(namespace) ?? this.floors.get(ALL));
-    const known = [held?.resourceVersion, tombstone?.resourceVersion, floor];
+    const known = [this.versionOf(candidate), tombstone?.resourceVersion, floor];
     if (known.some((version) => version && compareVersions(resourceVersion, version) <= 0)) return false;
     if (compareVersions(resourceVersion, this.newest) > 0) this.newest = resourceVersion;
     return true;
@@ -107,9 +131,13 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
 
     const horizon = restored || version === undefined ? newest : version;
     const disagrees = (ref: Ref): boolean => {
-      const held = this.cache.get(ref)?.metadata.resourceVersion;
+      const held = this.versionOf(ref);
       return held !== listed.get(keyOf(ref))?.resourceVersion && !(held && compareVersions(held, horizon) > 0);
     };
+    for (const key of this.skipped.keys()) {
+      const ref = refOf(key);
+      if (!listed.has(key) && [ALL, ref.namespace].includes(namespace) && disagrees(ref)) this.skipped.delete(key);
+    }
     const unlisted = this.cache.list({ namespace }).filter(({ metadata }) => !listed.has(keyOf(metadata)));
     let mismatched = [...listed.values(), ...unlisted.map(({ metadata }) => metadata)].filter(disagrees);
     for (const until = performance.now() + CATCH_UP_MS; mismatched.length > 0 && performance.now() < until; ) {
@@ -146,18 +174,21 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
 
   /** Stores what the API server has even if it is older, which after a restore from backup it may be. */
   private async readLive(identity: Identity): Promise<void> {
-    const known = (): unknown => this.cache.get(identity) ?? this.tombstones.get(keyOf(identity));
+    const key = keyOf(identity);
+    const known = (): unknown => this.cache.get(identity) ?? this.skipped.get(key) ?? this.tombstones.get(key);
     const before = known();
     const object = await this.live.get(identity);
     if (known() !== before) return object ? this.present(object) : this.absent(identity, identity.uid);
     if (!object) return this.markDeleted(this.cache.get(identity)?.metadata ?? identity);
-    this.tombstones.delete(keyOf(identity));
+    this.tombstones.delete(key);
+    this.skipped.delete(key);
     this.cache.set(identity, slim(this.cache.kind, object));
   }
 
   private markDeleted(last: Identity): void {
     const { uid, resourceVersion } = last;
     const now = performance.now();
+    this.skipped.delete(keyOf(last));
     this.tombstones.delete(keyOf(last));
     this.tombstones.set(keyOf(last), { uid, resourceVersion, until: now + TOMBSTONE_MS });
     for (const [key, tombstone] of this.tombstones) {

@@ -16,7 +16,9 @@ export function sumBy<T>(items: readonly T[], amountOf: (item: T) => number): nu
 export function oncePerObject<T extends object, Result>(compute: (object: T) => Result): (object: T) => Result {
   const results = new WeakMap<T, Result>();
   return (object) => {
-    const result = results.get(object) ?? compute(object);
+    const known = results.get(object);
+    if (known !== undefined) return known;
+    const result = compute(object);
     results.set(object, result);
     return result;
   };

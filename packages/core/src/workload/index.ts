@@ -19,6 +19,7 @@ export { nodeIs, withFields, withoutNodeName } from "./pinning.ts";
 export * from "./pod-problem.ts";
 export * from "./pod-set.ts";
 export * from "./reconciler.ts";
+export * from "./related-pods.ts";
 export * from "./replicas.ts";
 export * from "./requests.ts";
 export * from "./requeue.ts";
