@@ -44,16 +44,22 @@ export function checkPreemptions(world: World, { queues }: Layout) {
     if (!victim || !preemptor || clock.now < world.disturbedUntil) return;
     noteBorrowers();
     const since = clock.now - STALE_MS;
-    const hasGround = () =>
-      preemptor.metadata.namespace === namespace
-        ? priorityOf(preemptor.spec) > priorityOf(victim.spec)
+    const hasGround = ({ metadata, spec } = preemptor) =>
+      metadata.namespace === namespace
+        ? priorityOf(spec) > priorityOf(victim.spec)
         : (borrowedAt.get(namespace) ?? -Infinity) >= since;
     // An admission of the same cycle, which is written beside the eviction, may be what makes the queue a borrower.
     clock.after(STALE_MS, () => {
       if (!hasGround() && clock.now > world.disturbedUntil)
         world.report("4", `${name} was evicted for ${preemptor.metadata.name}, which had no right to its cards`);
     });
-    const spare = taken.length - minimumOf(victim.spec);
+    // One cycle may give the spare pods to one preemptor, and stop the rest for a second. The claim names only the second.
+    const alsoWaiting = store
+      .list(GpuClaim)
+      .filter((each) => each !== claim && each.status?.lifecycle?.phase === "Queued")
+      .flatMap((each) => gangOf(store, each) ?? [])
+      .filter((gang) => hasGround(gang));
+    const spare = taken.length - minimumOf(victim.spec) - sumBy(alsoWaiting, ({ spec }) => minimumOf(spec));
     if (isWhole && victim.spec.minCount !== undefined && fitsInPlaceOf(preemptor.spec, victim.spec, spare))
       world.report(
         "4",

@@ -29,8 +29,8 @@ import { Snapshots } from "./snapshots.ts";
 
 const MOST_ADMISSIONS = 128;
 const LONGEST_REST_MS = 25;
-/** While nothing waits, a change can only move a queue's figures, so changes are gathered for this long. */
-const IDLE_REST_MS = 250;
+/** Changes that are not urgent, and all while nothing waits, are gathered for this long, or for ten cycles' time. */
+const GATHER_MS = 250;
 
 /** Runs a cycle whenever something has changed, one at a time, and writes what it decides. */
 @injectable()
@@ -41,6 +41,7 @@ export class Scheduler {
   private readonly setbacks = new Map<string, { count: number; until: number }>();
   private readonly reasons = new Map<string, WaitReason>();
   private anyPending = true;
+  private gatherMs = GATHER_MS;
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -65,7 +66,9 @@ export class Scheduler {
         this.timer.fire();
       }
     });
-    this.snapshots.onChange(() => this.timer.fireAt(this.anyPending ? 0 : Date.now() + IDLE_REST_MS));
+    this.snapshots.onChange((isUrgent) =>
+      this.timer.fireAt(isUrgent && this.anyPending ? 0 : Date.now() + this.gatherMs),
+    );
     this.autoscalers.onChange(() => this.timer.fire());
     this.factory.whileActive("scheduling", (signal) => this.run(signal));
   }
@@ -100,6 +103,7 @@ export class Scheduler {
         });
         this.anyPending = outcome.pending.length > 0;
         const took = performance.now() - began;
+        this.gatherMs = Math.max(GATHER_MS, 10 * took);
 
         if (!this.ledger.isHeld && needsLedger(outcome, snapshot)) {
           await this.ledger.takeOver(signal);

@@ -12,6 +12,7 @@ import type { NodeInfo } from "../ledger/node-info.ts";
 import { DeviceCatalog, hasOtherDevices } from "../scheduler/device-needs.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import type { Storage } from "../scheduler/volumes.ts";
+import { wantsMore } from "../scheduler/workload-info.ts";
 import { type Settings, settingsToken } from "../settings.ts";
 
 /** Makes the scheduler's snapshots from the caches, and tells when the next would differ. */
@@ -21,7 +22,7 @@ export class Snapshots {
   private storage: Storage | undefined;
   private devices: { catalog: DeviceCatalog; epoch: number | undefined } | undefined;
   readonly dra: DraObjects;
-  private readonly listeners: (() => void)[] = [];
+  private readonly listeners: ((isUrgent: boolean) => void)[] = [];
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -30,9 +31,9 @@ export class Snapshots {
     @inject(settingsToken) private readonly settings: Pick<Settings, "GPU_TOPOLOGY_LEVELS">,
   ) {
     const { core, gpu, scheduling, storage } = factory;
-    nodeCache.onNodeChanged(this.notify);
-    scheduling.priorityClass.cache.listen(this.notify);
-    core.namespace.cache.listen(this.notify);
+    nodeCache.onNodeChanged((_, mayFree) => this.notify(mayFree));
+    scheduling.priorityClass.cache.listen(() => this.notify());
+    core.namespace.cache.listen(() => this.notify());
     // A budget only ranks victims, so a change to one calls for no cycle.
     factory.for(PodDisruptionBudget);
 
@@ -70,11 +71,15 @@ export class Snapshots {
       status?.members?.length,
     ]);
     claims.cache.listen((before, after) => {
-      if (!before || !after || matters(before, after)) this.notify();
+      if (before && after && !matters(before, after)) return;
+      const asks = after !== undefined && wantsMore(after);
+      const askedBefore = before !== undefined && wantsMore(before) && !after;
+      this.notify(asks || askedBefore || claims.hasLostMembers(before, after));
     });
   }
 
-  onChange(listener: () => void): void {
+  /** A change is urgent if it frees something or asks for something. The others seldom let anyone in. */
+  onChange(listener: (isUrgent: boolean) => void): void {
     this.listeners.push(listener);
   }
 
@@ -110,8 +115,8 @@ export class Snapshots {
     return this.devices.catalog;
   }
 
-  private readonly notify = (): void => {
+  private notify(isUrgent = true): void {
     this.version++;
-    for (const listener of this.listeners) listener();
-  };
+    for (const listener of this.listeners) listener(isUrgent);
+  }
 }

@@ -52,6 +52,12 @@ export class ClaimCache {
     return this.cache.get(tombstoneRef(claim)) === claim;
   }
 
+  /** Whether a change ends some booking. A claim's deletion does not: the end of its tombstone does. */
+  hasLostMembers(before: GpuClaim | undefined, after: GpuClaim | undefined): boolean {
+    const count = (claim: GpuClaim | undefined): number => claim?.status?.members?.length ?? 0;
+    return before !== undefined && count(after) < count(before) && !this.cache.get(tombstoneRef(before));
+  }
+
   dropTombstone(claim: GpuClaim): void {
     this.cache.set(tombstoneRef(claim), undefined);
   }

@@ -36,7 +36,7 @@ export class NodeCache {
   epoch = 0;
   private readonly built = new Map<string, NodeInfo>();
   private readonly inventories = new Map<string, Inventory>();
-  private readonly changes = new EventEmitter<{ node: [node: string]; cards: [node: string] }>();
+  private readonly changes = new EventEmitter<{ node: [node: string, mayFree: boolean]; cards: [node: string] }>();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -52,8 +52,8 @@ export class NodeCache {
     this.listen();
   }
 
-  /** Hears of every change that may move what fits on a node. */
-  onNodeChanged(listener: (node: string) => void): void {
+  /** Hears of every change that may move what fits on a node. `mayFree` is false if it gives back no cards, CPU or memory. */
+  onNodeChanged(listener: (node: string, mayFree: boolean) => void): void {
     this.changes.on("node", listener);
   }
 
@@ -129,11 +129,11 @@ export class NodeCache {
     return info;
   }
 
-  private touch(node: string | undefined, cards = false): void {
+  private touch(node: string | undefined, cards = false, mayFree = true): void {
     if (!node) return;
     this.built.delete(node);
     this.inventories.delete(node);
-    this.changes.emit("node", node);
+    this.changes.emit("node", node, mayFree);
     if (cards) this.changes.emit("cards", node);
   }
 
@@ -163,23 +163,18 @@ export class NodeCache {
     gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true), ownFacts));
     gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, true)));
     gpu.resourceSlice.cache.listen(each(reshape, ({ spec }) => spec));
-    core.pod.cache.listen(
-      each(
-        (pod) => this.touch(nodeOfPod(pod), asksForGpus(pod)),
-        (pod) => [
-          pod.spec,
-          pod.metadata.labels,
-          pod.metadata.annotations,
-          pod.metadata.deletionTimestamp,
-          isAccepted(pod),
-          isPodFinished(pod),
-        ],
-      ),
-    );
+    core.pod.cache.listen((before, after) => {
+      if (before && after && sameJson(bearingOnNode(before), bearingOnNode(after))) return;
+      // What a member's pod leaves stays booked, until its claim says otherwise.
+      const hasEnded = before !== undefined && !isPodFinished(before) && (!after || isPodFinished(after));
+      const mayFree = hasEnded && !this.claims.memberOf(before)?.member.node;
+      for (const pod of [before, after]) if (pod) this.touch(nodeOfPod(pod), asksForGpus(pod), mayFree);
+    });
     this.claims.cache.listen((before, after) => {
+      const mayFree = this.claims.hasLostMembers(before, after);
       for (const { node, pod } of changedMembers(before, after)) {
         const ref = { namespace: (after ?? before)?.metadata.namespace, name: pod?.name ?? "" };
-        this.touch(node ?? core.pod.cache.get(ref)?.spec.nodeName, true);
+        this.touch(node ?? core.pod.cache.get(ref)?.spec.nodeName, true, mayFree);
       }
     });
     gpu.resourceClaim.cache.listen(
@@ -189,6 +184,11 @@ export class NodeCache {
       }),
     );
   }
+}
+
+function bearingOnNode(pod: Pod): unknown {
+  const { labels, annotations, deletionTimestamp } = pod.metadata;
+  return [pod.spec, labels, annotations, deletionTimestamp, isAccepted(pod), isPodFinished(pod)];
 }
 
 /** The members that came, went or were given another pod. All of them, if what they share has changed. */

@@ -26,7 +26,7 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   cycle.reclaimForUnplaced();
   for (const workload of pending) if (workload.state === "admitted") cycle.consider(workload);
   servePreemptors(cycle, pending, depth);
-  for (const workload of pending) if (workload.claim.status?.eviction?.moved) cycle.consider(workload);
+  for (const workload of pending) if (workload.eviction?.moved) cycle.consider(workload);
 
   // 4. Consider the workloads that stay within a model's guarantee, then their queue's, and then a parent's.
   for (const workload of cycle.inTurn(pending.filter(({ quota }) => quota.countsModels)))
@@ -37,7 +37,7 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
   for (const workload of pending) cycle.grow(workload, always, always);
 
   // 6. Consider those that must borrow, by fair shares. Groups with a step grow in their turn.
-  for (const workload of cycle.inTurn(pending)) {
+  for (const workload of cycle.inTurn(pending, (each) => cycle.refuseIfAlike(each))) {
     cycle.consider(workload);
     cycle.grow(workload, hasStep, "borrowing");
   }
@@ -62,7 +62,8 @@ function servePreemptors(cycle: Decisions, pending: readonly WorkloadInfo[], dep
 /** Goes through each queue until a workload would pass the guarantee at this level, so that no later one jumps ahead of that. */
 function serveGuarantees(cycle: Decisions, pending: readonly WorkloadInfo[], level: number): void {
   const borrowing = new Set<Quota>();
-  for (const workload of cycle.inTurn(pending.filter(({ quota }) => cycle.hasGuaranteeLeft(quota, level)))) {
+  const entitled = pending.filter(({ quota }) => cycle.hasGuaranteeLeft(quota, level));
+  for (const workload of cycle.inTurn(entitled, ({ quota }) => borrowing.has(quota))) {
     if (workload.state === "waiting" && !cycle.isWithinGuarantee(workload, level)) borrowing.add(workload.quota);
     if (!borrowing.has(workload.quota)) cycle.consider(workload);
   }

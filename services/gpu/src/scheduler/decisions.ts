@@ -20,7 +20,7 @@ import { duringRollout, HELD, MIN_RUN, needsPlacement, PREEMPTING, scalingUp } f
 import { rolloutOf } from "./rollouts.ts";
 import { ScaleUps } from "./scale-up.ts";
 import type { QueueUsage, Snapshot } from "./snapshot.ts";
-import { clusterOf } from "./snapshot.ts";
+import { clusterOf, reachOfAntiAffinity } from "./snapshot.ts";
 import { SchedulerState } from "./state.ts";
 import { checkTimeLimits } from "./time-limits.ts";
 import { reclaimFor, unplacedAmong } from "./unplaced.ts";
@@ -65,6 +65,11 @@ export class Decisions {
   private readonly considered = new Set<WorkloadInfo>();
   /** Groups for whose growth others are being evicted. */
   private readonly preempting = new Set<PodSetInfo>();
+  /** By likeness, why the first such workload of this cycle could be neither admitted nor made room for. */
+  private readonly refusals = new Map<string | undefined, Explanation>();
+  /** The likenesses that have no lasting problem. */
+  private readonly eligible = new Set<string | undefined>();
+  private readonly doLabelsMatterIn: (namespace: string) => boolean;
   private nearTimeLimit: WorkloadInfo[] = [];
   private wakeAt = Infinity;
 
@@ -75,6 +80,7 @@ export class Decisions {
     private readonly options: CycleOptions,
   ) {
     this.admitter = new Admitter(clusterOf(snapshot, usage), state.packing.scoreFor(snapshot.nodes), snapshot.now);
+    this.doLabelsMatterIn = reachOfAntiAffinity(snapshot, usage);
     this.scaleUps = new ScaleUps(this.admitter, options.mayScaleUp ?? (() => false));
     this.backfill = new Backfill(this.admitter, usage.workloads, state.overtaken, snapshot.now - options.backfillMs);
     this.preemption = new Preemption(this.admitter, snapshot, usage, state.simulations);
@@ -90,9 +96,10 @@ export class Decisions {
     this.wakeAt = Math.min(this.wakeAt, wakeAt);
   }
 
-  inTurn(workloads: readonly WorkloadInfo[]): Iterable<WorkloadInfo> {
+  inTurn(workloads: readonly WorkloadInfo[], passesOver?: (workload: WorkloadInfo) => boolean): Iterable<WorkloadInfo> {
     const gainOf = (workload: WorkloadInfo): number => totalOf(this.admitter.admissions.get(workload)?.grants ?? []);
-    return inTurn(workloads, { usage: this.usage, history: this.state.history, now: this.snapshot.now }, gainOf);
+    const shares = { usage: this.usage, history: this.state.history, now: this.snapshot.now };
+    return inTurn(workloads, shares, gainOf, passesOver);
   }
 
   /** `level` is 0 for a queue's own guarantee, 1 for its parent's, and so on. */
@@ -115,16 +122,17 @@ export class Decisions {
   }
 
   isEligible(workload: WorkloadInfo): boolean {
-    const { claim, uid, state } = workload;
-    const retryAt =
-      state === "waiting" ? claim.status?.eviction?.retryAt : workload.needs.length === 0 && claim.status?.growsAt;
+    const { claim, uid, state, eviction, likeness } = workload;
+    const retryAt = state === "waiting" ? eviction?.retryAt : workload.needs.length === 0 && claim.status?.growsAt;
     const notBefore = Math.max(retryAt ? Date.parse(retryAt) : 0, this.options.notBefore?.(uid) ?? 0);
     // A longer wait than any back-off means that the clock has been set back.
     if (notBefore > this.snapshot.now && notBefore <= this.snapshot.now + LONGEST_RETRY_MS) {
       this.wakeAt = Math.min(this.wakeAt, notBefore);
       return false;
     }
-    const problem = state === "waiting" ? this.lastingProblem(workload) : undefined;
+    if (state !== "waiting" || this.eligible.has(likeness)) return true;
+    const problem = this.lastingProblem(workload);
+    if (likeness && !problem) this.eligible.add(likeness);
     const needsNodes = problem?.reason === "NeverFits" && workload.quota.places;
     if (problem) this.explain(workload, needsNodes ? this.orScaleUp(workload, problem) : problem);
     return !problem;
@@ -134,6 +142,7 @@ export class Decisions {
   consider(workload: WorkloadInfo): void {
     const { needs, state } = workload;
     if (this.considered.has(workload) || this.isFull() || this.preemption.isVictim(workload)) return;
+    if (this.refuseIfAlike(workload)) return;
     this.considered.add(workload);
     if (state === "waiting" && this.wouldRacePreemptor(workload)) return this.explain(workload, HELD);
 
@@ -146,6 +155,18 @@ export class Decisions {
     const rollout = rolloutOf(workload, this.usage.workloads);
     this.explain(workload, rollout ? duringRollout(problem, rollout) : problem);
     this.backfill.blocked(workload);
+
+    if (workload.likeness && !this.doLabelsMatterIn(workload.namespace))
+      this.refusals.set(workload.likeness, this.explanationOf(workload, cause));
+  }
+
+  /** Room only shrinks during a cycle, so a workload like one that was refused gets the same answer without a try. */
+  refuseIfAlike(workload: WorkloadInfo): boolean {
+    const refusal = this.refusals.get(workload.likeness);
+    if (!refusal || this.considered.has(workload) || this.hasEvictedOthers(workload)) return false;
+    if (this.scaleUps.mayAsk(workload)) return false;
+    this.explanations.set(workload.uid, refusal);
+    return true;
   }
 
   /** Admits a waiting workload on cards of a model that its queue is guaranteed, if enough of those are free. */
@@ -271,8 +292,11 @@ export class Decisions {
     return this.admitter.admissions.size >= this.options.mostAdmissions;
   }
 
-  private explain(workload: WorkloadInfo, { reason, message }: Problem): void {
-    const gpus = this.admitter.gpusFor(workload);
-    this.explanations.set(workload.uid, { reason, message, queue: workload.quota.name, gpus });
+  private explain(workload: WorkloadInfo, problem: Problem): void {
+    this.explanations.set(workload.uid, this.explanationOf(workload, problem));
+  }
+
+  private explanationOf(workload: WorkloadInfo, { reason, message }: Problem): Explanation {
+    return { reason, message, queue: workload.quota.name, gpus: this.admitter.gpusFor(workload) };
   }
 }

@@ -21,10 +21,14 @@ export class ScaleUps {
     private readonly isOffered: (workload: WorkloadInfo) => boolean,
   ) {}
 
+  mayAsk(workload: WorkloadInfo): boolean {
+    return workload.quota.name !== undefined && this.workloads.length < MOST_AT_ONCE && this.isOffered(workload);
+  }
+
   /** Whether it asks. A queue brings up no more nodes than its limits would let it use. */
   request(workload: WorkloadInfo, podSets: PodSetRequest[] = workload.needs): boolean {
     const { quota, uid } = workload;
-    if (quota.name === undefined || this.workloads.length >= MOST_AT_ONCE || !this.isOffered(workload)) return false;
+    if (!this.mayAsk(workload)) return false;
     // An autoscaler knows nothing of shares, or of which card is which.
     if (needsChosenCards(workload) || this.workloads.some((each) => each.uid === uid)) return false;
 

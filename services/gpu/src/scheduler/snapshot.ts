@@ -1,13 +1,13 @@
 import type { ClaimMember } from "@remuda/core/resources";
 import { GpuClaim, GpuQueue, oncePerObject, PodDisruptionBudget, queueFor } from "@remuda/core/resources";
-import type { Assignment, NodeInfo, UnbookedAssignment } from "../ledger/node-info.ts";
+import type { Assignment, NodeInfo, PodTraits, UnbookedAssignment } from "../ledger/node-info.ts";
 import type { Cluster } from "../placement/peers/rule.ts";
 import { modelsFor, modelsOn } from "./models.ts";
 import { inQueueOrder } from "./order/index.ts";
 import { type QueueTree, queueTree } from "./queue-tree.ts";
 import { add, type Cards, type Quota } from "./quota.ts";
 import type { Referents, WorkloadInfo } from "./workload-info.ts";
-import { workloadInfo } from "./workload-info.ts";
+import { claimReader, workloadInfo } from "./workload-info.ts";
 
 /** All that a scheduling cycle decides from. */
 export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels" | "levels">, Referents {
@@ -44,14 +44,17 @@ export function queueUsage(snapshot: Snapshot): QueueUsage {
     return (charged === undefined ? undefined : quotas.get(charged)) ?? homes.get(namespace) ?? none;
   };
 
+  const infoOf = claimReader(snapshot);
   const workloads = claims.map((claim) => {
-    const { members, lifecycle } = claim.status ?? {};
-    const quota = quotaFor(claim.metadata.namespace, members?.length ? lifecycle?.queue : undefined);
-    const workload = workloadInfo(claim, quota, snapshot);
-    const byMember = (member: ClaimMember): Cards => ({ gpus: member.gpus ?? 0, models: modelsOf(workload, member) });
-    add(quota, "used", quota.countsModels ? (members ?? []).map(byMember) : [{ gpus: workload.held }]);
-    return workload;
+    const info = infoOf(claim);
+    return workloadInfo(info, quotaFor(info.namespace, info.chargedTo), snapshot.classes);
   });
+  for (const workload of workloads) {
+    const { quota, claim, held } = workload;
+    if (held === 0) continue;
+    const byMember = (member: ClaimMember): Cards => ({ gpus: member.gpus ?? 0, models: modelsOf(workload, member) });
+    add(quota, "used", quota.countsModels ? (claim.status?.members ?? []).map(byMember) : [{ gpus: held }]);
+  }
 
   const unbooked = nodes
     .flatMap((node) => node.unbooked)
@@ -72,14 +75,30 @@ function memberModels(nodes: readonly NodeInfo[]): QueueUsage["modelsOf"] {
   };
 }
 
-const hasRepellingPod = oncePerObject(({ assignments }: NodeInfo) =>
-  [...assignments].some(({ traits }) => traits?.constraints.podAntiAffinity),
+const repellingPodsOn = oncePerObject(({ assignments }: NodeInfo) =>
+  [...assignments].flatMap(({ traits }) => (traits?.constraints.podAntiAffinity ? [traits] : [])),
 );
+
+/** The pods, running or waiting, that have a required anti-affinity. */
+function repellingPods(nodes: readonly NodeInfo[], pending: readonly WorkloadInfo[]): PodTraits[] {
+  const waiting = pending.filter(({ selectsPods }) => selectsPods).flatMap(({ podSets }) => podSets);
+  const traits = waiting.map((podSet) => podSet.traits).filter(({ constraints }) => constraints.podAntiAffinity);
+  return [...nodes.flatMap(repellingPodsOn), ...traits];
+}
+
+/** Tells whether some pod's anti-affinity may select pods of a namespace. Call it before anything is assumed. */
+export function reachOfAntiAffinity({ nodes }: Snapshot, { pending }: QueueUsage): (namespace: string) => boolean {
+  const reached = new Set<string>();
+  for (const { namespace, constraints } of repellingPods(nodes, pending)) {
+    for (const term of constraints.podAntiAffinity ?? []) {
+      if (term.namespaceSelector) return () => true;
+      for (const name of [namespace, ...(term.namespaces ?? [])]) reached.add(name);
+    }
+  }
+  return (namespace) => reached.has(namespace);
+}
 
 /** Call it before anything is assumed on the snapshot's nodes. */
 export function clusterOf({ nodes, namespaceLabels, levels }: Snapshot, { pending }: QueueUsage): Cluster {
-  const hasAntiAffinity =
-    nodes.some(hasRepellingPod) ||
-    pending.some(({ selectsPods, podSets }) => selectsPods && podSets.some(({ shape }) => shape.podAntiAffinity));
-  return { nodes, namespaceLabels, levels, hasAntiAffinity };
+  return { nodes, namespaceLabels, levels, hasAntiAffinity: repellingPods(nodes, pending).length > 0 };
 }

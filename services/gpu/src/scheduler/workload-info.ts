@@ -16,6 +16,21 @@ export interface ClaimInfo {
   uid: string;
   /** Names this wait, which ends with the claim's next eviction. Victims carry it in `status.eviction.for`. */
   waitId: string;
+  namespace: string;
+  /** The queue that admitted it, for as long as it has members. */
+  chargedTo: string | undefined;
+  /** Its last eviction. */
+  eviction: ClaimStatus["eviction"];
+  /**
+   * Equal for waiting claims that differ only in their names, ages and pods' labels, as those of a sweep do. What keeps
+   * one of them out keeps out the later ones. Undefined for a claim that has a past, or whose place depends on its labels.
+   */
+  likeness: string | undefined;
+  /** The PriorityClass of each group. */
+  classNames: (string | undefined)[];
+  /** The time limit that it has whatever its queue says. Undefined if not even its queue's applies. */
+  ownLimitSeconds: number | undefined;
+  keepsFailing: boolean;
   /** Sorts by age. */
   seniority: string;
   /** When it joined its queue, in epoch milliseconds. A preempted workload keeps its time. */
@@ -59,8 +74,13 @@ const claimInfos = oncePerObject((storage: Storage) =>
   oncePerObject((devices: DeviceCatalog) => oncePerObject((claim: GpuClaim) => claimInfo(claim, storage, devices))),
 );
 
+/** Gives what follows from a claim, which is worked out once for each version of it. */
+export function claimReader({ storage, devices }: Referents): (claim: GpuClaim) => ClaimInfo {
+  return claimInfos(storage)(devices);
+}
+
 function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): ClaimInfo {
-  const { metadata, status } = claim;
+  const { metadata, spec, status } = claim;
   const phase = phaseOf(status);
   const state = phase === "Queued" ? "waiting" : phase === "Admitted" ? "admitted" : "leaving";
   const queued = status?.requeuedAt ?? metadata.creationTimestamp;
@@ -68,9 +88,21 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
   const needs = podSets
     .map((podSet) => requestFor(podSet, lacking(podSet.group, status)))
     .filter(({ count }) => count > 0);
+  const isExempt = controllerOf(claim)?.kind === "Pod" && !spec.workload;
+  const selectsPods = podSets.some(
+    ({ shape, traits }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread ?? traits.exclusiveVolumes,
+  );
+  const limitSeconds = Math.min(spec.terms?.maxRunSeconds ?? Infinity, status?.promisedRunSeconds ?? Infinity);
   return {
     claim,
     uid: metadata.uid,
+    namespace: metadata.namespace ?? "",
+    chargedTo: status?.members?.length ? status.lifecycle?.queue : undefined,
+    eviction: status?.eviction,
+    likeness: state === "waiting" && !selectsPods && !isExempt ? likenessOf(claim, podSets) : undefined,
+    classNames: spec.groups.map(({ shape }) => spec.terms?.priorityClassName ?? shape.priorityClassName),
+    ownLimitSeconds: isExempt || spec.partial ? undefined : limitSeconds,
+    keepsFailing: (status?.failedStarts ?? 0) >= MOST_FAILED_STARTS,
     waitId: `${metadata.uid}/${status?.eviction?.count ?? 0}`,
     seniority: `${queued} ${metadata.name} ${metadata.namespace}`,
     queuedAt: Date.parse(queued),
@@ -83,11 +115,18 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
     signature: signatureOf(needs),
     nodeClass: needs.map(({ demand }) => (gpusOfDemand(demand) > 0 ? demand.nodeClass : "")).join(""),
     wantsMore: wantsMore(claim),
-    isExempt: controllerOf(claim)?.kind === "Pod" && !claim.spec.workload,
-    selectsPods: podSets.some(
-      ({ shape, traits }) => shape.podAffinity ?? shape.podAntiAffinity ?? shape.spread ?? traits.exclusiveVolumes,
-    ),
+    isExempt,
+    selectsPods,
   };
+}
+
+function likenessOf({ metadata, spec, status }: GpuClaim, podSets: readonly PodSetInfo[]): string | undefined {
+  const { lifecycle: _lifecycle, voided: _voided, ...past } = status ?? {};
+  if (Object.values(past).some((value) => value !== undefined) || spec.workload?.revision) return undefined;
+  const groups = podSets.map(({ group: { name, count, minCount, step }, digest, demand, problem, unknown }) => {
+    return { name, count, minCount, step, digest, demand: demand.digest, problem, unknown };
+  });
+  return hashJson([metadata.namespace, spec.terms, spec.partial, spec.problem, spec.workload?.kind, groups], 20);
 }
 
 export function signatureOf(podSets: readonly PodSetRequest[]): string {
@@ -115,28 +154,31 @@ export interface Referents {
 }
 
 /** A gang has the priority that its workload names, or else the highest that any of its pods has. */
-export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, devices }: Referents): WorkloadInfo {
-  const info = claimInfos(storage)(devices)(claim);
+export function workloadInfo(info: ClaimInfo, quota: Quota, classes: readonly PriorityClass[]): WorkloadInfo {
   let highest: Pick<PriorityClass, "value" | "preemptionPolicy"> | undefined;
   let missingClass: string | undefined;
-  for (const { shape } of claim.spec.groups) {
-    const name = claim.spec.terms?.priorityClassName ?? shape.priorityClassName;
+  for (const name of info.classNames) {
     const found = classes.find((each) => (name ? each.metadata.name === name : each.globalDefault));
     if (name && !found) missingClass = name;
     if (!highest || (found?.value ?? 0) > highest.value) highest = found ?? { value: 0 };
   }
-  const keepsFailing = (claim.status?.failedStarts ?? 0) >= MOST_FAILED_STARTS;
-
   // The fields are copied by name: V8 reads an object made with `...info` ten times as slowly, and a cycle reads thousands.
   return {
-    claim,
+    claim: info.claim,
     uid: info.uid,
+    namespace: info.namespace,
+    chargedTo: info.chargedTo,
+    eviction: info.eviction,
+    likeness: info.likeness,
+    classNames: info.classNames,
+    ownLimitSeconds: info.ownLimitSeconds,
+    keepsFailing: info.keepsFailing,
     waitId: info.waitId,
     seniority: info.seniority,
     queuedAt: info.queuedAt,
     admittedAt: info.admittedAt,
     user: info.user,
-    limitMs: info.isExempt || claim.spec.partial ? Infinity : 1000 * limitSeconds(claim, quota),
+    limitMs: info.ownLimitSeconds === undefined ? Infinity : 1000 * Math.min(info.ownLimitSeconds, quota.maxRunSeconds),
     state: info.state,
     held: info.held,
     podSets: info.podSets,
@@ -148,13 +190,9 @@ export function workloadInfo(claim: GpuClaim, quota: Quota, { classes, storage, 
     selectsPods: info.selectsPods,
     quota,
     priority: highest?.value ?? 0,
-    preempts: highest?.preemptionPolicy !== "Never" && !info.isExempt && !keepsFailing,
+    preempts: highest?.preemptionPolicy !== "Never" && !info.isExempt && !info.keepsFailing,
     missingClass,
   };
-}
-
-function limitSeconds({ spec, status }: GpuClaim, { maxRunSeconds }: Quota): number {
-  return Math.min(maxRunSeconds, spec.terms?.maxRunSeconds ?? Infinity, status?.promisedRunSeconds ?? Infinity);
 }
 
 /** Equal for workloads whose pods have the same namespace and labels. */

@@ -105,7 +105,7 @@ export class History {
     this.running = new Map();
     for (const workload of workloads) {
       if (workload.state === "admitted" && workload.held > 0) this.running.set(workload.waitId, workload);
-      const evictions = workload.claim.status?.eviction?.count;
+      const evictions = workload.eviction?.count;
       if (evictions) before.delete(`${workload.uid}/${evictions - 1}`);
     }
     for (const [waitId, { quota, admittedAt = now, limitMs, held: gpus, user }] of before) {

@@ -30,11 +30,13 @@ interface Contender {
  * Yields the workloads in the order of fair shares. From the top of the tree down, the turn is that of the queue that has
  * borrowed least for its weight, and within it that of the user who has used least. `gainOf` says how many cards a
  * workload has been given in this cycle. It is asked again after each is yielded, so that no one takes all that is free.
+ * A workload for which `passesOver` holds may be left out, which spares a long queue the cost of choosing turns.
  */
 export function* inTurn(
   workloads: readonly WorkloadInfo[],
   { usage, history, now }: { usage: QueueUsage; history: History; now: number },
   gainOf: (workload: WorkloadInfo) => number,
+  passesOver: (workload: WorkloadInfo) => boolean = () => false,
 ): Generator<WorkloadInfo> {
   if (workloads.length === 0) return;
   const { least, unknown, most } = LOOKAHEAD_SECONDS;
@@ -97,7 +99,9 @@ export function* inTurn(
     const gain = gainOf(workload) - before;
     const path: Contender[] = [];
     for (let each: Contender | undefined = top; each; each = each.turn) path.unshift(each);
-    path[0]?.waiting.pop();
+    const waiting = path[0]?.waiting ?? [];
+    waiting.pop();
+    for (let next = waiting.at(-1); next && passesOver(next); next = waiting.at(-1)) waiting.pop();
     for (const each of path) choose(Object.assign(each, { excess: each.excess + gain }));
   }
 }

@@ -12,7 +12,7 @@ import type { Quota } from "../quota.ts";
 import { add, type Cards } from "../quota.ts";
 import type { QueueUsage, Snapshot } from "../snapshot.ts";
 import type { WorkloadInfo } from "../workload-info.ts";
-import { workloadInfo } from "../workload-info.ts";
+import { claimReader, workloadInfo } from "../workload-info.ts";
 
 /** What one pod holds. It may be part of both a step and its gang, and comes free once either is vacated. */
 export interface Holding extends Cards {
@@ -154,7 +154,7 @@ function orphanedGang(holdings: (Holding & { assignment: UnbookedAssignment })[]
   const [holding, pod] = [holdings[0], orphans[0]];
   if (!holding || !pod || totalOf(holdings) === 0) return [];
   const claim = { ...pod, spec: { gang: "", groups: [] }, status: undefined };
-  const workload = workloadInfo(claim, holding.quota, snapshot);
+  const workload = workloadInfo(claimReader(snapshot)(claim), holding.quota, snapshot.classes);
   workload.priority = Math.max(...orphans.map(({ spec }) => spec.priority ?? 0));
   workload.isExempt = isExemptPod(pod);
   return [{ workload, holdings, gpus: totalOf(holdings), since: Date.parse(pod.metadata.creationTimestamp), orphans }];

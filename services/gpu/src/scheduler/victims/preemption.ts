@@ -256,8 +256,8 @@ export class Preemption {
 }
 
 /** The `waitId` of the workload that last took cards from this one, unless this one has been admitted anew since. */
-function preemptorOf({ state, claim: { status } }: WorkloadInfo): string | undefined {
-  return state === "admitted" ? status?.shrink?.for : status?.eviction?.for;
+function preemptorOf({ state, claim, eviction }: WorkloadInfo): string | undefined {
+  return state === "admitted" ? claim.status?.shrink?.for : eviction?.for;
 }
 
 /**
