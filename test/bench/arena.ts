@@ -3,6 +3,8 @@ import type { Kind, KubeObject, Manifest } from "@remuda/core/resources";
 import { type Daemon, Sandbox, type SandboxOptions, ServiceProcess } from "@remuda/sandbox";
 import { quiet } from "../support/quiet.ts";
 
+import type { Queueing } from "./queueing.ts";
+
 export const namespace = "default";
 
 /** What runs the workloads in one run. */
@@ -10,6 +12,8 @@ export interface Operator {
   name: string;
   /** Remuda's, unless given. */
   crds?: Manifest[];
+  /** Remuda's, unless given. */
+  queueing?: Queueing;
   /** Resolves once it reconciles, with the processes whose CPU and memory count as its own. */
   start(arena: Arena): Promise<Daemon[]>;
 }

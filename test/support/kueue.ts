@@ -13,13 +13,24 @@ export const noKueue =
 export const KUEUE_API = "kueue.x-k8s.io/v1beta2";
 export const Workload = wholeKind(KUEUE_API, "Workload", "workloads");
 
-const component = (path: string) => join(KUEUE_SOURCE, "config/components", path);
+export interface KueueOptions {
+  binary?: string;
+  source?: string;
+  /** Over the configuration that it ships with. */
+  configuration?: object;
+  /** Whether to register a webhook of this name. */
+  usesWebhook?: (name: string) => boolean;
+}
 
-/** Runs a real Kueue on loopback, with the integrations and the webhooks that it ships with. */
-export async function startKueue(sandbox: Sandbox) {
+export const kueueCrds = (source: string) => readManifests(join(source, "config/components/crd/bases"));
+
+/** Runs a real Kueue on loopback, with the integrations and the webhooks that it ships with unless told otherwise. */
+export async function startKueue(sandbox: Sandbox, options: KueueOptions = {}) {
+  const { binary = KUEUE_BINARY, source = KUEUE_SOURCE, usesWebhook = () => true } = options;
+  const component = (path: string) => join(source, "config/components", path);
   const { workspace, kube } = sandbox;
   await createNamespace(kube, "kueue-system");
-  await installCrds(kube, readManifests(component("crd/bases")));
+  await installCrds(kube, kueueCrds(source));
 
   const [{ cert, key }, port] = [await issue("127.0.0.1", new Date()), await freePort()];
   workspace.write("kueue/tls.crt", cert);
@@ -32,12 +43,13 @@ export async function startKueue(sandbox: Sandbox) {
     leaderElection: { leaderElect: false },
     internalCertManagement: { enable: false },
     featureGates: { VisibilityOnDemand: false },
+    ...options.configuration,
   });
   // Kueue insists on a certificate at this path, so it gets an /etc of its own.
   const ownEtc =
     'mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics && ln -s "$0" /etc/kueue/metrics/certs && exec "$@"';
   const daemon = workspace.spawn("kueue", {
-    command: ["unshare", "--mount", "sh", "-c", ownEtc, workspace.path("kueue"), KUEUE_BINARY, `--config=${config}`],
+    command: ["unshare", "--mount", "sh", "-c", ownEtc, workspace.path("kueue"), binary, `--config=${config}`],
     env: { KUBECONFIG: sandbox.plane.kubeconfig, USER: "kueue", HOME: workspace.folder },
   });
   await daemon.until("to serve its webhooks", () => daemon.log().includes("Serving webhook server"));
@@ -47,6 +59,7 @@ export async function startKueue(sandbox: Sandbox) {
     ...webhook,
     clientConfig: { url: `https://127.0.0.1:${port}${webhook.clientConfig.service.path}`, caBundle: btoa(cert) },
   });
-  await sandbox.apply(configurations.map((each) => ({ ...each, webhooks: each.webhooks.map(onLoopback) })));
+  const wanted = ({ webhooks }: Whole) => webhooks.filter(({ name }: Whole) => usesWebhook(name)).map(onLoopback);
+  await sandbox.apply(configurations.map((each) => ({ ...each, webhooks: wanted(each) })));
   return daemon;
 }

@@ -3,8 +3,8 @@ import type { Manifest } from "@remuda/core/resources";
 import { freePort, readManifests, type Sandbox } from "@remuda/sandbox";
 import type { Operator } from "../arena.ts";
 
-const UNTHROTTLED = { qps: 5000, burst: 10_000 };
-const WORKERS = 32;
+export const UNTHROTTLED = { qps: 5000, burst: 10_000 };
+export const WORKERS = 32;
 
 const crdsIn = (folder: string, group: RegExp) =>
   readManifests(folder).filter(

@@ -1,10 +1,11 @@
 import { inParallel, pause } from "@remuda/core/kube";
-import { GpuDevice, GpuQueue, RayCluster } from "@remuda/core/resources";
+import { GpuDevice, RayCluster } from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
-import { createNamespace, waitFor } from "@remuda/sandbox";
+import { waitFor } from "@remuda/sandbox";
 import { rayCluster } from "../../support/ray-manifests.ts";
 import { Arena, type Operator } from "../arena.ts";
-import { cpuSeconds, seconds, sum } from "../measure.ts";
+import { cpuSeconds, megabytes, seconds, sum, writesServed } from "../measure.ts";
+import { remudaQueueing } from "../queueing.ts";
 import { names } from "../workloads.ts";
 
 const [TEAMS, NODES, GANGS] = [4, 40, 400];
@@ -14,16 +15,15 @@ const patience = { timeoutMs: 1_800_000, everyMs: 100 };
 export const gangRace = (operator: Operator) =>
   Arena.with(operator, { nodes: [], scheduler: true, controllerManager: true }, async (arena) => {
     const { kube, simulated } = arena.sandbox;
+    const { queueing = remudaQueueing } = operator;
     const listed = await arena.timesOf(GpuDevice, ({ metadata, status }) => status && metadata.name);
     await inParallel(names("node", NODES), 16, (name) => simulated.add({ name, gpus: 8 }));
     const teams = names("team", TEAMS);
-    for (const name of teams) {
-      await createNamespace(kube, name);
-      await kube
-        .client(GpuQueue)
-        .create({ metadata: { name }, spec: { namespaces: [name], guaranteed: (8 * NODES) / TEAMS } });
-    }
-    await waitFor("the cards", () => listed.size === 8 * NODES, patience);
+    await queueing.createTeams(
+      arena,
+      teams.map((name) => ({ name, cohort: "all", guaranteed: (8 * NODES) / TEAMS })),
+    );
+    if (!operator.queueing) await waitFor("the cards", () => listed.size === 8 * NODES, patience);
     await pause(2000);
 
     const deletions = new Map<string, Promise<unknown>>();
@@ -36,13 +36,16 @@ export const gangRace = (operator: Operator) =>
         deletions.set(name, kube.client(RayCluster).delete({ namespace, name }));
     });
 
-    const writes = async () =>
-      sum(await Promise.all(arena.services.map((each) => each.metric("remuda_api_writes_total"))));
-    const cpu = () => sum(arena.daemons.map(cpuSeconds));
-    const before = { writes: await writes(), cpu: cpu() };
+    const counters = async () => ({
+      "writes for each gang": (await writesServed(kube)) / GANGS,
+      "CPU s": sum(arena.daemons.map(cpuSeconds)),
+      "API server CPU s": cpuSeconds(arena.sandbox.plane.apiServer),
+    });
+    const before: Record<string, number> = await counters();
     const took = await seconds(async () => {
       await inParallel(names("gang", GANGS).entries(), 8, ([i, name]) =>
         rayCluster(name)
+          .labelled(queueing.labels)
           .workers("w", 2, { gpus: 4 })
           .create(kube, teams[i % TEAMS]!),
       );
@@ -51,9 +54,7 @@ export const gangRace = (operator: Operator) =>
     await waitFor("the last pods to go", () => cache.size === 0, patience);
     // Long enough for every GPUDevice and GpuQueue to be written for the last time.
     await pause(10_000);
-    return {
-      seconds: took,
-      "CPU s": cpu() - before.cpu,
-      "writes for each gang": ((await writes()) - before.writes) / GANGS,
-    };
+    const used = Object.entries(await counters()).map(([name, after]) => [name, after - before[name]!]);
+    const peak = sum(arena.daemons.map((daemon) => megabytes(daemon, "VmHWM")));
+    return { seconds: took, ...Object.fromEntries(used), "peak MB": peak };
   });
