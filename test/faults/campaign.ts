@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { SERVICES, type ServiceName } from "@remuda/sandbox";
 import { afterAll, describe, expect, test } from "vitest";
 import { seeded } from "./catalog.ts";
+import { etcdRestored } from "./faults/etcd.ts";
 import { atWrite, MISHAPS, terminated } from "./faults/processes.ts";
 import { buildWithout } from "./mutant.ts";
 import { startRig, useRigs } from "./pool.ts";
@@ -32,6 +33,12 @@ const WRITERS: Record<StoryName, ServiceName[]> = {
   stuck: ["gpu"],
   submitter: ["ray", "gpu"],
   replugged: ["gpu"],
+  plain: ["gpu", "gc"],
+  dra: ["gpu"],
+  jobset: ["training", "gpu", "gc"],
+  fair: ["gpu"],
+  timed: ["training", "gpu"],
+  quarantined: ["gpu"],
 };
 
 const rigs = useRigs();
@@ -55,6 +62,10 @@ test.for(SERVICES)("the standby of %s takes over within 2 s of SIGTERM", async (
 });
 
 describe.concurrent("under faults", () => {
+  test.for([1, 2, 3, 4])("etcd is restored from a backup, case %i", async (n) => {
+    const schedule = { name: `restore ${n}`, stories: [], faults: [{ fault: etcdRestored }] };
+    await expectSurvival("restores", { ...schedule, needs: { together: n === 4 } });
+  });
   const sweeps = Object.entries(WRITERS).flatMap(([story, services]) =>
     services.flatMap((service) => MISHAPS.map((mishap) => ({ story: story as StoryName, service, mishap }))),
   );

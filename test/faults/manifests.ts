@@ -68,3 +68,21 @@ export function claimFor(namespace: string, name: string, cpu: number, pod: Reco
   const groups = [{ name: "w", count: 1, shape: { ...pod, gpus, requests: { cpu } } }];
   return { metadata: { namespace, name }, spec: { gang: name, groups } };
 }
+
+/** Two pods of one card each, which they ask the device plugin or DRA for. */
+export function plainJob(name: string, pod: Record<string, unknown>, asks: "plugin" | "DRA") {
+  const resources = asks === "DRA" ? { claims: [{ name: "gpu" }] } : { limits: { "nvidia.com/gpu": 1 } };
+  const resourceClaims = asks === "DRA" ? [{ name: "gpu", resourceClaimTemplateName: "gpu" }] : undefined;
+  const spec = {
+    ...pod,
+    resourceClaims,
+    restartPolicy: "Never",
+    containers: [{ name: "main", image: "train", resources }],
+  };
+  return {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata: { name },
+    spec: { parallelism: 2, completions: 2, backoffLimit: 0, template: { spec } },
+  };
+}

@@ -2,7 +2,7 @@ import { afterAll, expect } from "vitest";
 import { Rig, type RigOptions } from "./rig/rig.ts";
 import { type EndStates, play, type Schedule } from "./schedule.ts";
 
-const ended = (phase: string, podsMade: number, rest = {}) => ({
+const ended = (phase: string | undefined, podsMade: number, rest = {}) => ({
   phase,
   restarts: 0,
   preemptions: 0,
@@ -14,6 +14,8 @@ const ended = (phase: string, podsMade: number, rest = {}) => ({
 const passed = ended("Running, and gone", 1);
 
 const running = ended("Running", 1, { podsLive: 1 });
+/** A Job has no lifecycle of its own. */
+const plainJob = ended(undefined, 2);
 const evicted = ended("Queued", 1, { preemptions: 1 });
 
 /** How each story ends. A run without faults is held to this too. */
@@ -34,6 +36,12 @@ const END_STATES: EndStates = {
   stuck: [ended("Running", 2, { podsLive: 1, preemptions: 1 }), evicted, running],
   submitter: [ended("Succeeded", 3), running],
   replugged: [running, running],
+  plain: [plainJob, plainJob],
+  dra: [plainJob, plainJob],
+  jobset: [ended("Succeeded", 4, { restarts: 1, records: 1, hasLog: true })],
+  fair: [passed, running, passed, passed],
+  timed: [ended("Failed", 2, { reason: "TimeLimitExceeded" })],
+  quarantined: [running, running],
   rivals: [ended("Running", 7, { podsLive: 5 }), ended("Running", 10, { podsLive: 5 })],
 };
 
@@ -52,14 +60,14 @@ export function useRigs() {
   afterAll(() => Promise.all(idle.map((rig) => rig.stop())));
 
   /** Fails unless every promise held. Gives whether the faults struck. */
-  return async function expectSurvival(schedule: Schedule & { natsServers?: number }) {
-    const { natsServers = 1 } = schedule;
-    const at = idle.findIndex(({ options }) => options.natsServers === natsServers);
-    const rig = at < 0 ? await startRig({ natsServers }) : idle.splice(at, 1)[0]!;
+  return async function expectSurvival(schedule: Schedule) {
+    const { natsServers = 1, together = false } = schedule.needs ?? {};
+    const at = idle.findIndex(({ options }) => options.natsServers === natsServers && options.together === together);
+    const rig = at < 0 ? await startRig({ natsServers, together }) : idle.splice(at, 1)[0]!;
     const { violations, struck, run } = await play(rig, schedule, END_STATES);
     if (violations.length > 0) console.log(`${schedule.name}\n${run.account()}\nVIOLATED: ${violations.join("\n")}`);
-    // An idle rig costs CPU too, and one with three servers is seldom wanted.
-    if (violations.length === 0 && natsServers === 1) idle.push(rig);
+    // An idle rig costs CPU too, and the other sorts are seldom wanted.
+    if (violations.length === 0 && natsServers === 1 && !together) idle.push(rig);
     else await rig.stop();
     expect(violations.join("\n"), schedule.name).toBe("");
     return struck;

@@ -1,4 +1,4 @@
-// Stories for the promises of docs/gpus.md. Each has namespaces and nodes of its own, which rig.ts lists.
+// Stories for the promises of docs/gpus.md. Each has namespaces and nodes of its own, which rig/cluster.ts lists.
 
 import { inParallel } from "@remuda/core/kube";
 import {
@@ -15,7 +15,7 @@ import {
 } from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
 import { claimFor, edited, elastic, greedy, shrinkable, single, withGpuSubmitter } from "./manifests.ts";
-import { on } from "./rig/rig.ts";
+import { on } from "./rig/cluster.ts";
 import type { Story } from "./rig/run.ts";
 
 const isBound = (pod: Pod) => pod.spec.nodeName !== undefined;

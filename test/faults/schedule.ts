@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { pause } from "@remuda/core/kube";
 import { Dice } from "./rig/dice.ts";
-import type { Rig } from "./rig/rig.ts";
+import type { Rig, RigOptions } from "./rig/rig.ts";
 import { Run } from "./rig/run.ts";
 import { STORIES, type StoryName } from "./stories.ts";
 
@@ -12,15 +12,21 @@ export interface Schedule {
   /** With the code, it decides all that is injected. */
   name: string;
   stories: readonly StoryName[];
+  /** The rig that it needs. */
+  needs?: Pick<RigOptions, "natsServers" | "together">;
   /** Each starts once the services have sent so many writes. */
   faults: { fault: Fault; afterWrites?: number }[];
 }
+
+/** A dead leader's lease, and the start of its successor on a busy machine. */
+const LONGEST_DELAY_SECONDS = 15;
 
 export type EndStates = Partial<Record<StoryName, unknown>>;
 
 /** Plays a schedule and checks every promise. After a violation the rig is not fit for another. */
 export async function play(rig: Rig, { name, stories, faults }: Schedule, baseline?: EndStates) {
   const run = new Run(rig);
+  if (faults.length > 0) run.lateSeconds = LONGEST_DELAY_SECONDS;
   const dice = new Dice(name);
   const storiesEnded = new AbortController();
   const injecting = faults.map(({ fault, afterWrites = 0 }) => {
@@ -52,6 +58,7 @@ export async function play(rig: Rig, { name, stories, faults }: Schedule, baseli
   await run.attempt(() => run.checkLedger());
   await run.attempt(() => run.clear());
   await run.attempt(() => run.checkEvents());
+  await run.attempt(() => run.checkUsage());
   run.end();
   return { violations: [...run.violations], endStates, struck, run };
 }

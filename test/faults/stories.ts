@@ -1,7 +1,8 @@
 import { AITrainingJob, RayCluster, RayJob, RayService, TrainJob } from "@remuda/core/resources";
+import { FEATURE_STORIES } from "./feature-stories.ts";
 import { elastic, rayCluster, rayJob, rayService, training } from "./manifests.ts";
 import { QUEUE_STORIES } from "./queue-stories.ts";
-import { ON_APART } from "./rig/rig.ts";
+import { ON_APART } from "./rig/cluster.ts";
 import type { Story } from "./rig/run.ts";
 
 const jobStory =
@@ -106,6 +107,7 @@ export const STORIES = {
     }
   },
   ...QUEUE_STORIES,
+  ...FEATURE_STORIES,
 } satisfies Record<string, Story>;
 
 export type StoryName = keyof typeof STORIES;

@@ -21,7 +21,10 @@ export class ControlPlane {
   private readonly tokens = new Map(
     [ADMIN, ...SERVICES.map((name) => `remuda-${name}`)].map((user) => [user, randomBytes(16).toString("hex")]),
   );
+  /** The scheduler and the controller manager, as far as they were asked for. */
+  readonly controllers: Daemon[] = [];
   private server: Daemon | undefined;
+  private store: Daemon | undefined;
 
   private constructor(
     private readonly workspace: Workspace,
@@ -46,6 +49,12 @@ export class ControlPlane {
   get apiServer(): Daemon {
     if (!this.server) throw new Error("the API server has not been started");
     return this.server;
+  }
+
+  /** Its data is in the workspace's folder `etcd`. */
+  get etcd(): Daemon {
+    if (!this.store) throw new Error("etcd has not been started");
+    return this.store;
   }
 
   /** `admin`, or `remuda-<service>`. Give `server` to go through a proxy. */
@@ -78,20 +87,21 @@ export class ControlPlane {
   async startControllers(wanted: { scheduler: boolean; controllerManager: boolean }): Promise<void> {
     const { workspace } = this;
     const common = [`--kubeconfig=${this.kubeconfig}`, "--leader-elect=false", "--secure-port=0", ...UNTHROTTLED];
-    if (wanted.scheduler)
-      workspace.spawn("kube-scheduler", { command: [await findProgram("kube-scheduler", workspace), ...common] });
+    const start = async (name: "kube-scheduler" | "kube-controller-manager", ...flags: string[]): Promise<void> => {
+      this.controllers.push(
+        workspace.spawn(name, { command: [await findProgram(name, workspace), ...common, ...flags] }),
+      );
+    };
+    if (wanted.scheduler) await start("kube-scheduler");
     if (!wanted.controllerManager) return;
-    workspace.spawn("kube-controller-manager", {
-      command: [
-        await findProgram("kube-controller-manager", workspace),
-        ...common,
-        `--service-account-private-key-file=${workspace.path("pki", "accounts.key")}`,
-        `--root-ca-file=${this.certificate}`,
-        `--flex-volume-plugin-dir=${workspace.path("flex")}`,
-        // Simulated nodes send no heartbeats.
-        `--controllers=*${this.simulated ? ",-node-lifecycle-controller" : ""}`,
-      ],
-    });
+    await start(
+      "kube-controller-manager",
+      `--service-account-private-key-file=${workspace.path("pki", "accounts.key")}`,
+      `--root-ca-file=${this.certificate}`,
+      `--flex-volume-plugin-dir=${workspace.path("flex")}`,
+      // Simulated nodes send no heartbeats.
+      `--controllers=*${this.simulated ? ",-node-lifecycle-controller" : ""}`,
+    );
   }
 
   private async startApiServer(): Promise<void> {
@@ -100,11 +110,12 @@ export class ControlPlane {
     workspace.progress("Starting etcd and kube-apiserver");
     // etcd wants a port even in the name of a socket, which it makes in its working directory.
     const [clients, peers] = ["unix://etcd:1", "unix://etcd:2"];
-    const store = workspace.spawn("etcd", {
+    this.store = workspace.spawn("etcd", {
       command: [
         etcd,
         "--data-dir=etcd",
         "--unsafe-no-fsync",
+        `--quota-backend-bytes=${8 * 2 ** 30}`,
         `--listen-client-urls=${clients}`,
         `--advertise-client-urls=${clients}`,
         `--listen-peer-urls=${peers}`,
@@ -114,7 +125,7 @@ export class ControlPlane {
         "--election-timeout=100",
       ],
     });
-    await store.until("to listen", () => existsSync(workspace.path("etcd:1")), workspace.signal);
+    await this.store.until("to listen", () => existsSync(workspace.path("etcd:1")), workspace.signal);
 
     const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
     const key = workspace.write("pki/accounts.key", privateKey.export({ type: "sec1", format: "pem" }).toString());

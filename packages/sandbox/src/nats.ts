@@ -13,6 +13,8 @@ export interface NatsOptions {
   /** False runs it with no accounts and no credentials. */
   accounts?: boolean;
   maxStoreBytes?: number;
+  /** Given the port on which a server of a cluster takes routes, gives the port that the others are to dial. */
+  routeVia?: (port: number) => Promise<number>;
   /** For NATS 2.14 and later. */
   featureFlags?: Record<string, boolean>;
 }
@@ -45,17 +47,24 @@ export class Nats {
     const ports: Record<"port" | "route" | "http", number>[] = [];
     while (ports.length < servers)
       ports.push({ port: await freePort(), route: await freePort(), http: await freePort() });
-    const routes = ports.map(({ route }) => `nats://127.0.0.1:${route}`);
+    const dialled = await Promise.all(ports.map(({ route }) => options.routeVia?.(route) ?? route));
+    const routes = dialled.map((port) => `nats://127.0.0.1:${port}`);
 
     for (const [i, { port, route, http }] of ports.entries()) {
       const name = servers > 1 ? `nats-${i}` : "nats";
       const store = workspace.path(name);
+      const routing = {
+        listen: `127.0.0.1:${route}`,
+        advertise: `127.0.0.1:${dialled[i]}`,
+        routes,
+        no_advertise: true,
+      };
       const config = workspace.write(`${name}.conf`, {
         server_name: name,
         listen: `127.0.0.1:${port}`,
         http: `127.0.0.1:${http}`,
         jetstream: { store_dir: store, max_file_store: maxStoreBytes },
-        ...(servers > 1 && { cluster: { name: "remuda", listen: `127.0.0.1:${route}`, routes, no_advertise: true } }),
+        ...(servers > 1 && { cluster: { name: "remuda", ...routing } }),
         feature_flags: featureFlags,
         ...security,
       });

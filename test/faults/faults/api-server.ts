@@ -9,6 +9,8 @@ export const MIRRORED = [
   "rayjobs",
   "rayservices",
   "trainjobs",
+  "jobsets",
+  "resourceclaims",
   "aitrainingjobs",
   "gpuclaims",
   "gpudevices",

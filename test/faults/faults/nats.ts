@@ -52,4 +52,15 @@ export const natsFull: Fault = async ({ rig: { events } }, dice) => {
 export const natsNodeLost: Fault = ({ rig }, dice) =>
   whileDown(dice.pick(rig.sandbox.nats.servers), dice.between(2000, 12_000));
 
+/** One server hears nothing of the other two, and its clients stay with it. */
+export const natsPartitioned: Fault = async (run, dice) => {
+  const { routes, sandbox } = run.rig;
+  const ms = dice.between(3000, 15_000);
+  run.lateSeconds += ms / 1000;
+  const hadRoutes = routes.isolate(dice.pick(sandbox.nats.servers).daemon.name);
+  await pause(ms);
+  routes.heal();
+  return hadRoutes;
+};
+
 export const natsConnectionCut: Fault = async ({ rig }, dice) => rig.links[dice.pick(SERVICES)].cut();

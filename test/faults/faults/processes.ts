@@ -54,7 +54,7 @@ export const killed =
 async function standbyOf({ rig }: Run, service: ServiceName) {
   const standby = await rig.spawn(service);
   await standby.ready();
-  return { leader: rig.leaders[service], standby, leads: () => standby.metric("remuda_leader") };
+  return { leader: rig.leaders[service], standby, leads: () => rig.leads(standby, service) };
 }
 
 /** It wakes with a full queue and a stale cache, while a write that it had sent is still on its way. */
@@ -80,7 +80,7 @@ export const pausedPastLease =
       leader.daemon.signal("SIGCONT");
     });
     await pause(LEASE_SECONDS * 300);
-    run.rig.leaders[service] = standby;
+    run.rig.promote(standby, service);
     await leader.daemon.stop();
   };
 
@@ -89,8 +89,8 @@ export const terminated =
   (service: ServiceName, timed = false): Fault =>
   async (run) => {
     const { leader, standby, leads } = await standbyOf(run, service);
-    await waitFor("a leader", async () => (await leader.metric("remuda_leader")) || leads());
-    run.rig.leaders[service] = standby;
+    await waitFor("a leader", async () => (await run.rig.leads(leader, service)) || leads());
+    run.rig.promote(standby, service);
     const began = performance.now();
     const stopped = leader.daemon.stop();
     await waitFor("the standby to take over", leads);
@@ -110,7 +110,7 @@ export const cutOff =
     const { leader, standby, leads } = await standbyOf(run, service);
     link.close();
     await waitFor("the standby to take over", leads);
-    rig.leaders[service] = standby;
+    rig.promote(standby, service);
     await leader.daemon.stop();
   };
 
@@ -126,13 +126,4 @@ export const restartedWhenSettled: Fault = async (run, _, storiesEnded) => {
     throw new Error(
       `on a settled cluster, ${call.service} sent ${call.method} ${call.path} ${call.body.slice(0, 600)}`,
     );
-};
-
-/** The gpu service's clock goes back an hour, and stays there until the ledger and the queues' figures are right. */
-export const clockSetBack: Fault = async (run, _, storiesEnded) => {
-  run.rig.gpuClock.setOffset(-3_600_000);
-  await untilAborted(storiesEnded);
-  await run.settle();
-  await run.checkLedger();
-  run.rig.gpuClock.setOffset(0);
 };

@@ -21,12 +21,15 @@ const preload = (file: string) => `
 export class Clock {
   readonly settings: Record<string, string>;
 
-  constructor(private readonly workspace: Workspace) {
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly file: string,
+  ) {
     this.setOffset(0);
-    this.settings = { NODE_OPTIONS: `--require=${workspace.write("clock.cjs", preload(workspace.path("clock")))}` };
+    this.settings = { NODE_OPTIONS: `--require=${workspace.write(`${file}.cjs`, preload(workspace.path(file)))}` };
   }
 
   setOffset(ms: number) {
-    renameSync(this.workspace.write("clock.new", String(ms)), this.workspace.path("clock"));
+    renameSync(this.workspace.write(`${this.file}.new`, String(ms)), this.workspace.path(this.file));
   }
 }

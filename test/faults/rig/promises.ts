@@ -1,10 +1,12 @@
-import type { GpuDevice, KubeObject, Pod } from "@remuda/core/resources";
+import type { GpuDevice, GpuQueue, KubeObject, Pod } from "@remuda/core/resources";
 import { GANG_MEMBER, GpuClaim, isDeleting, isTrue, keyOf } from "@remuda/core/resources";
 import { isPodFinished } from "@remuda/core/workload";
-import { QUEUES, type Rig } from "./rig.ts";
+import { QUEUES } from "./cluster.ts";
+import type { Rig } from "./rig.ts";
 
 const sum = (amounts: number[]) => amounts.reduce((a, b) => a + b, 0);
 const cardsOf = ({ spec }: Pod) =>
+  (spec.resourceClaims?.length ?? 0) +
   sum(spec.containers.map(({ resources }) => Number(resources?.limits?.["nvidia.com/gpu"] ?? 0)));
 
 /** Beside `maxGraceSeconds`, what docs/gpus.md allows for each victim. */
@@ -22,6 +24,7 @@ export class Promises {
   brokenBy(before: KubeObject | undefined, after: KubeObject) {
     const { rig } = this;
     if (after.kind === "GPUDevice") return misjudgedCard(after as GpuDevice);
+    if (after.kind === "GpuQueue") return forgottenUse(before as GpuQueue | undefined, after as GpuQueue);
     if (after.kind === "Pod") {
       const [old, pod] = [before as Pod | undefined, after as Pod];
       return ungated(old, pod) || overbooking(rig, pod) || untoldVictim(rig, old, pod);
@@ -63,9 +66,9 @@ export class Promises {
   }
 }
 
-/** 1 and 2. No story breaks a card, and none has more than its whole held. */
+/** 1 and 2. No story breaks a card, though one has its node set aside, and none has more than its whole held. */
 function misjudgedCard({ metadata: { name }, status: { state, holds = [] } = {} }: GpuDevice) {
-  if (state === "Unhealthy") return `card ${name} shows as Unhealthy`;
+  if (state === "Unhealthy" && !name.startsWith("flaky-")) return `card ${name} shows as Unhealthy`;
   return sum(holds.map(({ gpus }) => gpus)) > 1 && `card ${name} is overbooked: ${JSON.stringify(holds)}`;
 }
 
@@ -76,10 +79,18 @@ function ungated(before: Pod | undefined, pod: Pod) {
   return !before && isFree && cardsOf(pod) > 0 && namespace in QUEUES && `pod ${name} has GPUs that nobody booked`;
 }
 
+/** What a queue has borrowed decays by half in a week, so within a run, or a day's jump of the clock, most of it stays. */
+function forgottenUse(before: GpuQueue | undefined, after: GpuQueue) {
+  const [had = 0, has = 0] = [before, after].map((queue) => queue?.status?.history?.borrowed?.gpuSeconds);
+  return has < 0.8 * had - 1 && `queue ${after.metadata.name} had borrowed ${had} GPU seconds, and now ${has}`;
+}
+
 /** 1. No gang is rolled back. Every story's pods can start where they are booked. */
 function rollback({ metadata, status }: GpuClaim) {
   const { reason = "Preempted", message } = status?.eviction ?? {};
-  return reason !== "Preempted" && `${keyOf(metadata)} did not start first time: ${message}`;
+  const isExpected =
+    reason === (metadata.namespace === "timed" && status?.eviction ? "TimeLimitExceeded" : "Preempted");
+  return !isExpected && `${keyOf(metadata)} did not start first time: ${message}`;
 }
 
 /** 2. Judged by the pods that have really been let through: no queue passes its limit, and no card has two. */

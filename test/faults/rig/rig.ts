@@ -9,12 +9,11 @@ import {
   type KubeObject,
   Lease,
   Pod,
-  PriorityClass,
   Service,
   workloadKinds,
 } from "@remuda/core/resources";
 import {
-  createNamespace,
+  freePort,
   Sandbox,
   SERVICES,
   type ServiceName,
@@ -22,72 +21,24 @@ import {
   SYSTEM_NAMESPACE,
   waitFor,
 } from "@remuda/sandbox";
-import { hamiNode } from "../../support/gpu.ts";
 import { quiet } from "../../support/quiet.ts";
 import { StandInRay } from "../../support/ray-stand-in.ts";
 import { ApiProxy } from "./api-proxy.ts";
 import { Clock } from "./clock.ts";
+import { CARDS, furnish } from "./cluster.ts";
 import { type NatsProxy, proxyNats } from "./nats-proxy.ts";
+import { NatsRoutes } from "./nats-routes.ts";
+import { serveWebhook } from "./webhook-service.ts";
 
 export const LEASE_SECONDS = 5;
 const OBSERVED: Kind[] = [...workloadKinds, GpuClaim, GpuDevice, GpuQueue, Job, Pod, Service];
 
-/** Most workloads compete in `shared`. The other queues have nodes of their own, so that each victim is known. */
-export const QUEUES: Record<string, { guaranteed: number; limit: number; maxGraceSeconds?: number }> = {
-  shared: { guaranteed: 7, limit: 7 },
-  apart: { guaranteed: 2, limit: 2 },
-  strict: { guaranteed: 2, limit: 2 },
-  capped: { guaranteed: 1, limit: 1 },
-  lender: { guaranteed: 2, limit: 2, maxGraceSeconds: 5 },
-  borrower: { guaranteed: 0, limit: 2 },
-  wide: { guaranteed: 2, limit: 3 },
-  narrow: { guaranteed: 1, limit: 1 },
-  blocked: { guaranteed: 3, limit: 3 },
-  passing: { guaranteed: 3, limit: 3 },
-  left: { guaranteed: 2, limit: 4 },
-  right: { guaranteed: 2, limit: 4 },
-  patient: { guaranteed: 2, limit: 2 },
-  hopeless: { guaranteed: 1, limit: 70 },
-  filler: { guaranteed: 0, limit: 1 },
-  hurried: { guaranteed: 1, limit: 1, maxGraceSeconds: 1 },
-  sticky: { guaranteed: 0, limit: 2 },
-  driven: { guaranteed: 2, limit: 2 },
-  plugged: { guaranteed: 2, limit: 2 },
-};
-
-function inPool(pool: string, name = pool, labels = {}, ...taints: object[]) {
-  return { name, labels: { pool, ...labels }, taints: [{ key: pool, effect: "NoSchedule" }, ...(taints as [])] };
-}
-const strict = (zone: string) => ({
-  ...inPool("strict", `strict-${zone}`, { zone }, { key: "nvidia.com/gpu", effect: "NoSchedule" }),
-  gpus: 2,
-  allocatable: { cpu: "4" },
-});
-const NODES = [
-  { name: "a", gpus: 4 },
-  { name: "b", gpus: 4 },
-  { ...inPool("apart"), gpus: 2 },
-  strict("a"),
-  strict("b"),
-  { ...inPool("capped"), ...hamiNode("capped", 2) },
-  { ...inPool("lent"), gpus: 2 },
-  { ...inPool("split"), gpus: 3 },
-  { ...inPool("tight"), gpus: 3 },
-  { ...inPool("even"), gpus: 4 },
-  { ...inPool("closed"), gpus: 1 },
-  { ...inPool("crowded"), gpus: 1 },
-  { ...inPool("jammed"), gpus: 2 },
-  { ...inPool("driven"), gpus: 3 },
-  { ...inPool("plugged"), gpus: 2 },
-];
-const CARDS = 37;
-
-/** What a pod needs to run on the nodes of one pool, and only there. */
-export const on = (pool: string) => ({ tolerations: [{ key: pool, effect: "NoSchedule" }], nodeSelector: { pool } });
-export const ON_APART = on("apart");
+type Process = ServiceProcess<ServiceName | "serve">;
 
 export interface RigOptions {
   natsServers?: number;
+  /** Whether the five services run in one process, so that a fault of one strikes them all. */
+  together?: boolean;
   /** Other builds of the services. */
   scripts?: Partial<Record<ServiceName, string>>;
 }
@@ -96,37 +47,41 @@ export interface RigOptions {
 export class Rig {
   readonly api: ApiProxy;
   readonly ray: StandInRay;
-  readonly gpuClock: Clock;
+  readonly clocks = {} as Record<ServiceName, Clock>;
   /** Watches the API server itself, past the proxies and the mirror. */
   readonly seen: Factory;
   readonly links = {} as Record<ServiceName, NatsProxy>;
-  readonly leaders = {} as Record<ServiceName, ServiceProcess>;
-  readonly processes: ServiceProcess[] = [];
+  readonly leaders = {} as Record<ServiceName, Process>;
+  readonly processes: Process[] = [];
   events!: Bus;
   /** Hears of every change to an object. */
   observe: Listener<KubeObject> = () => undefined;
   private readonly kubeconfigs = {} as Record<ServiceName, string>;
 
+  private webhook!: { settings: Record<string, string>; endpoints: number[] };
+
   private constructor(
     readonly sandbox: Sandbox,
+    readonly routes: NatsRoutes,
     readonly options: RigOptions,
   ) {
     this.api = new ApiProxy(sandbox);
     this.ray = new StandInRay(sandbox);
     // The stories play the submitters, and unlike the stand-in they carry on through an outage.
     for (const namespace of ["shared", "driven"]) this.ray.in(namespace).submitters = "idle";
-    this.gpuClock = new Clock(sandbox.workspace);
+    for (const name of SERVICES)
+      this.clocks[name] = new Clock(sandbox.workspace, options.together ? "clock" : `clock-${name}`);
     this.seen = createFactory({ kube: sandbox.kube, feed: watchFeed(sandbox.kube, quiet), log: quiet });
     for (const kind of OBSERVED) this.seen.for(kind).cache.listen((before, after) => this.observe(before, after));
   }
 
   static async start(options: RigOptions = {}) {
-    const nats = { servers: options.natsServers, maxStoreBytes: 32 * 2 ** 20 };
-    const rig = new Rig(
-      await Sandbox.start({ nodes: NODES, nats, admissionPlugins: ["ExtendedResourceToleration"] }),
-      options,
-    );
-    await rig.furnish().catch(async (error: unknown) => {
+    const routes = new NatsRoutes();
+    const nats = { servers: options.natsServers, maxStoreBytes: 32 * 2 ** 20, routeVia: routes.via };
+    const sandbox = await Sandbox.start({ nodes: [], nats, admissionPlugins: ["ExtendedResourceToleration"] });
+    sandbox.workspace.defer(() => routes.close());
+    const rig = new Rig(sandbox, routes, options);
+    await rig.open().catch(async (error: unknown) => {
       await rig.stop();
       throw error;
     });
@@ -135,39 +90,56 @@ export class Rig {
 
   /** One more process of a service, which is a standby if another leads. */
   async spawn(name: ServiceName) {
+    const port = await freePort();
+    if (this.hostedWith(name).includes("gpu")) this.webhook.endpoints.push(port);
     const settings = {
-      KUBECONFIG: this.kubeconfigs[name],
-      NATS_URL: this.links[name].url,
       LEASE_SECONDS: String(LEASE_SECONDS),
       WATCH_TIMEOUT_SECONDS: "10",
       EVENTS_MAX_MIB: "8",
       GC_INTERVAL_SECONDS: "1",
       GPU_SETTLE_SECONDS: "200ms",
       GC_RECORD_SECONDS: "0.1",
-      ...(name === "gpu" && this.gpuClock.settings),
+      ...this.webhook.settings,
+      GPU_WEBHOOK_PORT: String(port),
+      ...this.clocks[name].settings,
     };
-    const service = await this.sandbox.startService(name, { settings, script: this.options.scripts?.[name] });
+    const proxied = (each: ServiceName, prefix = "") => ({
+      [`${prefix}KUBECONFIG`]: this.kubeconfigs[each],
+      [`${prefix}NATS_URL`]: this.links[each].url,
+    });
+    const { together, scripts } = this.options;
+    const service = together
+      ? await this.sandbox.startTogether(
+          Object.assign(settings, ...SERVICES.map((each) => proxied(each, `${each.toUpperCase()}__`))),
+        )
+      : await this.sandbox.startService(name, { settings: { ...settings, ...proxied(name) }, script: scripts?.[name] });
     this.processes.push(service);
     return service;
+  }
+
+  async leads(process: Process, name: ServiceName) {
+    return (await process.metric("remuda_leader", this.options.together ? `component="${name}"` : "")) > 0;
+  }
+
+  /** Notes that this process is the one to stay. */
+  promote(process: Process, name: ServiceName) {
+    for (const each of this.hostedWith(name)) this.leaders[each] = process;
   }
 
   /** `kill -9`, and a new process. Unless `waitOutLease`, the dead one's lease is cleared to save its successor the wait. */
   async crash(name: ServiceName, { waitOutLease = false } = {}) {
     const { daemon } = this.leaders[name];
     await daemon.kill();
-    const lease = { namespace: SYSTEM_NAMESPACE, name: `remuda-${name}` };
-    if (!waitOutLease)
-      await this.sandbox.kube
-        .client(Lease)
-        .delete(lease)
-        .catch(() => undefined);
+    const leases = this.sandbox.kube.client(Lease);
+    for (const each of waitOutLease ? [] : this.hostedWith(name))
+      await leases.delete({ namespace: SYSTEM_NAMESPACE, name: `remuda-${each}` }).catch(() => undefined);
     if (!daemon.running) daemon.start();
   }
 
   /** Resolves when every service leads, in sync. */
   async ready() {
     for (const name of SERVICES) {
-      await waitFor(`${name} to lead`, () => this.leaders[name].metric("remuda_leader"));
+      await waitFor(`${name} to lead`, () => this.leads(this.leaders[name], name));
       await this.leaders[name].ready();
     }
   }
@@ -178,27 +150,30 @@ export class Rig {
     return cache.get(metadata)?.metadata.uid === metadata.uid;
   }
 
+  /** Brings `seen` in line with an API server that has gone back in time. */
+  async refreshView() {
+    for (const kind of OBSERVED) await this.seen.for(kind).replica.verify(this.sandbox.workspace.signal);
+  }
+
   stop() {
     return this.sandbox.stop();
   }
 
-  private async furnish() {
-    const { kube, workspace, nats } = this.sandbox;
-    for (const [name, terms] of Object.entries(QUEUES)) {
-      await createNamespace(kube, name);
-      await kube.client(GpuQueue).create({ metadata: { name }, spec: { namespaces: [name], ...terms } });
-    }
-    const limits = [{ type: "Container", defaultRequest: { cpu: "3" } }];
-    await this.sandbox.apply(
-      { apiVersion: "v1", kind: "LimitRange", metadata: { name: "cpu" }, spec: { limits } },
-      "strict",
-    );
-    await kube.client(PriorityClass).create({ metadata: { name: "urgent" }, value: 1000 });
+  private hostedWith(name: ServiceName): readonly ServiceName[] {
+    return this.options.together ? SERVICES : [name];
+  }
+
+  private async open() {
+    const { sandbox } = this;
+    const { workspace, nats } = sandbox;
+    await furnish(sandbox);
+    const settings = await sandbox.prepareWebhook();
+    this.webhook = { settings, endpoints: await serveWebhook(sandbox, Number(settings.GPU_WEBHOOK_PORT)) };
     for (const name of SERVICES) {
       this.kubeconfigs[name] = await this.api.kubeconfigFor(name);
-      this.links[name] = await proxyNats(this.sandbox);
-      this.leaders[name] = await this.spawn(name);
+      this.links[name] = await proxyNats(sandbox);
     }
+    for (const name of SERVICES) if (!this.leaders[name]) this.promote(await this.spawn(name), name);
     this.events = await Bus.connect(nats.access("admin-events"));
     const watching = new AbortController();
     void this.seen.fill(watching.signal);

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { history } from "@remuda/core/events";
 import { pause } from "@remuda/core/kube";
-import { type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
+import { type GpuClaim, type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { eventsOwedBy } from "../../support/events.ts";
 import { ledgerProblems } from "../../support/gpu-ledger.ts";
@@ -10,6 +10,7 @@ import { missingEvents, type Owed } from "./owed-events.ts";
 import { Promises } from "./promises.ts";
 import type { Rig } from "./rig.ts";
 import { Stage } from "./stage.ts";
+import { HeldCards } from "./usage.ts";
 
 const QUIET_MS = 1000;
 
@@ -23,6 +24,10 @@ export class Run {
   readonly stages: Stage[] = [];
   /** Set by a fault that destroys stored events, which excuses their absence. */
   storeLost = false;
+  /** How far the usage of a claim may be off, beyond rounding. Faults that delay news or move a clock raise it. */
+  lateSeconds = 0;
+  /** While set, the rig's own view may mix two histories of the cluster, so that what it sees proves nothing. */
+  isViewTorn = false;
   /** An API server that is starting denies everything until it has read the roles. At other times a role lacks a rule. */
   rolesUnread: { from: number; until: number } | undefined;
   private readonly began = new Date();
@@ -34,6 +39,7 @@ export class Run {
   private readonly logged: Map<object, number>;
 
   private readonly promises: Promises;
+  private readonly held = new HeldCards();
 
   constructor(readonly rig: Rig) {
     this.promises = new Promises(rig);
@@ -49,11 +55,12 @@ export class Run {
       this.touched.set(object.metadata.uid, object);
       for (const id of eventsOwedBy(object, { deleted: !after }))
         if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
+      if (object.kind === "GpuClaim") this.held.observe(object as GpuClaim, !after);
       const found = [
         ...this.stages.map((stage) => stage.observe(before, after)),
         after && this.promises.brokenBy(before, after),
       ];
-      for (const violation of found) if (violation) this.violate(violation);
+      for (const violation of found) if (violation && !this.isViewTorn) this.violate(violation);
     };
   }
 
@@ -120,6 +127,11 @@ export class Run {
         .map(({ metadata }) => `quota of ${metadata.name}`),
     ];
     await this.expectNone("nothing to be left", leftovers);
+  }
+
+  checkUsage() {
+    const late = this.storeLost ? Infinity : this.lateSeconds;
+    return this.expectNone("the usage to be right", () => this.held.problems(this.rig.sandbox.kube, late));
   }
 
   async checkEvents() {

@@ -1,12 +1,12 @@
-import { cpSync, rmSync } from "node:fs";
 import { type Marker, markerSubject, STATE_STREAM, stateSubject } from "@remuda/core/events";
 import { ConfigMap, compareVersions, RayCluster, type Ref } from "@remuda/core/resources";
-import { type Daemon, Workspace, waitFor } from "@remuda/sandbox";
-import { expect, test, vi } from "vitest";
+import { waitFor } from "@remuda/sandbox";
+import { expect, test } from "vitest";
 import { clusterSpec } from "../../../bench/workloads.ts";
 import { useCluster } from "../../../support/cluster.ts";
 
-const spawned = vi.spyOn(Workspace.prototype, "spawn");
+import { backUpEtcd } from "../../../support/etcd-backup.ts";
+
 const cluster = useCluster({ nodes: [], controllerManager: false, scheduler: false, services: ["watcher"] });
 
 const clusters = () => cluster.kube.client(RayCluster);
@@ -18,26 +18,6 @@ async function mirrored(ref: Ref) {
   const { streams } = await cluster.connect("admin-state");
   const last = { last_by_subj: stateSubject("rayclusters", ref) };
   return () => streams.streams.getMessage(STATE_STREAM, last).then((message) => message.string(), String);
-}
-
-/** Copies etcd's data, and gives the function that puts that copy back. */
-function backUp() {
-  const { workspace, plane } = cluster.sandbox;
-  const etcd = spawned.mock.results.map(({ value }): Daemon => value).find(({ name }) => name === "etcd")!;
-  const [data, copy] = [workspace.path("etcd"), workspace.path("backup")];
-  const withEtcdStopped = async (work: () => void) => {
-    await plane.apiServer.kill();
-    await etcd.stop();
-    work();
-    etcd.start();
-    plane.apiServer.start();
-    await plane.ready();
-  };
-  const replace = (to: string, from: string) => {
-    rmSync(to, { recursive: true, force: true });
-    cpSync(from, to, { recursive: true });
-  };
-  return withEtcdStopped(() => replace(copy, data)).then(() => () => withEtcdStopped(() => replace(data, copy)));
 }
 
 /** Writes until etcd gives out a version past this one. */
@@ -80,7 +60,7 @@ test.for([
   await label((await create({ namespace, name: "old" })).metadata, "backed-up");
   // An API server that is starting forbids everything for a moment, which would count as a missing right.
   await cluster.stop("watcher");
-  const restore = await backUp();
+  const restore = await backUpEtcd(cluster.sandbox);
   await cluster.start("watcher");
   const version = await stopWatcherAfter(await change({ namespace, name }));
   const before = (await gaps()).length;
