@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { type KubeObject, type Manifest, ServiceAccount } from "../resources/index.ts";
 import { Apply } from "./apply.ts";
-import type { Child } from "./child.ts";
+import { type Child, createOnly } from "./child.ts";
 import type { Store } from "./store.ts";
 
 /** Gives a way to apply so many new children, which tells how many writes were in flight as each was sent. */
@@ -21,7 +21,7 @@ function applier() {
     const owner = { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace: "n", name, uid: name } };
     const child = (i: number): Child => {
       const ref = { name: `${name}-${i}` };
-      return { kind: ServiceAccount, ref, policy: "create-only", build: () => ({ metadata: ref }) };
+      return createOnly(ServiceAccount, ref, () => ({ metadata: ref }));
     };
     widths = [];
     await children.apply(
