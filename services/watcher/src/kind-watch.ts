@@ -185,7 +185,10 @@ export class KindWatch {
 
   /** Writes no marker while a watch is down, which is how readers learn that the API server cannot be reached. */
   private async beat(signal: AbortSignal): Promise<void> {
-    for (await pause(HEARTBEAT_MS, signal); !signal.aborted; await pause(HEARTBEAT_MS, signal)) {
+    // All kinds beat at the same moment, so that their markers share one write to NATS and wake each reader once.
+    const nextBeat = (): Promise<void> =>
+      pause(1.5 * HEARTBEAT_MS - ((performance.now() + HEARTBEAT_MS / 2) % HEARTBEAT_MS), signal);
+    for (await nextBeat(); !signal.aborted; await nextBeat()) {
       if (this.synced) await this.mark();
     }
   }

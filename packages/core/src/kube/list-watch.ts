@@ -1,4 +1,5 @@
 import { compareVersions, type KubeObject } from "../resources/index.ts";
+import { gathered } from "./batches.ts";
 import type { Client, ListOptions, WatchEvent } from "./client.ts";
 import { isExpired, isNotFound } from "./errors.ts";
 import { keepRunning, type Log, pause } from "./retry.ts";
@@ -21,7 +22,7 @@ export interface ListWatchOptions extends Omit<ListOptions, "signal"> {
   /** Resume after this version instead of listing. */
   from?: string | undefined;
   timeoutSeconds?: number | undefined;
-  /** While changes come faster than this, the watch pauses this long after each batch, to make batches larger. */
+  /** While changes come faster than this, they are gathered for at least this long, to make batches larger. */
   gatherMs?: number | undefined;
   log: Log;
   signal: AbortSignal;
@@ -78,14 +79,11 @@ export async function listWatch<T extends KubeObject>(
       interrupted = false;
       const resourceVersion = (version ??= await list(signal));
       const opened = performance.now();
-      let idleSince = -Infinity;
       const onOpen = (): void => sink.connected(true);
-      for await (const events of client.watch({ ...options, resourceVersion, signal, onOpen })) {
-        const isBurst = performance.now() - idleSince < gatherMs;
+      const batches = client.watch({ ...options, resourceVersion, signal, onOpen });
+      for await (const events of gatherMs > 0 ? gathered(batches, gatherMs) : batches) {
         await sink.changed(events);
         version = events.at(-1)?.object.metadata.resourceVersion ?? version;
-        if (isBurst) await pause(gatherMs);
-        idleSince = performance.now();
       }
       // A server that is shutting down, or a proxy, may end every watch at once.
       if (performance.now() - opened < 100) await pause(100, signal);

@@ -40,6 +40,7 @@ export function toMilli(quantity: Quantity): number {
 
 /** Whole units, rounded up: `500m` gives 1 and `1Ki` gives 1024. */
 export function toUnits(quantity: Quantity): number {
+  if (/^\d{1,9}$/.test(String(quantity))) return Number(quantity);
   return Number(divideUp(exactMilli(quantity), 1000n));
 }
 

@@ -7,6 +7,7 @@ import {
   type LifecycleUpdate,
   lifecycleOf,
   nameSuffix,
+  oncePerObject,
   type PodTemplate,
   type Ref,
   sameJson,
@@ -56,10 +57,10 @@ export function unmanaged(groups: readonly PodSet[], avoided: readonly string[] 
   };
 }
 
-export function claimRefOf({ kind, metadata }: KubeObject): Ref {
+export const claimRefOf: (owner: KubeObject) => Ref = oncePerObject(({ kind, metadata }: KubeObject) => {
   const stem = `${kind.toLowerCase()}-${metadata.name}`.slice(0, 240).replace(/[.-]+$/, "");
   return { namespace: metadata.namespace, name: `${stem}-${nameSuffix(metadata.uid)}` };
-}
+});
 
 export function minimumOf({ count, minCount = count }: Pick<ClaimGroup, "count" | "minCount">): number {
   return Math.min(count, minCount);

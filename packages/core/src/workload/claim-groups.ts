@@ -1,13 +1,19 @@
+import { oncePerObject } from "../resources/collections.ts";
 import type { ClaimGroup } from "../resources/gpu/claim.ts";
 import { GpuClaim, MOST_GROUPS, MOST_MEMBERS } from "../resources/gpu/claim.ts";
 import type { PodShape } from "../resources/index.ts";
 import { InvalidSpec } from "../resources/invalid.ts";
 import type { KubeObject } from "../resources/object.ts";
+import type { PodTemplate } from "../resources/pod-template.ts";
 import { AdmittedShapes } from "./admitted-shapes.ts";
 import { shapeDigest } from "./gate.ts";
 import { withoutNodeName } from "./pinning.ts";
 import type { PodSet } from "./pod-set.ts";
 import { shapeOf } from "./shape.ts";
+
+/** A workload is reconciled many times with the same templates, and checking one is most of what that costs. */
+const shapesOfTemplates = new WeakMap<PodTemplate, PodShape>();
+const digestOf = oncePerObject(shapeDigest);
 
 /** The groups of a claim for these pod sets, each with its template's own shape. */
 export function claimGroupsOf(podSets: readonly PodSet[]): ClaimGroup[] {
@@ -22,7 +28,8 @@ export function claimGroupsOf(podSets: readonly PodSet[]): ClaimGroup[] {
     }
     const least = minCount === undefined ? undefined : Math.min(minCount, count);
     const labels = added ? { ...template.metadata?.labels, ...added } : template.metadata?.labels;
-    const shape = shapeOf(withoutNodeName(template), field);
+    const shape = shapesOfTemplates.get(template) ?? shapeOf(withoutNodeName(template), field);
+    shapesOfTemplates.set(template, shape);
     return { name, count, minCount: least, step: step || undefined, shape, labels };
   });
 }
@@ -41,17 +48,17 @@ export function admittedGroups(
   claim: GpuClaim | undefined,
 ): Promise<ClaimGroup[]> {
   const admit = async (group: ClaimGroup, { template }: PodSet): Promise<ClaimGroup> => {
-    const digest = shapeDigest(group.shape);
+    const digest = digestOf(group.shape);
     const stored = claim?.spec.groups.find(({ name }) => name === group.name);
     if (stored && claim?.status?.lifecycle?.phase === "Admitted" && isFromFirstRelease(stored, group.shape))
       return { ...group, shape: stored.shape, labels: undefined };
-    const isSame = stored !== undefined && (stored.template ?? shapeDigest(stored.shape)) === digest;
+    const isSame = stored !== undefined && (stored.template ?? digestOf(stored.shape)) === digest;
     const known = isSame ? stored.shape : undefined;
     const answer = known && !needsNewDryRun(claim) ? known : await shapes.of(owner, template, group.shape);
     const shape = answer ?? known ?? group.shape;
     // A claim from a release that stored no labels is not rewritten for their sake.
     const labels = isSame && !stored.labels ? undefined : group.labels;
-    return { ...group, shape, labels, template: shapeDigest(shape) === digest ? undefined : digest };
+    return { ...group, shape, labels, template: digestOf(shape) === digest ? undefined : digest };
   };
   return Promise.all(claimGroupsOf(podSets).map((group, i) => admit(group, podSets[i] as PodSet)));
 }

@@ -39,6 +39,8 @@ interface Unwritten {
 @injectable()
 export class DeviceStatuses {
   private readonly unwritten = new Map<string, Unwritten>();
+  /** By node, when the users of any of its cards last changed. */
+  private readonly changedAt = new Map<string, number>();
   private lastUnsettledWrite = -Infinity;
   /** By device, the running mean of its readings. */
   private means = new Map<string, Measured | undefined>();
@@ -54,6 +56,12 @@ export class DeviceStatuses {
     devices.cache.listen((before, after) => {
       if (before && !after) this.unwritten.delete(before.metadata.name);
     });
+    nodeCache.onCardsChanged((node, what) => what === "users" && this.changedAt.set(node, performance.now()));
+    nodes.cache.listen((before, after) => before && !after && this.changedAt.delete(before.metadata.name));
+  }
+
+  get settleMs(): number {
+    return 1000 * this.settings.GPU_SETTLE_SECONDS;
   }
 
   /** Undefined if its node is gone, or if it is to stay as it is for now. */
@@ -75,7 +83,7 @@ export class DeviceStatuses {
     const onlyUsersDiffer = !sameJson(before, status) && sameJson({ ...before, ...usageIn(status) }, status);
     const isChanging = isInTransition(inventory, holds, card);
     const usage = [usageIn({ ...status, holds: holds.map(withoutVersion) }), isChanging];
-    const wait = onlyUsersDiffer ? this.waitFor(metadata.name, usage, isChanging) : 0;
+    const wait = onlyUsersDiffer ? this.waitFor(device, usage, isChanging) : 0;
     if (wait > 0) this.devices.enqueueAfter(metadata, wait);
     else this.unwritten.delete(metadata.name);
     return wait > 0 ? undefined : status;
@@ -114,13 +122,14 @@ export class DeviceStatuses {
     };
   }
 
-  private waitFor(name: string, usage: unknown, isChanging: boolean): number {
+  private waitFor(device: GpuDevice, usage: unknown, isChanging: boolean): number {
+    const { name } = device.metadata;
+    const { settleMs } = this;
     const now = performance.now();
     const last = this.unwritten.get(name);
-    const since = last && sameJson(last.usage, usage) ? last.since : now;
+    const since = last && sameJson(last.usage, usage) ? last.since : (this.changedAt.get(nodeOf(device)) ?? now);
     const staleSince = last?.staleSince ?? now;
     this.unwritten.set(name, { usage, since, staleSince });
-    const settleMs = 1000 * this.settings.GPU_SETTLE_SECONDS;
     const settledAt = since + settleMs * (isChanging ? IN_TRANSITION : 1);
     const anywayAt = Math.max(staleSince + settleMs * LONGEST_LAG, this.lastUnsettledWrite + settleMs);
     if (anywayAt <= now && now < settledAt) this.lastUnsettledWrite = now;

@@ -20,8 +20,8 @@ import { deviceLabels, nodeLabel } from "../ledger/labels.ts";
 import { NodeCache, nodeOf } from "../ledger/node-cache.ts";
 import { DeviceStatuses } from "./device-statuses.ts";
 
-/** Pods come and go in bursts, and no booking waits for the devices to show them. */
-const USAGE_DELAY_MS = 250;
+/** Changes come in bursts, and no booking waits for the devices to show them. */
+const GATHER_MS = 250;
 const DUPLICATE_RECHECK_MS = 10_000;
 
 /** Keeps a GPUDevice for each card of each node, with a status that shows the card and who uses it. */
@@ -55,9 +55,11 @@ export class DeviceReconciler {
       (device) => this.statuses.statusOf(device),
     );
     devices.watches(nodes, ({ metadata }) => nodeCache.devicesOn(metadata.name).map((device) => device.metadata));
-    nodeCache.onCardsChanged((name) => {
-      nodes.enqueueAfter({ name }, USAGE_DELAY_MS);
-      for (const { metadata } of nodeCache.devicesOn(name)) devices.enqueueAfter(metadata, USAGE_DELAY_MS);
+    nodeCache.onCardsChanged((name, what) => {
+      // New users are not written before they have settled, so there is no need to look sooner.
+      const delay = Math.max(what === "users" ? this.statuses.settleMs : 0, GATHER_MS);
+      nodes.enqueueAfter({ name }, delay);
+      for (const { metadata } of nodeCache.devicesOn(name)) devices.enqueueAfter(metadata, delay);
     });
   }
 

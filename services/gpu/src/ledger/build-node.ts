@@ -36,6 +36,8 @@ type CardPortion = Assignment["portions"][number];
 
 const requestsOfPod = oncePerObject((pod: Pod) => Object.entries({ ...requestsOf(pod), pods: 1 }));
 
+const allocatableOf = oncePerObject(({ status }: Node) => toRequests(status?.allocatable));
+
 export function buildNode(contents: NodeContents): NodeInfo {
   const { inventory } = contents;
   const node = emptyNode(contents);
@@ -131,10 +133,10 @@ function sharesOf(portions: readonly CardPortion[]): number {
 }
 
 function emptyNode({ node, inventory }: NodeContents): NodeInfo {
-  const { metadata, spec, status } = node;
+  const { metadata, spec } = node;
   // Slices of a card are booked by count, so none is left where some are of a card that has failed.
   const withdrawn = inventory.offersFaulty ? Object.keys(inventory.gpusPerUnit ?? {}).map((name) => [name, 0]) : [];
-  const capacity = { ...toRequests(status?.allocatable), ...Object.fromEntries(withdrawn) };
+  const capacity = { ...allocatableOf(node), ...Object.fromEntries(withdrawn) };
   return {
     name: metadata.name,
     labels: metadata.labels ?? {},

@@ -25,6 +25,9 @@ const BY_GANG = "gang";
 const BY_ADDRESS = "address";
 const BY_POOL = "pool";
 
+/** Whether the cards themselves may have changed, or only who has them. */
+export type CardsChange = "cards" | "users";
+
 export function nodeOf(device: GpuDevice): string {
   return controllerOf(device)?.name ?? device.status?.nodeName ?? "";
 }
@@ -36,7 +39,10 @@ export class NodeCache {
   epoch = 0;
   private readonly built = new Map<string, NodeInfo>();
   private readonly inventories = new Map<string, Inventory>();
-  private readonly changes = new EventEmitter<{ node: [node: string, mayFree: boolean]; cards: [node: string] }>();
+  private readonly changes = new EventEmitter<{
+    node: [node: string, mayFree: boolean];
+    cards: [node: string, what: CardsChange];
+  }>();
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
@@ -58,7 +64,7 @@ export class NodeCache {
   }
 
   /** Hears of the changes, other than to the node itself, that may show on a node's devices. */
-  onCardsChanged(listener: (node: string) => void): void {
+  onCardsChanged(listener: (node: string, what: CardsChange) => void): void {
     this.changes.on("cards", listener);
   }
 
@@ -129,12 +135,12 @@ export class NodeCache {
     return info;
   }
 
-  private touch(node: string | undefined, cards = false, mayFree = true): void {
+  private touch(node: string | undefined, what?: CardsChange, mayFree = true): void {
     if (!node) return;
     this.built.delete(node);
     this.inventories.delete(node);
     this.changes.emit("node", node, mayFree);
-    if (cards) this.changes.emit("cards", node);
+    if (what) this.changes.emit("cards", node, what);
   }
 
   private listen(): void {
@@ -160,27 +166,28 @@ export class NodeCache {
       device.status?.vram,
       device.status?.fault?.reason,
     ];
-    gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), true), ownFacts));
-    gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, true)));
+    gpu.gpuDevice.cache.listen(each((device) => this.touch(nodeOf(device), "cards"), ownFacts));
+    gpu.resourceSlice.cache.listen(each(({ spec }) => this.touch(spec.nodeName, "cards")));
     gpu.resourceSlice.cache.listen(each(reshape, ({ spec }) => spec));
     core.pod.cache.listen((before, after) => {
       if (before && after && sameJson(bearingOnNode(before), bearingOnNode(after))) return;
       // What a member's pod leaves stays booked, until its claim says otherwise.
       const hasEnded = before !== undefined && !isPodFinished(before) && (!after || isPodFinished(after));
       const mayFree = hasEnded && !this.claims.memberOf(before)?.member.node;
-      for (const pod of [before, after]) if (pod) this.touch(nodeOfPod(pod), asksForGpus(pod), mayFree);
+      for (const pod of [before, after])
+        if (pod) this.touch(nodeOfPod(pod), asksForGpus(pod) ? "users" : undefined, mayFree);
     });
     this.claims.cache.listen((before, after) => {
       const mayFree = this.claims.hasLostMembers(before, after);
       for (const { node, pod } of changedMembers(before, after)) {
         const ref = { namespace: (after ?? before)?.metadata.namespace, name: pod?.name ?? "" };
-        this.touch(node ?? core.pod.cache.get(ref)?.spec.nodeName, true, mayFree);
+        this.touch(node ?? core.pod.cache.get(ref)?.spec.nodeName, "users", mayFree);
       }
     });
     gpu.resourceClaim.cache.listen(
       each((claim) => {
         for (const pool of addressesOf(claim).map((address) => address.slice(0, address.lastIndexOf("/"))))
-          for (const { spec } of gpu.resourceSlice.cache.getByIndex(BY_POOL, pool)) this.touch(spec.nodeName, true);
+          for (const { spec } of gpu.resourceSlice.cache.getByIndex(BY_POOL, pool)) this.touch(spec.nodeName, "users");
       }),
     );
   }
