@@ -275,6 +275,7 @@ export class World {
         .sort();
     const waitReason = (name: string) => outcome.explanations.get(this.claims.get(name)!.metadata.uid);
     return {
+      outcome,
       admitted: outcome.admissions.map(({ workload }) => workload.claim.metadata.name),
       scaleUps: outcome.scaleUps.map(({ claim }) => claim.metadata.name),
       evicted: victims(false),

@@ -7,6 +7,8 @@ import { megabytes, percentile, sum, writesServed } from "../measure.ts";
 import { names } from "../workloads.ts";
 
 const [TEAMS, USERS, NODES_IN_RACK, FREED] = [10, 7, 16, 30];
+/** The waiting gangs behind this many are claims with no job. They are never reached, and spare the API server half its work. */
+const WITH_JOBS = 700;
 const RACK = "cloud.google.com/gce-topology-subblock";
 const patience = { timeoutMs: 3_600_000, everyMs: 500 };
 
@@ -41,7 +43,20 @@ export const gpuQueue = (nodes: number, queued: number) => (operator: Operator) 
     await submit(names("running", nodes));
     const running = () => simulated.pods.cache.list().filter(({ status }) => status?.phase === "Running").length;
     await waitFor("the first gangs to run", () => running() === 2 * nodes, patience);
-    await submit(names("queued", queued));
+    const claims = arena.client(GpuClaim);
+    await submit(names("queued", WITH_JOBS));
+    const models = await waitFor(
+      "their claims",
+      async () => {
+        const all = (await claims.list()).items.filter((claim) => controllerOf(claim)?.name.startsWith("queued"));
+        return all.length === WITH_JOBS && all;
+      },
+      { ...patience, everyMs: 5000 },
+    );
+    await inParallel(names("behind", queued - WITH_JOBS).entries(), 16, ([i, name]) => {
+      const { metadata, spec } = models[i % WITH_JOBS]!;
+      return claims.create({ metadata: { namespace: metadata.namespace, name }, spec: { ...spec, gang: name } });
+    });
 
     async function writesIn(ms: number) {
       const before = await writesServed(kube);
@@ -72,6 +87,7 @@ export const gpuQueue = (nodes: number, queued: number) => (operator: Operator) 
       "booked again, median ms": percentile(delays, 0.5),
       "booked again, longest ms": Math.max(...delays),
       "gpu peak MB": megabytes(arena.daemons.at(-1)!, "VmHWM"),
-      "all peak MB": sum(arena.daemons.map((daemon) => megabytes(daemon, "VmHWM"))),
+      "watcher peak MB": megabytes(arena.daemons[1]!, "VmHWM"),
+      "NATS peak MB": megabytes(arena.daemons[0]!, "VmHWM"),
     };
   });

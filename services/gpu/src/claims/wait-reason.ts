@@ -10,6 +10,16 @@ export interface WaitReason extends Explanation {
   since: number;
 }
 
+/** Whether a change of reason is of the sort that comes and goes with other workloads' pods. */
+export function isMinorChange(before: Partial<Explanation> | undefined, after: Partial<Explanation>): boolean {
+  return (
+    TEMPORARY_REASONS.has(before?.reason ?? "") &&
+    TEMPORARY_REASONS.has(after.reason ?? "") &&
+    before?.queue === after.queue &&
+    (before?.gpus ?? 0) === (after.gpus ?? 0)
+  );
+}
+
 /** The status with the latest reason for waiting. If that is too new to be written, `askAt` is when it no longer is. */
 export function withWaitReason(
   status: ClaimStatus | undefined,
@@ -22,11 +32,7 @@ export function withWaitReason(
   const { reason, message } = latest ?? admittedReason(status ?? {}) ?? {};
   const since = latest?.since ?? 0;
   const { queue, gpus } = (phase === "Queued" ? latest : before) ?? {};
-  const isMinor =
-    TEMPORARY_REASONS.has(before?.reason ?? "") &&
-    TEMPORARY_REASONS.has(reason ?? "") &&
-    before?.queue === queue &&
-    (before?.gpus ?? 0) === (gpus ?? 0);
+  const isMinor = isMinorChange(before, { reason, queue, gpus });
   if (isMinor && before?.message === message) return { status };
   if (isMinor && since <= now.getTime() && now.getTime() < since + STEADY_MS)
     return { status, askAt: since + STEADY_MS };

@@ -8,7 +8,6 @@ import { GpuClaim, keyOf, messageOf } from "@remuda/core/resources";
 import { tokens } from "@remuda/core/service";
 import { inject, injectable } from "tsyringe";
 import type { WaitReason } from "../claims/wait-reason.ts";
-import { withWaitReason } from "../claims/wait-reason.ts";
 import { ClaimCache } from "../ledger/claim-cache.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
@@ -26,6 +25,7 @@ import { Autoscalers } from "./autoscalers.ts";
 import { Evictions } from "./evictions.ts";
 import { QueueStatuses } from "./queues.ts";
 import { Snapshots } from "./snapshots.ts";
+import { WaitReasons } from "./wait-reasons.ts";
 
 const MOST_ADMISSIONS = 128;
 const LONGEST_REST_MS = 25;
@@ -39,7 +39,7 @@ export class Scheduler {
   private readonly timer = new LoopTimer();
   private readonly writing = new Set<string>();
   private readonly setbacks = new Map<string, { count: number; until: number }>();
-  private readonly reasons = new Map<string, WaitReason>();
+  private readonly reasons: WaitReasons;
   private anyPending = true;
   private gatherMs = GATHER_MS;
 
@@ -54,13 +54,15 @@ export class Scheduler {
     @inject(Evictions) private readonly evictions: Evictions,
     @inject(QueueStatuses) private readonly queueStatuses: QueueStatuses,
     @inject(Autoscalers) private readonly autoscalers: Autoscalers,
-  ) {}
+  ) {
+    this.reasons = new WaitReasons(factory.gpu.gpuClaim, snapshots.backlog);
+  }
 
   register(): void {
     this.claims.cache.listen((before, after) => {
       if (after && !before && !this.claims.isTombstone(after))
         for (const { shape, count } of after.spec.groups) this.state.packing.observe(demandOf(shape), count);
-      if (before && !after) for (const byUid of [this.setbacks, this.reasons]) byUid.delete(before.metadata.uid);
+      if (before && !after) this.setbacks.delete(before.metadata.uid);
       if (after && !this.anyPending && wantsMore(after)) {
         this.anyPending = true;
         this.timer.fire();
@@ -82,8 +84,8 @@ export class Scheduler {
     return this.state.history;
   }
 
-  waitReason({ metadata }: GpuClaim): WaitReason | undefined {
-    return this.reasons.get(metadata.uid);
+  waitReason(claim: GpuClaim): WaitReason | undefined {
+    return this.reasons.of(claim);
   }
 
   private async run(signal: AbortSignal): Promise<void> {
@@ -94,13 +96,15 @@ export class Scheduler {
       while (!signal.aborted) {
         this.timer.reset();
         const began = performance.now();
-        const snapshot = this.snapshots.take();
+        const { backlog } = this.snapshots;
+        const snapshot = this.snapshots.take(backlog.take());
         const outcome = schedule(snapshot, this.state, {
           backfillMs: 1000 * this.settings.GPU_BACKFILL_SECONDS,
           mostAdmissions: MOST_ADMISSIONS,
           notBefore: (uid) => this.setbacks.get(uid)?.until,
           mayScaleUp: this.autoscalers.mayScaleUp,
         });
+        const wakeAt = Math.min(outcome.wakeAt, this.reasons.updateLines(backlog.learn(outcome), snapshot.now));
         this.anyPending = outcome.pending.length > 0;
         const took = performance.now() - began;
         this.gatherMs = Math.max(GATHER_MS, 10 * took);
@@ -111,10 +115,7 @@ export class Scheduler {
         }
         const due = performance.now() + (await this.carryOut(outcome, snapshot));
         await pause(Math.min(took, LONGEST_REST_MS), signal);
-        await this.timer.wait(
-          Date.now() + Math.min(due, began + outcome.wakeAt - snapshot.now) - performance.now(),
-          signal,
-        );
+        await this.timer.wait(Date.now() + Math.min(due, began + wakeAt - snapshot.now) - performance.now(), signal);
         await this.letClaimsFinish(took, signal);
       }
     } finally {
@@ -143,14 +144,15 @@ export class Scheduler {
       this.writing.clear();
       for (const { metadata } of claims) this.factory.gpu.gpuClaim.enqueue(metadata);
     }
-    this.explain(outcome, snapshot.now);
+    this.reasons.update(outcome, snapshot.now);
+    if (outcome.isCutShort) return 0;
     this.autoscalers.update(outcome);
     return claims.length > 0 ? 0 : this.queueStatuses.write(outcome, snapshot.queues, this.state.history);
   }
 
-  private async admit({ admissions, pending }: CycleResult): Promise<void> {
+  private async admit({ admissions, blocked, pending }: CycleResult): Promise<void> {
     const entries = admissions.map((each) => entryOf(each, randomBytes(6).toString("hex"), new Date()));
-    const next = pending.map(({ claim }) => claim);
+    const next = [...blocked, ...pending].map(({ claim }) => claim);
     const failures = await this.ledger.commit(entries, next);
     for (const entry of entries) {
       const { uid } = entry.claim.metadata;
@@ -164,24 +166,6 @@ export class Scheduler {
       if (error === undefined || isTransient(error) || isAlreadyExists(error) || isGone) continue;
       this.log.warn({ claim: keyOf(entry.claim.metadata), err: error }, "could not admit a claim");
       this.factory.recorder.warning(entry.claim, "AdmissionFailed", messageOf(error));
-    }
-  }
-
-  /** Wakes only the claims whose status should change. Their own reconciles write it, and no cycle waits for that. */
-  private explain({ workloads, explanations }: CycleResult, now: number): void {
-    const { gpuClaim: claims } = this.factory.gpu;
-    const date = new Date(now);
-    for (const { uid, claim } of workloads) {
-      const old = this.reasons.get(uid);
-      const fresh = explanations.get(uid);
-      if (old?.message === fresh?.message && old?.queue === fresh?.queue && old?.gpus === fresh?.gpus) continue;
-      const waitReason = fresh && { ...fresh, since: now };
-      if (waitReason) this.reasons.set(uid, waitReason);
-      else this.reasons.delete(uid);
-
-      const { status, askAt } = withWaitReason(claim.status, waitReason, date);
-      if (status !== claim.status) claims.enqueue(claim.metadata);
-      else if (askAt) claims.enqueueAfter(claim.metadata, askAt - now);
     }
   }
 }

@@ -9,6 +9,7 @@ import { ClaimCache } from "../ledger/claim-cache.ts";
 import { phaseOf } from "../ledger/claim-status.ts";
 import { NodeCache } from "../ledger/node-cache.ts";
 import type { NodeInfo } from "../ledger/node-info.ts";
+import { Backlog } from "../scheduler/backlog.ts";
 import { DeviceCatalog, hasOtherDevices } from "../scheduler/device-needs.ts";
 import type { Snapshot } from "../scheduler/snapshot.ts";
 import type { Storage } from "../scheduler/volumes.ts";
@@ -22,6 +23,7 @@ export class Snapshots {
   private storage: Storage | undefined;
   private devices: { catalog: DeviceCatalog; epoch: number | undefined } | undefined;
   readonly dra: DraObjects;
+  readonly backlog = new Backlog();
   private readonly listeners: ((isUrgent: boolean) => void)[] = [];
 
   constructor(
@@ -71,8 +73,9 @@ export class Snapshots {
       status?.members?.length,
     ]);
     claims.cache.listen((before, after) => {
+      this.backlog.update(before, after);
       if (before && after && !matters(before, after)) return;
-      const asks = after !== undefined && wantsMore(after);
+      const asks = after !== undefined && wantsMore(after) && !this.backlog.isLeftOut(after);
       const askedBefore = before !== undefined && wantsMore(before) && !after;
       this.notify(asks || askedBefore || claims.hasLostMembers(before, after));
     });
@@ -83,7 +86,8 @@ export class Snapshots {
     this.listeners.push(listener);
   }
 
-  take(): Snapshot {
+  /** With every claim, unless some are given. */
+  take(claims: Pick<Snapshot, "claims" | "behind"> = { claims: this.claims.cache.list() }): Snapshot {
     const { core, gpu, policy, scheduling, storage } = this.factory;
     this.storage ??= {
       claim: (ref) => core.persistentVolumeClaim.cache.get(ref),
@@ -95,7 +99,7 @@ export class Snapshots {
       nodes,
       devices: this.catalogFor(nodes),
       levels: ifAny(this.settings.GPU_TOPOLOGY_LEVELS),
-      claims: this.claims.cache.list(),
+      ...claims,
       queues: gpu.gpuQueue.cache.listValid(),
       classes: scheduling.priorityClass.cache.list(),
       storage: this.storage,

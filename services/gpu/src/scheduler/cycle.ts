@@ -5,7 +5,7 @@ import { type QueueUsage, queueUsage, type Snapshot } from "./snapshot.ts";
 import type { SchedulerState } from "./state.ts";
 import type { WorkloadInfo } from "./workload-info.ts";
 
-export type CycleResult = QueueUsage & Decided;
+export type CycleResult = QueueUsage & Decided & Pick<Snapshot, "behind">;
 
 const always = (): boolean => true;
 const hasStep = ({ step }: ClaimGroup): boolean => step !== undefined;
@@ -44,7 +44,7 @@ export function schedule(snapshot: Snapshot, state: SchedulerState, options: Cyc
 
   // 7. Give what is left to the other elastic groups.
   for (const workload of pending) cycle.grow(workload, (group) => !hasStep(group), "borrowing");
-  return { ...usage, ...cycle.finish() };
+  return { ...usage, ...cycle.finish(), ...(snapshot.behind && { behind: snapshot.behind }) };
 }
 
 /**

@@ -36,6 +36,14 @@ export interface Decided {
   scaleUps: WorkloadInfo[];
   /** By claim UID, why each pending workload did not get all that it asks for. */
   explanations: Map<string, Explanation>;
+  /** The workloads that were tried in vain, in the order of their turns. */
+  blocked: WorkloadInfo[];
+  /** The UIDs of those whose explanation holds for every later claim like them. */
+  answeredAlike: ReadonlySet<string>;
+  /** The UIDs of those behind which claims were left out of the snapshot that should have had a try. */
+  ranOutAt: ReadonlySet<string>;
+  /** Whether it stopped before every workload had its turn. */
+  isCutShort: boolean;
   /** By queue, the nodes on which cards are held for its workloads that wait. */
   heldNodes: Map<string | undefined, string[]>;
   /** When a cycle may decide otherwise although nothing has changed. */
@@ -69,6 +77,9 @@ export class Decisions {
   private readonly refusals = new Map<string | undefined, Explanation>();
   /** The likenesses that have no lasting problem. */
   private readonly eligible = new Set<string | undefined>();
+  private readonly blocked: WorkloadInfo[] = [];
+  private readonly answeredAlike = new Set<string>();
+  private readonly ranOutAt = new Set<string>();
   private readonly doLabelsMatterIn: (namespace: string) => boolean;
   private nearTimeLimit: WorkloadInfo[] = [];
   private wakeAt = Infinity;
@@ -128,21 +139,27 @@ export class Decisions {
     // A longer wait than any back-off means that the clock has been set back.
     if (notBefore > this.snapshot.now && notBefore <= this.snapshot.now + LONGEST_RETRY_MS) {
       this.wakeAt = Math.min(this.wakeAt, notBefore);
+      this.runsOutAt(workload);
       return false;
     }
     if (state !== "waiting" || this.eligible.has(likeness)) return true;
     const problem = this.lastingProblem(workload);
-    if (likeness && !problem) this.eligible.add(likeness);
-    const needsNodes = problem?.reason === "NeverFits" && workload.quota.places;
-    if (problem) this.explain(workload, needsNodes ? this.orScaleUp(workload, problem) : problem);
-    return !problem;
+    if (!problem) {
+      if (likeness) this.eligible.add(likeness);
+      return true;
+    }
+    const asks = problem.reason === "NeverFits" && workload.quota.places && this.scaleUps.mayAsk(workload);
+    this.explain(workload, asks ? this.orScaleUp(workload, problem) : problem);
+    if (likeness && !asks) this.answeredAlike.add(uid);
+    else this.runsOutAt(workload);
+    return false;
   }
 
   /** Admits a workload's minimum if that fits. Otherwise it preempts for it, or reserves what comes free. */
   consider(workload: WorkloadInfo): void {
     const { needs, state } = workload;
     if (this.considered.has(workload) || this.isFull() || this.preemption.isVictim(workload)) return;
-    if (this.refuseIfAlike(workload)) return;
+    if (this.refuseIfAlike(workload) || this.runsOutAt(workload)) return;
     this.considered.add(workload);
     if (state === "waiting" && this.wouldRacePreemptor(workload)) return this.explain(workload, HELD);
 
@@ -155,6 +172,7 @@ export class Decisions {
     const rollout = rolloutOf(workload, this.usage.workloads);
     this.explain(workload, rollout ? duringRollout(problem, rollout) : problem);
     this.backfill.blocked(workload);
+    this.blocked.push(workload);
 
     if (workload.likeness && !this.doLabelsMatterIn(workload.namespace))
       this.refusals.set(workload.likeness, this.explanationOf(workload, cause));
@@ -166,6 +184,7 @@ export class Decisions {
     if (!refusal || this.considered.has(workload) || this.hasEvictedOthers(workload)) return false;
     if (this.scaleUps.mayAsk(workload)) return false;
     this.explanations.set(workload.uid, refusal);
+    this.answeredAlike.add(workload.uid);
     return true;
   }
 
@@ -175,7 +194,9 @@ export class Decisions {
     if (!quota.countsModels || state !== "waiting" || !this.placer(workload).places) return;
     for (const { model } of this.entitlementsFor(workload, needs)) {
       if (!model || this.considered.has(workload) || this.isFull()) continue;
-      if (!this.admit(workload, needs, model)) this.considered.add(workload);
+      if (this.admit(workload, needs, model)) continue;
+      this.considered.add(workload);
+      this.runsOutAt(workload);
     }
   }
 
@@ -196,14 +217,19 @@ export class Decisions {
   finish(): Decided {
     const { now, version } = this.snapshot;
     this.admitter.close();
-    this.state.overtaken = this.backfill.overtaken;
-    const isUnfinished = this.state.simulations.endCycle(version) || this.isFull();
+    const isCutShort = this.isFull();
+    this.state.overtaken = new Map([...(isCutShort ? this.state.overtaken : []), ...this.backfill.overtaken]);
+    const isUnfinished = this.state.simulations.endCycle(version) || isCutShort;
     return {
       admissions: [...this.admitter.admissions.values()],
       evictions: this.preemption.evictions(),
       nearTimeLimit: this.nearTimeLimit,
       scaleUps: this.scaleUps.workloads,
       explanations: this.explanations,
+      blocked: this.blocked,
+      answeredAlike: this.answeredAlike,
+      ranOutAt: this.ranOutAt,
+      isCutShort,
       heldNodes: this.admitter.reservations.heldNodes(),
       wakeAt: isUnfinished ? now : Math.min(this.wakeAt, this.preemption.wakeAt),
     };
@@ -288,8 +314,14 @@ export class Decisions {
     return placerOf(workload, this.snapshot.nodes, () => this.state.neverFits(workload, this.snapshot) !== undefined);
   }
 
+  /** If claims were left out behind this one, the cycle stops, lest any other take their turn. */
+  private runsOutAt({ uid }: WorkloadInfo): boolean {
+    if (this.snapshot.behind?.has(uid)) this.ranOutAt.add(uid);
+    return this.ranOutAt.has(uid);
+  }
+
   private isFull(): boolean {
-    return this.admitter.admissions.size >= this.options.mostAdmissions;
+    return this.admitter.admissions.size >= this.options.mostAdmissions || this.ranOutAt.size > 0;
   }
 
   private explain(workload: WorkloadInfo, problem: Problem): void {

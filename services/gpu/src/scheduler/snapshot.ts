@@ -12,6 +12,8 @@ import { claimReader, workloadInfo } from "./workload-info.ts";
 /** All that a scheduling cycle decides from. */
 export interface Snapshot extends Pick<Cluster, "nodes" | "namespaceLabels" | "levels">, Referents {
   claims: readonly GpuClaim[];
+  /** By a waiting claim's UID, how many later ones like it were left out of `claims`. See `Backlog`. */
+  behind?: ReadonlyMap<string, number>;
   queues: readonly GpuQueue[];
   budgetsIn: (namespace: string) => readonly PodDisruptionBudget[];
   /** Changes whenever an empty cluster would look different. */

@@ -99,12 +99,12 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
     namespace: metadata.namespace ?? "",
     chargedTo: status?.members?.length ? status.lifecycle?.queue : undefined,
     eviction: status?.eviction,
-    likeness: state === "waiting" && !selectsPods && !isExempt ? likenessOf(claim, podSets) : undefined,
+    likeness: hasPast(claim) || selectsPods || isExempt ? undefined : likenessOf(claim, podSets),
     classNames: spec.groups.map(({ shape }) => spec.terms?.priorityClassName ?? shape.priorityClassName),
     ownLimitSeconds: isExempt || spec.partial ? undefined : limitSeconds,
     keepsFailing: (status?.failedStarts ?? 0) >= MOST_FAILED_STARTS,
     waitId: `${metadata.uid}/${status?.eviction?.count ?? 0}`,
-    seniority: `${queued} ${metadata.name} ${metadata.namespace}`,
+    seniority: seniorityOf(claim),
     queuedAt: Date.parse(queued),
     admittedAt: state === "admitted" ? Date.parse(status?.lifecycle?.since ?? queued) : undefined,
     user: claim.spec.terms?.user ?? metadata.namespace ?? "",
@@ -120,9 +120,18 @@ function claimInfo(claim: GpuClaim, storage: Storage, devices: DeviceCatalog): C
   };
 }
 
-function likenessOf({ metadata, spec, status }: GpuClaim, podSets: readonly PodSetInfo[]): string | undefined {
+/** Whether more than its spec and its age bear on a claim's turn, as is so of every claim that has ever been admitted. */
+export function hasPast({ spec, status }: GpuClaim): boolean {
   const { lifecycle: _lifecycle, voided: _voided, ...past } = status ?? {};
-  if (Object.values(past).some((value) => value !== undefined) || spec.workload?.revision) return undefined;
+  if (phaseOf(status) !== "Queued" || spec.workload?.revision) return true;
+  return Object.values(past).some((value) => value !== undefined);
+}
+
+export function seniorityOf({ metadata, status }: GpuClaim): string {
+  return `${status?.requeuedAt ?? metadata.creationTimestamp} ${metadata.name} ${metadata.namespace}`;
+}
+
+function likenessOf({ metadata, spec }: GpuClaim, podSets: readonly PodSetInfo[]): string {
   const groups = podSets.map(({ group: { name, count, minCount, step }, digest, demand, problem, unknown }) => {
     return { name, count, minCount, step, digest, demand: demand.digest, problem, unknown };
   });
