@@ -1,5 +1,5 @@
-import { changed, type Factory } from "@remuda/core/controller";
-import { ignore, inParallel, isNotFound } from "@remuda/core/kube";
+import { changed, type Factory, WorkQueue } from "@remuda/core/controller";
+import { ignore, inParallel, isNotFound, isTransient, type Log } from "@remuda/core/kube";
 import type { ClaimStatus } from "@remuda/core/resources";
 import {
   APPLY_SET,
@@ -7,8 +7,10 @@ import {
   controllerOf,
   type GpuClaim,
   isDeleting,
+  keyOf,
   type Pod,
   type Ref,
+  refOf,
   sameJson,
 } from "@remuda/core/resources";
 import { inject, injectable, tokens } from "@remuda/core/service";
@@ -44,9 +46,17 @@ export class ClaimReconciler {
   /** Members' references to pods that a live read has shown to be gone. */
   private readonly gone = new WeakSet<object>();
   private readonly pacing = new Map<string, Pacing>();
+  /** A sweep makes thousands of these writes, and no gang's start or release should queue behind them. */
+  private readonly newReasons = new WorkQueue({
+    work: (key) => this.storeReason(refOf(key)),
+    onError: (claim, err) =>
+      this.log[isTransient(err) ? "debug" : "warn"]({ claim, err }, "could not say why it waits"),
+    workers: 4,
+  });
 
   constructor(
     @inject(tokens.factory) private readonly factory: Factory,
+    @inject(tokens.log) private readonly log: Log,
     @inject(settingsToken) private readonly settings: Settings,
     @inject(ClaimCache) private readonly claims: ClaimCache,
     @inject(NodeCache) private readonly nodeCache: NodeCache,
@@ -68,9 +78,9 @@ export class ClaimReconciler {
       if (before && !after) this.pacing.delete(before.metadata.uid);
     });
 
-    const refOf = (claim: GpuClaim): Ref => this.claims.refOf(claim);
+    const keptAt = (claim: GpuClaim): Ref => this.claims.refOf(claim);
     const claimsOf = (pod: Pod): Ref[] =>
-      [...this.claims.ofGang(gangOfPod(pod)), this.claims.memberOf(pod)?.claim ?? []].flat().map(refOf);
+      [...this.claims.ofGang(gangOfPod(pod)), this.claims.memberOf(pod)?.claim ?? []].flat().map(keptAt);
     const progress = (pod: Pod): unknown => [
       pod.spec.schedulingGates,
       controllerOf(pod),
@@ -79,7 +89,7 @@ export class ClaimReconciler {
     ];
     controller.watches(core.pod, claimsOf, changed(progress));
 
-    const booked = (node = ""): Ref[] => this.claims.membersOn(node).map(({ claim }) => refOf(claim));
+    const booked = (node = ""): Ref[] => this.claims.membersOn(node).map(({ claim }) => keptAt(claim));
     controller.watches(core.node, ({ metadata }) => booked(metadata.name));
     controller.watches(gpu.resourceClaim, (claim) => {
       const pod = core.pod.cache.get({ namespace: claim.metadata.namespace, name: controllerOf(claim)?.name ?? "" });
@@ -126,7 +136,9 @@ export class ClaimReconciler {
       : { ...update, askAt: undefined };
 
     // 2. Store that.
-    if (status && !(await this.store(stored, status, pacing))) return;
+    const isOnlyNewReason = phaseOf(status) === "Queued" && update.status === stored.status && status !== stored.status;
+    if (isOnlyNewReason) this.newReasons.add(keyOf(metadata));
+    else if (status && !(await this.store(stored, status, pacing))) return;
     controller.enqueueAt(metadata, earliest(update.deadline, askAt, lookAgainAt));
 
     // 3. Act on it.
@@ -181,6 +193,14 @@ export class ClaimReconciler {
     const pacing = known && known.evictions === evictions ? known : new Pacing(evictions);
     if (status?.members) this.pacing.set(metadata.uid, pacing);
     return pacing;
+  }
+
+  private async storeReason(ref: Ref): Promise<void> {
+    const claim = this.claims.cache.get(ref);
+    if (!claim || phaseOf(claim.status) !== "Queued" || !this.factory.active || this.scheduler.isWriting(ref)) return;
+    const { status, askAt } = withWaitReason(claim.status, this.scheduler.waitReason(claim), new Date());
+    this.factory.gpu.gpuClaim.enqueueAt(ref, askAt);
+    if (status && !sameJson(status, claim.status)) await this.claims.write(claim, status).catch(ignore(isNotFound));
   }
 
   /** False if the claim is gone. */

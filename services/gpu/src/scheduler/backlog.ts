@@ -5,7 +5,7 @@ import type { Snapshot } from "./snapshot.ts";
 import { hasPast, seniorityOf } from "./workload-info.ts";
 
 /** How many claims of a line a cycle is given at the least. */
-export const SHORTEST_FRONT = 16;
+export const SHORTEST_FRONT = 8;
 
 /** Waiting claims that differ only in their names, their ages and their pods' labels, as those of a sweep do. */
 export interface Line {
