@@ -9,6 +9,8 @@ import { remudaQueueing } from "../queueing.ts";
 import { names } from "../workloads.ts";
 
 const [TEAMS, NODES, GANGS] = [4, 40, 400];
+/** Kueue's webhook turns absent parameters into a null, which KubeRay's CRD refuses. */
+const group = { rayStartParams: {} };
 const patience = { timeoutMs: 1_800_000, everyMs: 100 };
 
 /** RayClusters of a head and two workers of 4 cards pass through nodes of 8. Each is deleted as soon as its pods run. */
@@ -46,7 +48,8 @@ export const gangRace = (operator: Operator) =>
       await inParallel(names("gang", GANGS).entries(), 8, ([i, name]) =>
         rayCluster(name)
           .labelled(queueing.labels)
-          .workers("w", 2, { gpus: 4 })
+          .head(group)
+          .workers("w", 2, { ...group, gpus: 4 })
           .create(kube, teams[i % TEAMS]!),
       );
       await waitFor("every gang to run", () => deletions.size === GANGS, patience);

@@ -37,9 +37,9 @@ test("a large owner that has the API server to itself sends eight writes at a ti
   expect([widths.length, Math.max(...widths.slice(50))]).toEqual([100, 8]);
 });
 
-test("while another owner has just been written, it sends all but its first writes one at a time", async () => {
+test("while a small owner has just been written, it sends them one at a time", async () => {
   const apply = applier();
   await apply("small", 2);
   const widths = await apply("large", 100);
-  expect([widths.length, Math.max(...widths.slice(0, 16)), Math.max(...widths.slice(24))]).toEqual([100, 8, 1]);
+  expect([widths.length, Math.max(...widths)]).toEqual([100, 1]);
 });

@@ -37,8 +37,8 @@ export interface ChildSet {
 const WRITES_PER_RECONCILE = 256;
 /** Every other workload's requests queue behind these in the API server. */
 const WIDEST_BATCH = 8;
-/** An owner with more writes than this sends the rest one at a time, while other owners have lately had some too. */
-const WRITES_BEFORE_YIELDING = 16;
+/** An owner with more children of a kind than this writes them one at a time, if a smaller owner has lately had writes. */
+const LARGE_OWNER = 16;
 const LATELY_MS = 1000;
 
 export class Apply {
@@ -53,8 +53,8 @@ export class Apply {
 export class Children {
   private readonly writers = new Map<Kind, Writer>();
   private readonly strayIndex: string | undefined;
-  /** The owner that last made a few writes, and when. The time is from `performance.now()`. */
-  private lastSmallWriter = { uid: "", at: -Infinity };
+  /** By kind, when a small owner last had a write. The time is from `performance.now()`. */
+  private readonly smallWriteAt = new Map<Kind, number>();
 
   constructor(
     private readonly ownerKind: Kind,
@@ -94,7 +94,7 @@ export class Children {
 
     const errors: unknown[] = [];
     for (const [kind, ofKind] of wanted) {
-      await this.write(kind, owner, ofKind.values()).catch((error: unknown) => {
+      await this.write(kind, owner, ofKind).catch((error: unknown) => {
         if (isTransient(error)) throw error;
         errors.push(error);
       });
@@ -115,14 +115,11 @@ export class Children {
     await this.remove(strays);
   }
 
-  private async write(kind: Kind, owner: KubeObject, wanted: Iterable<{ child: Child; ref: Ref }>): Promise<void> {
-    const { uid } = owner.metadata;
-    const areOthersWriting = (): boolean =>
-      this.lastSmallWriter.uid !== uid && performance.now() - this.lastSmallWriter.at < LATELY_MS;
-    const made = await inBatches(this.writes(kind, owner, wanted), (soFar) =>
-      soFar >= WRITES_BEFORE_YIELDING && areOthersWriting() ? 1 : WIDEST_BATCH,
-    );
-    if (made > 0 && made < WRITES_BEFORE_YIELDING) this.lastSmallWriter = { uid, at: performance.now() };
+  private async write(kind: Kind, owner: KubeObject, wanted: Map<string, { child: Child; ref: Ref }>): Promise<void> {
+    const isLarge = wanted.size > LARGE_OWNER;
+    const yields = (): boolean => isLarge && performance.now() - (this.smallWriteAt.get(kind) ?? -Infinity) < LATELY_MS;
+    const made = await inBatches(this.writes(kind, owner, wanted.values()), () => (yields() ? 1 : WIDEST_BATCH));
+    if (made > 0 && !isLarge) this.smallWriteAt.set(kind, performance.now());
   }
 
   private *writes(kind: Kind, owner: KubeObject, wanted: Iterable<{ child: Child; ref: Ref }>): Generator<Write> {
@@ -179,11 +176,11 @@ export class Children {
 }
 
 /**
- * Each batch is larger than the last, up to `widthAfter`, so that a template that is refused costs one request and not
+ * Each batch is larger than the last, up to `widest`, so that a template that is refused costs one request and not
  * thousands. Gives how many writes were made.
  */
-async function inBatches(writes: Iterator<Write>, widthAfter: (made: number) => number): Promise<number> {
-  for (let size = 1, made = 0; made < WRITES_PER_RECONCILE; made += size, size = Math.min(size * 4, widthAfter(made))) {
+async function inBatches(writes: Iterator<Write>, widest: () => number): Promise<number> {
+  for (let size = 1, made = 0; made < WRITES_PER_RECONCILE; made += size, size = Math.min(size * 4, widest())) {
     const batch: Write[] = [];
     while (batch.length < size) {
       const next = writes.next();
