@@ -3,8 +3,6 @@ import type { Kind, KubeObject, Manifest } from "@remuda/core/resources";
 import { type Daemon, Sandbox, type SandboxOptions, ServiceProcess } from "@remuda/sandbox";
 import { quiet } from "../support/quiet.ts";
 
-import type { Queueing } from "./queueing.ts";
-
 export const namespace = "default";
 
 /** What runs the workloads in one run. */
@@ -12,8 +10,7 @@ export interface Operator {
   name: string;
   /** Remuda's, unless given. */
   crds?: Manifest[];
-  /** Remuda's, unless given. */
-  queueing?: Queueing;
+
   /** Resolves once it reconciles, with the processes whose CPU and memory count as its own. */
   start(arena: Arena): Promise<Daemon[]>;
 }

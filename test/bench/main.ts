@@ -16,7 +16,6 @@ import { longAnswers } from "./scenarios/long-answers.ts";
 import { churn, idleMemory } from "./scenarios/memory.ts";
 import { queuedJobs, webhookDelay } from "./scenarios/plain-jobs.ts";
 import { rayRace, tenfoldRace, trainingRace } from "./scenarios/races.ts";
-
 import { schedulerLoad } from "./scenarios/scheduler-load.ts";
 import { unrelatedPods } from "./scenarios/unrelated-pods.ts";
 

@@ -1,6 +1,6 @@
 import { GpuClaim, GpuQueue, PriorityClass } from "@remuda/core/resources";
 import { createNamespace } from "@remuda/sandbox";
-import type { Arena } from "./arena.ts";
+import type { Arena, Operator } from "./arena.ts";
 
 /** A queue for the namespace of its name. It may borrow all that the rest of its cohort leaves idle. */
 export interface Team {
@@ -21,8 +21,8 @@ export interface BareWorkload {
 export interface Sighting {
   name: string;
   state: "waiting" | "admitted" | "evicted";
-  finish(): Promise<unknown>;
-  acknowledge(): Promise<unknown>;
+  finish: () => Promise<unknown>;
+  acknowledge: () => Promise<unknown>;
 }
 
 /** One queueing system's words for what the scenarios do. */
@@ -33,6 +33,11 @@ export interface Queueing {
   createTeams(arena: Arena, teams: Team[], options?: { quotaOnly?: boolean; priorities?: number[] }): Promise<void>;
   submit(arena: Arena, workload: BareWorkload): Promise<unknown>;
   follow(arena: Arena, seen: (sighting: Sighting) => void): Promise<void>;
+}
+
+export interface QueueOperator extends Operator {
+  /** Remuda's, unless given. */
+  queueing?: Queueing;
 }
 
 export const remudaQueueing: Queueing = {

@@ -47,7 +47,7 @@ export class Nats {
     const ports: Record<"port" | "route" | "http", number>[] = [];
     while (ports.length < servers)
       ports.push({ port: await freePort(), route: await freePort(), http: await freePort() });
-    const dialled = await Promise.all(ports.map(({ route }) => options.routeVia?.(route) ?? route));
+    const dialled = await Promise.all(ports.map(async ({ route }) => options.routeVia?.(route) ?? route));
     const routes = dialled.map((port) => `nats://127.0.0.1:${port}`);
 
     for (const [i, { port, route, http }] of ports.entries()) {

@@ -4,7 +4,7 @@ import { createNamespace, waitFor } from "@remuda/sandbox";
 import { KUEUE_API, kueueCrds, startKueue, Workload } from "../../support/kueue.ts";
 import type { Whole } from "../../support/training-run.ts";
 import type { Operator } from "../arena.ts";
-import type { Queueing } from "../queueing.ts";
+import type { Queueing, QueueOperator } from "../queueing.ts";
 import { UNTHROTTLED, WORKERS } from "./peers.ts";
 
 const QUEUE = "queue";
@@ -16,7 +16,7 @@ export function kueueOver(
   peer: { binary: string; source: string },
   operators: Operator[],
   frameworks: string[],
-): Operator {
+): QueueOperator {
   const kinds = ["workload", "clusterqueue", "resourceflavor", ...frameworks.map((each) => each.split("/")[1])];
   const concurrent = ["Workload.kueue.x-k8s.io", "RayCluster.ray.io"].map((kind) => [kind, WORKERS]);
   const options = {

@@ -3,9 +3,9 @@ import { GpuDevice, RayCluster } from "@remuda/core/resources";
 import { isPodReady } from "@remuda/core/workload";
 import { waitFor } from "@remuda/sandbox";
 import { rayCluster } from "../../support/ray-manifests.ts";
-import { Arena, type Operator } from "../arena.ts";
+import { Arena } from "../arena.ts";
 import { cpuSeconds, megabytes, seconds, sum, writesServed } from "../measure.ts";
-import { remudaQueueing } from "../queueing.ts";
+import { type QueueOperator, remudaQueueing } from "../queueing.ts";
 import { names } from "../workloads.ts";
 
 const [TEAMS, NODES, GANGS] = [4, 40, 400];
@@ -14,7 +14,7 @@ const group = { rayStartParams: {} };
 const patience = { timeoutMs: 1_800_000, everyMs: 100 };
 
 /** RayClusters of a head and two workers of 4 cards pass through nodes of 8. Each is deleted as soon as its pods run. */
-export const gangRace = (operator: Operator) =>
+export const gangRace = (operator: QueueOperator) =>
   Arena.with(operator, { nodes: [], scheduler: true, controllerManager: true }, async (arena) => {
     const { kube, simulated } = arena.sandbox;
     const { queueing = remudaQueueing } = operator;

@@ -1,8 +1,8 @@
 import { pause } from "@remuda/core/kube";
 import { waitFor } from "@remuda/sandbox";
-import { Arena, type Operator } from "../arena.ts";
+import { Arena } from "../arena.ts";
 import { cpuSeconds, megabytes, seconds, sum, writesServed } from "../measure.ts";
-import { remudaQueueing, type Sighting } from "../queueing.ts";
+import { type QueueOperator, remudaQueueing, type Sighting } from "../queueing.ts";
 import { names } from "../workloads.ts";
 
 // The figures of the baseline in Kueue's test/performance/scheduler. Each queue gets all three streams at once.
@@ -23,7 +23,7 @@ interface Progress {
 }
 
 /** 15,000 workloads that have no pods pass through 30 queues. One that is preempted starts its time again. */
-export const schedulerLoad = (operator: Operator) =>
+export const schedulerLoad = (operator: QueueOperator) =>
   Arena.with(operator, { nodes: [] }, async (arena) => {
     const { queueing = remudaQueueing } = operator;
     const teams = names("cohort", COHORTS).flatMap((cohort) =>
@@ -39,10 +39,9 @@ export const schedulerLoad = (operator: Operator) =>
       if (progress.isDone) return;
       if (state === "admitted") {
         progress.waitedMs ??= performance.now() - progress.sent;
-        progress.running ??= setTimeout(async () => {
+        progress.running ??= setTimeout(() => {
           progress.isDone = true;
-          await finish();
-          counts.finished++;
+          void finish().then(() => counts.finished++);
         }, progress.stream.runsMs);
         return;
       }
