@@ -1,4 +1,12 @@
-import { findKind, followEventLogs, type HistoryFilter, readEventLogs, splitTarget } from "@remuda/client";
+import {
+  findKind,
+  findSweep,
+  followEventLogs,
+  type HistoryFilter,
+  readEventLogs,
+  splitTarget,
+  sweepNamed,
+} from "@remuda/client";
 import { EVENT_TYPES, type EventFilter, history, type RemudaEvent, subscribe } from "@remuda/core/events";
 import { GpuClaim, GpuDevice, Job, Pod, Service, timestamp, workloadKinds } from "@remuda/core/resources";
 import { historyStart, secondsAgo } from "../history.ts";
@@ -17,16 +25,17 @@ const KINDS = [...workloadKinds, GpuClaim, GpuDevice, Pod, Service, Job];
 const REMEMBERED_IDS = 100_000;
 
 export async function events(session: Session, target: string | undefined, options: Options): Promise<void> {
-  const filter = filterOf(session, target, options);
+  const sweep = target && (await sweepMeant(session, target));
+  const filter = filterOf(session, sweep ? undefined : target, options);
   const since = options.since === undefined ? new Date(0) : secondsAgo(options.since);
   const seen = new Set<string>();
   const show = (event: RemudaEvent): void => {
-    if (seen.has(event.id)) return;
+    if (seen.has(event.id) || (sweep && !isJobOf(sweep, event))) return;
     seen.add(event.id);
     if (seen.size > REMEMBERED_IDS) seen.delete(seen.values().next().value ?? "");
     console.log(format(event, options, !filter.namespace));
   };
-  const read = session.natsUrl || !session.hasCluster ? fromNats : fromEventLogs;
+  const read = readsNats(session) ? fromNats : fromEventLogs;
   const gaps = await read(session, { ...filter, since }, options.follow ?? false, show);
 
   if (seen.size === 0)
@@ -38,6 +47,23 @@ export async function events(session: Session, target: string | undefined, optio
     );
     if (concerns && !seen.has(id)) note(`Changes to ${data.kind} objects before ${time} may have been missed.`);
   }
+}
+
+function readsNats(session: Session): boolean {
+  return Boolean(session.natsUrl) || !session.hasCluster;
+}
+
+/** `sweep/NAME` may have gone. A name by itself is a sweep's only if the API server shows one of its jobs. */
+async function sweepMeant(session: Session, target: string): Promise<string | undefined> {
+  if (target.includes("/")) return sweepNamed(target);
+  const [, name] = kindAndName(target);
+  if (!name || readsNats(session) || !session.namespace) return undefined;
+  return (await findSweep(session.kube, session.namespace, name, { cached: true }))?.sweep;
+}
+
+/** An event has no labels, so the jobs of a sweep are known by their names. */
+function isJobOf(sweep: string, { data }: RemudaEvent): boolean {
+  return data.name?.match(/^(.+)-\d+$/)?.[1] === sweep && workloadKinds.some(({ kind }) => kind === data.kind);
 }
 
 /** Shows each event that matches, and gives the gaps in the same time. */

@@ -116,10 +116,11 @@ function columnsOf(
 async function watch({ kube }: Session, filter: WorkloadFilter, options: Options): Promise<void> {
   const { output } = options;
   const isTable = output !== "json" && output !== "yaml";
-  const gist = (row: Summary): string =>
-    JSON.stringify(
-      isTable && output !== "wide" ? [row.state, row.queue, row.gpus, row.kind === "Sweep" && row.message] : row,
-    );
+  const gist = (row: Summary): string => {
+    if (!isTable || output === "wide") return JSON.stringify(row);
+    const { state, queue, gpus, progress, kind, message } = row;
+    return JSON.stringify([state, queue, gpus, progress?.progressPercentage, kind === "Sweep" && message]);
+  };
   let before = new Map<string, Summary>();
   let lines: GrowingTable<Summary> | undefined;
 
@@ -134,7 +135,13 @@ async function watch({ kube }: Session, filter: WorkloadFilter, options: Options
     ];
     before = after;
     if (changed.length === 0) continue;
-    if (isTable) console.log((lines ??= new GrowingTable(columnsOf(rows, filter, options))).add(changed));
-    else for (const row of changed) console.log(output === "json" ? toJson(row) : `---\n${toYaml(row)}`);
+    if (isTable) {
+      // A column that no row needed at first, such as Progress, brings new titles.
+      const columns = columnsOf(rows, filter, options);
+      if (!lines?.shows(columns)) lines = new GrowingTable(columns);
+      console.log(lines.add(changed));
+    } else {
+      for (const row of changed) console.log(output === "json" ? toJson(row) : `---\n${toYaml(row)}`);
+    }
   }
 }

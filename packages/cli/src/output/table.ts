@@ -21,6 +21,11 @@ export class GrowingTable<Row> {
     this.columns = all.filter(({ when }) => when !== false);
   }
 
+  /** Whether it shows each of these columns that is not left out. */
+  shows(wanted: readonly Column<Row>[]): boolean {
+    return wanted.every(({ title, when }) => when === false || this.columns.some((column) => column.title === title));
+  }
+
   /** The lines of these rows, below the titles if they are the first. */
   add(rows: readonly Row[]): string {
     const { columns } = this;

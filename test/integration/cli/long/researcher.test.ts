@@ -210,7 +210,12 @@ test("a sweep runs within its cap with no command attached, and is one thing to 
   await ada.remuda("rerun rates --failed --name retry");
   expect(await ada.json("ls sweep/retry")).toMatchObject([{ name: "retry-0", values: { lr: "1e-3", seed: "1" } }]);
   expect((await ada.start("wait retry --timeout 1s").ended).code).toBe(124);
+  const succeeded = async (name: string) =>
+    (await ada.remuda(`events ${name} --type succeeded`)).match(/rates-\d/g)?.sort();
+  await expect.poll(() => succeeded("rates"), slowly).toEqual(["rates-1", "rates-2", "rates-3"]);
+  expect(await ada.remuda("events rates")).not.toContain("retry");
   await ada.remuda("cancel rates");
+  expect(await succeeded("sweep/rates")).toHaveLength(3);
   const owners = async (kind: Kind) =>
     (await cluster.list(kind, ada.namespace, "remuda.dev/run")).map(({ metadata }) =>
       metadata.ownerReferences?.map(({ name }) => name).join(),
@@ -252,6 +257,12 @@ rules: [{apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get,
   expect(await ada.remuda("why two")).toMatch(/\nNext: Read `remuda logs trainjob\/two`/);
   await ada.remuda("cancel two");
   await watching.prints(/two +Failed.*two +Gone/s);
+  for (const progressPercentage of [10, 20]) {
+    const status = { trainerStatus: { progressPercentage, lastUpdatedTime: "2026-01-01T00:00:00Z" } };
+    const ref = { namespace: ada.namespace, name: "one" };
+    await cluster.kube.client(TrainJob).patch(ref, { status }, { subresource: "status" });
+    await watching.prints(new RegExp(`PROGRESS.*one .* ${progressPercentage}%`, "s"));
+  }
 
   const script = `source <(remuda completion bash); COMP_LINE="$1"; COMP_POINT=\${#1}; _remuda; echo "\${COMPREPLY[@]}"`;
   const completed = async (line: string) =>
