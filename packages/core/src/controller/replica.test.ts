@@ -57,6 +57,41 @@ test("an object that this process deleted does not come back with the mirror's o
   expect(cache.size).toBe(0);
 });
 
+describe("after etcd went back to version 20", () => {
+  const at = (version: number, uid = "uid") => {
+    const metadata = { ...ref, uid, resourceVersion: String(version), creationTimestamp: "" };
+    return { apiVersion: "v1", kind: "ServiceAccount", metadata };
+  };
+
+  function replicaOf(stored: KubeObject[]) {
+    const live = {
+      async *pages() {
+        yield { items: stored, resourceVersion: "20" };
+      },
+      get: async () => stored[0],
+    };
+    const cache = new Cache(ServiceAccount);
+    return { cache, replica: new Replica(cache, live as unknown as Client<KubeObject>, []) };
+  }
+
+  test("a check that was interrupted leaves the next one to undo what was lost", async () => {
+    const { cache, replica } = replicaOf([at(10)]);
+    replica.fed(at(50));
+    await expect(replica.verify(AbortSignal.timeout(1))).rejects.toThrow(/abort/);
+    await replica.verify(new AbortController().signal);
+    expect(cache.get(ref)).toEqual(at(10));
+  });
+
+  test.for(["creation", "deletion"])("a lost %s does not hide a namesake", async (lost) => {
+    const { cache, replica } = replicaOf([]);
+    if (lost === "creation") replica.fed(at(50));
+    else replica.deleted(at(50).metadata);
+    await replica.verify(new AbortController().signal);
+    replica.fed(at(21, "namesake"));
+    expect(cache.get(ref)).toEqual(at(21, "namesake"));
+  });
+});
+
 describe("with a transform that leaves objects out", () => {
   const at = (version: number, wanted = false, uid = "uid") => {
     const labels: Record<string, string> = wanted ? { wanted: "yes" } : {};

@@ -29,6 +29,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   private readonly tombstones = new Map<string, Tombstone>();
   /** By namespace, a version at which the cache held all that existed. An older object that it lacks is gone. */
   private readonly floors = new Map<string, string>();
+  /** No version that is held, of an object, a deletion or a floor, is later than this. */
   private newest = "0";
 
   constructor(
@@ -103,7 +104,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     const floor = held ? undefined : (this.floors.get(namespace) ?? this.floors.get(ALL));
     const known = [this.versionOf(candidate), tombstone?.resourceVersion, floor];
     if (known.some((version) => version && compareVersions(resourceVersion, version) <= 0)) return false;
-    if (compareVersions(resourceVersion, this.newest) > 0) this.newest = resourceVersion;
+    this.noteVersion(resourceVersion);
     return true;
   }
 
@@ -116,17 +117,32 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   async verify(signal: AbortSignal): Promise<void> {
     const scopes = this.cache.kind.namespaced && this.namespaces.length > 0 ? this.namespaces : [ALL];
     const newest = this.newest;
-    await inParallel(scopes, 4, (namespace) => this.verifyScope(namespace, newest, signal));
+    let restored = false;
+    await inParallel(scopes, 4, async (namespace) => {
+      if (await this.verifyScope(namespace, newest, signal)) restored = true;
+    });
+    // Not before the end, so that a check that follows an interrupted one learns of the restore too.
+    if (restored) this.recountNewest();
   }
 
-  private async verifyScope(namespace: string, newest: string, signal: AbortSignal): Promise<void> {
+  private noteVersion(version: string): void {
+    if (compareVersions(version, this.newest) > 0) this.newest = version;
+  }
+
+  private recountNewest(): void {
+    const held = [...this.cache.list().map(({ metadata }) => metadata), ...this.tombstones.values()];
+    this.newest = "0";
+    for (const { resourceVersion } of held) this.noteVersion(resourceVersion);
+    for (const version of [...this.skipped.values(), ...this.floors.values()]) this.noteVersion(version);
+  }
+
+  /** Gives whether etcd was restored from a backup, which shows in a list that is older than something already seen. */
+  private async verifyScope(namespace: string, newest: string, signal: AbortSignal): Promise<boolean> {
     const { listed, version } = await this.listVersions(namespace, signal);
-    // A list that is older than something already seen means that etcd was restored from a backup.
     const restored = version !== undefined && compareVersions(version, newest) < 0;
     if (restored) {
       this.tombstones.clear();
       this.floors.clear();
-      this.newest = version;
     }
 
     const horizon = restored || version === undefined ? newest : version;
@@ -147,9 +163,13 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
     }
     await inParallel(mismatched, 16, async (identity) => {
       signal.throwIfAborted();
-      if (disagrees(identity)) await this.readLive(identity);
+      if (disagrees(identity)) await this.readLive(identity, version);
     });
-    if (version !== undefined) this.floors.set(namespace, version);
+    if (version !== undefined) {
+      this.floors.set(namespace, version);
+      this.noteVersion(version);
+    }
+    return restored;
   }
 
   private async listVersions(
@@ -173,13 +193,18 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   }
 
   /** Stores what the API server has even if it is older, which after a restore from backup it may be. */
-  private async readLive(identity: Identity): Promise<void> {
+  private async readLive(identity: Identity, listVersion: string | undefined): Promise<void> {
     const key = keyOf(identity);
     const known = (): unknown => this.cache.get(identity) ?? this.skipped.get(key) ?? this.tombstones.get(key);
     const before = known();
     const object = await this.live.get(identity);
     if (known() !== before) return object ? this.present(object) : this.absent(identity, identity.uid);
-    if (!object) return this.markDeleted(this.cache.get(identity)?.metadata ?? identity);
+    if (!object) {
+      // Its own version may be one that a restore has taken back, and would then hide a namesake.
+      const last = this.cache.get(identity)?.metadata ?? identity;
+      return this.markDeleted({ ...last, resourceVersion: listVersion ?? last.resourceVersion });
+    }
+    this.noteVersion(object.metadata.resourceVersion);
     this.tombstones.delete(key);
     this.skipped.delete(key);
     this.cache.set(identity, slim(this.cache.kind, object));
@@ -188,6 +213,7 @@ export class Replica<T extends KubeObject> implements ResponseObserver<T> {
   private markDeleted(last: Identity): void {
     const { uid, resourceVersion } = last;
     const now = performance.now();
+    this.noteVersion(resourceVersion);
     this.skipped.delete(keyOf(last));
     this.tombstones.delete(keyOf(last));
     this.tombstones.set(keyOf(last), { uid, resourceVersion, until: now + TOMBSTONE_MS });
