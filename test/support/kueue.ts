@@ -1,5 +1,5 @@
-// The library that issues the certificate needs what this loads.
-import "@remuda/core/service";
+// The library that issues the certificate needs this loaded first.
+import "reflect-metadata";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createNamespace, freePort, installCrds, parseManifests, readManifests, type Sandbox } from "@remuda/sandbox";

@@ -83,6 +83,8 @@ export const gpuQueue = (nodes: number, queued: number) => (operator: Operator) 
       await pause(1500);
     }
     return {
+      nodes,
+      waiting: queued,
       ...atRest,
       "booked again, median ms": percentile(delays, 0.5),
       "booked again, longest ms": Math.max(...delays),
