@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { history } from "@remuda/core/events";
 import { pause } from "@remuda/core/kube";
-import { type GpuClaim, type Kind, type KubeObject, keyOf, messageOf } from "@remuda/core/resources";
+import { type GpuClaim, type Kind, type KubeObject, keyOf, messageOf, type Pod } from "@remuda/core/resources";
 import { waitFor } from "@remuda/sandbox";
 import { eventsOwedBy } from "../../support/events.ts";
 import { ledgerProblems } from "../../support/gpu-ledger.ts";
@@ -56,6 +56,7 @@ export class Run {
       for (const id of eventsOwedBy(object, { deleted: !after }))
         if (!this.owed.has(id)) this.owed.set(id, { id, object, at: Date.now() });
       if (object.kind === "GpuClaim") this.held.observe(object as GpuClaim, !after);
+      if (object.kind === "Pod") this.held.observePod(object as Pod, !after);
       const found = [
         ...this.stages.map((stage) => stage.observe(before, after)),
         after && this.promises.brokenBy(before, after),

@@ -1,5 +1,15 @@
 import type { Kube } from "@remuda/core/kube";
-import { ClusterUsageRecord, type GpuClaim, groupBy, keyOf, sumBy, unpacked } from "@remuda/core/resources";
+import {
+  ClusterUsageRecord,
+  type GpuClaim,
+  groupBy,
+  isDeleting,
+  keyOf,
+  type Pod,
+  sumBy,
+  unpacked,
+} from "@remuda/core/resources";
+import { isPodFinished } from "@remuda/core/workload";
 
 /** Periods are in whole seconds, and the rig learns of a change a moment after it is made. */
 const SLACK_SECONDS = 2;
@@ -17,9 +27,26 @@ interface Held {
 export class HeldCards {
   private readonly claims = new Map<string, Held>();
 
+  /** By UID, the pods that are on a node and have not been told to stop. */
+  private readonly running = new Set<string | undefined>();
+  /** The last state of each claim that is gone. It pays for its pods for as long as they outlive it. */
+  private readonly deleted: GpuClaim[] = [];
+
   observe(claim: GpuClaim, isGone: boolean) {
+    if (isGone) this.deleted.push(claim);
+    this.count(claim, isGone);
+  }
+
+  observePod(pod: Pod, isGone: boolean) {
+    if (pod.spec.nodeName && !isGone && !isDeleting(pod) && !isPodFinished(pod)) this.running.add(pod.metadata.uid);
+    else this.running.delete(pod.metadata.uid);
+    for (const claim of this.deleted) this.count(claim, true);
+  }
+
+  private count(claim: GpuClaim, isGone: boolean) {
     const { uid } = claim.metadata;
-    const gpus = isGone ? 0 : sumBy(unpacked(claim).status?.members ?? [], (member) => member.gpus ?? 0);
+    const members = (unpacked(claim).status?.members ?? []).filter(({ pod }) => !isGone || this.running.has(pod?.uid));
+    const gpus = sumBy(members, (member) => member.gpus ?? 0);
     const now = performance.now() / 1000;
     const held = this.claims.get(uid) ?? {
       name: keyOf(claim.metadata),
