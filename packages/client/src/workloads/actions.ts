@@ -20,8 +20,7 @@ export const WRITES_IN_FLIGHT = 16;
 export function suspend(kube: Kube, target: Target): Promise<number> {
   const due = unfinished(target, "suspend").filter((each) => !isSuspended(each) || waitsForSweep(each));
   const patch = { metadata: { annotations: { [SWEEP_WAITING]: null } }, spec: { suspend: true } };
-  // The jobs that wait come last in a sweep. They go first, or each one that stops would let another start.
-  return change(due.reverse(), (each) => kube.client(kindOf(each)).patch(each.metadata, patch));
+  return change(waitingFirst(due), (each) => kube.client(kindOf(each)).patch(each.metadata, patch));
 }
 
 /** A sweep's jobs go back to waiting their turn. One of them that is resumed by its own name starts at once. */
@@ -31,7 +30,9 @@ export function resume(kube: Kube, target: Target): Promise<number> {
   const due = unfinished(target, "resume").filter(
     (each) => isSuspended(each) && !(inTurn(each) && waitsForSweep(each)),
   );
-  return change(due, (each) => {
+  // A job may start as soon as it waits again, so those whose turn it is must be waiting before any other.
+  const room = Number(due[0]?.metadata.annotations?.[SWEEP_MAX_RUNNING]) || due.length;
+  return change([due.slice(0, room), due.slice(room)], (each) => {
     const metadata = { annotations: { [SWEEP_WAITING]: inTurn(each) ? "true" : null, [SUSPENDED_BECAUSE]: null } };
     return kube.client(kindOf(each)).patch(each.metadata, { metadata, spec: { suspend: inTurn(each) } });
   });
@@ -40,7 +41,7 @@ export function resume(kube: Kube, target: Target): Promise<number> {
 /** Deletes the workloads, and with them their pods and the code that was sent for them. */
 export function cancel(kube: Kube, target: Target): Promise<number> {
   refuseChildren(target, "cancel");
-  return change(target.workloads.toReversed(), (each) => kube.client(kindOf(each)).delete(each.metadata));
+  return change(waitingFirst(target.workloads), (each) => kube.client(kindOf(each)).delete(each.metadata));
 }
 
 /** An owner would undo whatever is done to its child. */
@@ -63,10 +64,13 @@ function unfinished(target: Target, verb: string): KubeObject[] {
   return left;
 }
 
-async function change(
-  workloads: readonly KubeObject[],
-  write: (each: KubeObject) => Promise<unknown>,
-): Promise<number> {
-  await inParallel(workloads, WRITES_IN_FLIGHT, write);
-  return workloads.length;
+/** While any job of a sweep waits, each one that stops lets another start. */
+function waitingFirst(workloads: readonly KubeObject[]): KubeObject[][] {
+  return [workloads.filter(waitsForSweep), workloads.filter((each) => !waitsForSweep(each))];
+}
+
+/** The writes of one batch land in any order, and all of them before the next batch begins. */
+async function change(batches: KubeObject[][], write: (each: KubeObject) => Promise<unknown>): Promise<number> {
+  for (const batch of batches) await inParallel(batch, WRITES_IN_FLIGHT, write);
+  return batches.flat().length;
 }
