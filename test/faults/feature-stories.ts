@@ -6,12 +6,12 @@ import {
   Job,
   JobSet,
   lifecycleOf,
-  NODE_FAILURE,
   Node,
   QUARANTINED,
   RayCluster,
 } from "@remuda/core/resources";
 import { isPodReady, MAX_RUN_SECONDS } from "@remuda/core/workload";
+import { evidenceAgainst } from "../support/evidence.ts";
 import { group, jobSet } from "../support/training.ts";
 import { elastic, plainJob, single } from "./manifests.ts";
 import { logLineOf, on } from "./rig/cluster.ts";
@@ -121,7 +121,7 @@ export const FEATURE_STORIES = {
     await before.until("to have its node set aside", async () => {
       if (await isSetAside()) return true;
       if (performance.now() < blamedAt + 10_000) return false;
-      for (const user of "ababab") await records.create(evidenceAgainst("flaky", user));
+      for (const user of "ababab") await records.create(evidenceAgainst("flaky", user, "flaky"));
       blamedAt = performance.now();
       return false;
     });
@@ -140,19 +140,3 @@ export const FEATURE_STORIES = {
     await during.until("to lose the mark", async () => !(await node()).metadata.annotations?.[QUARANTINED]);
   },
 } satisfies Record<string, Story>;
-
-function evidenceAgainst(node: string, user: string) {
-  const name = `evidence-${crypto.randomUUID()}`;
-  const time = new Date().toISOString();
-  const failure = { node, nodes: 1, workload: name, user, cause: "Hardware" };
-  return {
-    metadata: { namespace: node, name, annotations: { [NODE_FAILURE]: JSON.stringify(failure) } },
-    spec: {
-      workload: { kind: "Job", name },
-      attempt: 1,
-      recorded: time,
-      failure: { cause: "Hardware", message: "a stand-in", time },
-      logs: [],
-    },
-  };
-}

@@ -29,6 +29,11 @@ export function isQuarantined({ spec }: Node): boolean {
   return spec?.taints?.some(({ key }) => key === QUARANTINED) ?? false;
 }
 
+/** The annotation outlasts the taint, and so tells a process of a release that it did not see. */
+function wasSetAside(node: Node): boolean {
+  return isQuarantined(node) || node.metadata.annotations?.[QUARANTINED] !== undefined;
+}
+
 /** Sets aside the nodes on which different users' workloads keep failing first. A standby keeps the same scores. */
 @injectable()
 export class Quarantine {
@@ -55,7 +60,7 @@ export class Quarantine {
         this.noteFailure(after);
     });
     nodes.cache.listen((before, after) => {
-      if (before && (!after || (isQuarantined(before) && !isQuarantined(after))))
+      if (before && (!after || (wasSetAside(before) && !isQuarantined(after))))
         this.suspicion.forget(before.metadata.name);
     });
     nodes.onChange((node) => node && this.reconcile(node));
@@ -80,7 +85,7 @@ export class Quarantine {
   private async reconcile(node: Node): Promise<void> {
     const { metadata } = node;
     if (isQuarantined(node)) return;
-    if (metadata.annotations?.[QUARANTINED] !== undefined) {
+    if (wasSetAside(node)) {
       await this.factory.core.node.client.patchIfUnchanged(metadata, {
         metadata: { annotations: { [QUARANTINED]: null } },
       });
