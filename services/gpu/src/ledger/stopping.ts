@@ -23,11 +23,15 @@ export function evictionOf(status: ClaimStatus, { evicted }: ClaimMember): Membe
   return eviction && { at: Date.parse(eviction.at), graceSeconds: eviction.graceSeconds ?? MAX_GRACE_SECONDS };
 }
 
-/** When a pod that is being deleted counts as stuck, in epoch milliseconds. Infinity if it is not being deleted. */
+/** When a pod counts as stuck, in epoch milliseconds. Infinity if it is neither evicted nor being deleted. */
 export function stuckAt(pod: Pod | undefined, eviction?: MemberEviction): number {
-  const graceEnds = Date.parse(pod?.metadata.deletionTimestamp ?? "") || Infinity;
-  const latest = eviction ? eviction.at + OWNER_MS + 1000 * eviction.graceSeconds : Infinity;
-  return Math.min(graceEnds, latest) + REPORT_MS;
+  const { deletionTimestamp = "", deletionGracePeriodSeconds = 0 } = pod?.metadata ?? {};
+  const graceEnds = Date.parse(deletionTimestamp) || Infinity;
+  if (!eviction) return graceEnds + REPORT_MS;
+  // `graceEnds` is by the API server's clock. Were ours ahead of that, one victim after another would be stuck at once.
+  const earliest = eviction.at + 1000 * deletionGracePeriodSeconds;
+  const latest = eviction.at + OWNER_MS + 1000 * eviction.graceSeconds;
+  return Math.min(Math.max(graceEnds, earliest), latest) + REPORT_MS;
 }
 
 /** The grace period to delete a pod with, or undefined if it is already stopping within the limit. */

@@ -165,6 +165,17 @@ describe("a guarantee is served", () => {
     expect(w.cycle().evicted).toEqual(["old"]);
   });
 
+  test.for([0, 60_000, 3_600_000])("by one victim, though our clock is %i ms ahead of the API server's", (ahead) => {
+    const w = new World().queue("q").queue("b", { guaranteed: 1 }).node("n", 2);
+    w.run("old").settle("old").run("new").settle("new");
+    expect(w.submit("b/owed").cycle().evicted).toEqual(["new"]);
+    const deletionTimestamp = new Date(w.now - ahead + 30_000).toISOString();
+    const pod = w.pods.pop()!;
+    w.pods.push({ ...pod, metadata: { ...pod.metadata, deletionTimestamp, deletionGracePeriodSeconds: 30 } });
+    expect(w.cycle().evicted).toEqual([]);
+    expect(w.wakeAt - w.now).toBe(40_000);
+  });
+
   test("from pods that have outlived their claim", () => {
     const w = new World().queue("q").queue("b", { guaranteed: 1 }).node("n", 1).run("orphan").settle("orphan");
     w.claims.delete("orphan");
