@@ -9,6 +9,7 @@ import {
   groupBy,
   isDeleting,
   keyOf,
+  type Manifest,
   Namespace,
   QueueView,
   queueFor,
@@ -63,27 +64,21 @@ export class QueueViews {
     const [queues, pools, standings] = [cached.list(GpuQueue), poolsOf(cached.list(GpuDevice)), await this.standings()];
     const cards = cached.list(GpuDevice).filter(({ status }) => status?.state === "Healthy").length;
     const shares = new Map(queues.map((queue) => [queue, fairShareOf(queue, queues, cards)]));
-    const wanted = new Map(
-      cached.list(Namespace).flatMap((each) => {
-        const namespace = each.metadata.name;
-        const isServed = !isDeleting(each) && (common.NAMESPACES.length === 0 || common.NAMESPACES.includes(namespace));
-        const queue = isServed ? queueFor(namespace, queues) : undefined;
-        if (!queue) return [];
-        const metadata = { namespace, name: queue.metadata.name };
-        return [
-          [
-            keyOf(metadata),
-            {
-              metadata,
-              spec: viewOf(namespace, queue, standings.get(metadata.name) ?? [], {
-                pools,
-                fairShare: shares.get(queue),
-              }),
-            },
-          ] as const,
-        ];
-      }),
-    );
+    const wanted = new Map<string, Manifest & Pick<QueueView, "spec">>();
+    for (const each of cached.list(Namespace)) {
+      const namespace = each.metadata.name;
+      const isServed = !isDeleting(each) && (common.NAMESPACES.length === 0 || common.NAMESPACES.includes(namespace));
+      const queue = isServed ? queueFor(namespace, queues) : undefined;
+      if (!queue) continue;
+      const metadata = { namespace, name: queue.metadata.name };
+      const spec = viewOf(namespace, queue, standings?.get(metadata.name) ?? [], {
+        pools,
+        fairShare: shares.get(queue),
+      });
+      // People keep their places while the gpu service restarts.
+      if (!standings) spec.waiters = this.stored.get(keyOf(metadata))?.spec.waiters ?? [];
+      wanted.set(keyOf(metadata), { metadata, spec });
+    }
 
     await inParallel(new Set([...this.stored.keys(), ...wanted.keys()]), 8, async (key) => {
       const [stored, view] = [this.stored.get(key), wanted.get(key)];
@@ -98,16 +93,20 @@ export class QueueViews {
     });
   }
 
-  /** By queue. Only the gpu service knows the order, which it keeps out of the claims so that waiting costs no writes. */
-  private async standings(): Promise<Map<string | undefined, Standing[]>> {
+  /**
+   * By queue, or undefined if the gpu service does not answer. Only it knows the order, which it keeps out of the claims
+   * so that waiting costs no writes.
+   */
+  private async standings(): Promise<Map<string | undefined, Standing[]> | undefined> {
     const waiting = this.cached.list(GpuClaim).filter(({ status }) => status?.lifecycle?.phase === "Queued");
     if (waiting.length === 0) return new Map();
     const reply = await ask(this.bus, gpuEstimates, {}, ASK_MS).catch((err: unknown) => {
       this.log.debug({ err }, "the gpu service gave no places");
       this.timer.fireAt(Date.now() + RETRY_MS);
     });
+    if (!reply) return undefined;
     const estimates = new Map(
-      reply?.estimates.map((each) => [keyOf({ namespace: each.namespace, name: each.claim }), each]),
+      reply.estimates.map((each) => [keyOf({ namespace: each.namespace, name: each.claim }), each]),
     );
 
     const standings = waiting.flatMap((claim) => {
