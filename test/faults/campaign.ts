@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { SERVICES, type ServiceName } from "@remuda/sandbox";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, type TestContext, test } from "vitest";
 import { seeded } from "./catalog.ts";
 import { etcdRestored } from "./faults/etcd.ts";
 import { atWrite, MISHAPS, terminated } from "./faults/processes.ts";
@@ -41,6 +41,9 @@ const WRITERS: Record<StoryName, ServiceName[]> = {
   quarantined: ["gpu"],
 };
 
+/** Between them these have every service write, and cover the webhook, a restart, a preemption and a shrink. */
+const IN_ONE_PROCESS: StoryName[] = ["cluster", "posted", "train", "preempted", "shrunk", "plain"];
+
 const rigs = useRigs();
 const survived = new Map<string, number>();
 afterAll(() =>
@@ -53,6 +56,28 @@ async function expectSurvival(group: string, schedule: Schedule) {
   const struck = await rigs(schedule);
   if (struck) for (const key of [group, "all"]) survived.set(key, (survived.get(key) ?? 0) + 1);
   return struck;
+}
+
+interface Sweep {
+  story: StoryName;
+  service: ServiceName;
+  mishap: (typeof MISHAPS)[number];
+  together?: boolean;
+}
+
+/** Plays the story with the mishap at the service's first write, then at its second, and so on. */
+async function sweep({ story, service, mishap, together = false }: Sweep, { annotate }: TestContext) {
+  const group = together ? `${mishap} in one process` : mishap;
+  const schedule = (n: number) => ({
+    name: `${story}: a ${group} at write ${n} of ${service}`,
+    stories: [story],
+    faults: [{ fault: atWrite(service, n, mishap) }],
+    needs: { together },
+  });
+  let n = 1;
+  while (await expectSurvival(group, schedule(n))) n++;
+  await annotate(`${n - 1} writes`);
+  expect(n).toBeGreaterThan(1);
 }
 
 const scheduleOf = ({ rule, fault }: Rule) => ({ name: rule, stories: [], faults: [{ fault }] });
@@ -69,25 +94,18 @@ describe.concurrent("under faults", () => {
   const sweeps = Object.entries(WRITERS).flatMap(([story, services]) =>
     services.flatMap((service) => MISHAPS.map((mishap) => ({ story: story as StoryName, service, mishap }))),
   );
-  test.for(sweeps)(
-    "$story survives a $mishap at each write of $service",
-    async ({ story, service, mishap }, { annotate }) => {
-      const schedule = (n: number) => ({
-        name: `${story}: a ${mishap} at write ${n} of ${service}`,
-        stories: [story],
-        faults: [{ fault: atWrite(service, n, mishap) }],
-      });
-      let n = 1;
-      while (await expectSurvival(mishap, schedule(n))) n++;
-      await annotate(`${n - 1} writes`);
-      expect(n).toBeGreaterThan(1);
-    },
-  );
-
-  for (const schedule of Array.from({ length: SEEDS }, (_, i) => seeded(i + 1))) {
-    test(schedule.name, async () => expect(await expectSurvival("seeded", schedule)).toBe(true));
-  }
+  test.for(sweeps)("$story survives a $mishap at each write of $service", sweep);
+  test.for(
+    sweeps
+      .filter(({ story, mishap }) => IN_ONE_PROCESS.includes(story) && mishap === "crash")
+      .map((each) => ({ ...each, together: true })),
+  )("in one process, $story survives a crash at each write of $service", sweep);
 });
+
+// One at a time, since all the stories at once take two cores, and a service that is short of CPU loses its lease.
+for (const schedule of Array.from({ length: SEEDS }, (_, i) => seeded(i + 1))) {
+  test(schedule.name, async () => expect(await expectSurvival("seeded", schedule)).toBe(true));
+}
 
 test.for(RULES)("rule $rule holds, and the suite fails without it", async (rule) => {
   await expectSurvival("rules", scheduleOf(rule));

@@ -63,11 +63,12 @@ export function useRigs() {
   return async function expectSurvival(schedule: Schedule) {
     const { natsServers = 1, together = false } = schedule.needs ?? {};
     const at = idle.findIndex(({ options }) => options.natsServers === natsServers && options.together === together);
+    // An idle rig costs CPU too, so one of another sort makes way.
+    if (at < 0) await idle.shift()?.stop();
     const rig = at < 0 ? await startRig({ natsServers, together }) : idle.splice(at, 1)[0]!;
     const { violations, struck, run } = await play(rig, schedule, END_STATES);
     if (violations.length > 0) console.log(`${schedule.name}\n${run.account()}\nVIOLATED: ${violations.join("\n")}`);
-    // An idle rig costs CPU too, and the other sorts are seldom wanted.
-    if (violations.length === 0 && natsServers === 1 && !together) idle.push(rig);
+    if (violations.length === 0) idle.push(rig);
     else await rig.stop();
     expect(violations.join("\n"), schedule.name).toBe("");
     return struck;

@@ -9,6 +9,7 @@ import { Valve } from "./valve.ts";
 
 /** One request of a service, other than for its Lease. */
 export interface Call {
+  at: Date;
   service: ServiceName;
   method: string;
   path: string;
@@ -75,7 +76,16 @@ export class ApiProxy {
     const body = await buffer(incoming);
     const resource = /^\/(?:api\/v1|apis\/[^/]+\/[^/]+)\/(?:namespaces\/[^/]+\/)?([^/?]+)/.exec(path)?.[1] ?? "";
     const isWatch = path.includes("watch=true");
-    const call = { service, method, path, resource, isWatch, isWrite: method !== "GET", body: body.toString() };
+    const call = {
+      at: new Date(),
+      service,
+      method,
+      path,
+      resource,
+      isWatch,
+      isWrite: method !== "GET",
+      body: body.toString(),
+    };
     const hooks = resource === "leases" ? [] : [...this.hooks];
 
     for (const hook of hooks) {

@@ -13,6 +13,8 @@ import { Stage } from "./stage.ts";
 import { HeldCards } from "./usage.ts";
 
 const QUIET_MS = 1000;
+/** These follow from the other writes, and would crowd them out of an account. */
+const ROUTINE_WRITES = /queueviews|usagerecords|eventlogs|gpudevices/;
 
 /** One workload's life cycle. It gives whatever belongs to its end state beside what its stage records. */
 export type Story = (run: Run) => Promise<object | void>;
@@ -147,9 +149,11 @@ export class Run {
   /** For whoever looks into a violation: the last writes, and what the services logged. */
   account() {
     const writes = this.writes
-      .slice(-40)
-      .map(({ service, method, path }) => `${service} ${method} ${path.split("?")[0]}`);
-    return [...writes, ...this.logs().sort().slice(-40)].map((line) => line.slice(0, 400)).join("\n");
+      .filter(({ resource }) => !ROUTINE_WRITES.test(resource))
+      .map(({ at, service, method, path }) => `${at.toISOString()} ${service} ${method} ${path.split("?")[0]}`);
+    const logs = this.logs().map((line) => line.replace(/^.*?"time":"([^"]+)",/, "$1 "));
+    const lines = [...writes.slice(-200), ...logs.sort().slice(-200)].sort();
+    return [...lines, `${new Date().toISOString()} ended`].map((line) => line.slice(0, 400)).join("\n");
   }
 
   private logs() {

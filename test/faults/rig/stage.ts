@@ -60,9 +60,9 @@ export class Stage {
     if (object.kind === this.kind.kind && namespace === this.ref.namespace && name === this.ref.name)
       this.last = object;
     if (object.kind !== "Pod" || !this.owns(object)) return undefined;
-    this.made.add(uid);
     // A controller may hear of its pods' end before its workload's, and replace one. Kubernetes collects that too.
     if (this.isDeleted) this.dismissed.add(uid);
+    else this.made.add(uid);
     if (this.indulgent) return undefined;
     if (isLive(before as Pod) && (!after || isDeleting(after)) && !this.dismissed.has(uid) && this.spare-- <= 0) {
       return `healthy pod ${name} was deleted`;
