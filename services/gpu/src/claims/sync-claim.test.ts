@@ -91,6 +91,17 @@ test("a pod that joins a running gang and gets stuck is replaced alone, elsewher
   expect([w.nodesOf("g"), w.settle("g").pods[0]]).toEqual([["a", "c"], first]);
 });
 
+test("a gang that restarts off its node before it was seen to start keeps its admission", () => {
+  const w = new World().queue("q").node("a", 2).run("g", { count: 2 }).obey("g");
+  w.sync("g");
+  w.pods = [];
+  w.node("b", 2).loseNode("a");
+  w.obey("g").sync("g");
+  expect(w.sync("g").status?.eviction).toBeUndefined();
+  w.cycle();
+  expect([w.nodesOf("g"), w.settle("g").status("g")?.started]).toEqual([["b", "b"], ["w"]]);
+});
+
 test("a terminating pod keeps its member from its replacement", () => {
   const w = twoNodes().run("g").settle("g");
   const old = w.pods.pop()!;

@@ -154,8 +154,10 @@ function podSetBelowMinimum(gang: SyncedGang, gangPods: GangPods): SyncedPodSet 
   const { status, podSets, overdue, members, granted } = gang;
   const isBelow = (podSet: SyncedPodSet): boolean => podSet.members.length < minimumOf(podSet.group);
 
-  // Before the gang's first pod there is nothing to lose by queueing it again at once.
-  const hasBegun = status.started !== undefined || status.members?.some(({ pod }) => pod);
+  // Before the gang's first pod there is nothing to lose by queueing it again at once. One that is short has had pods,
+  // though it may have given up all of their members.
+  const hasBegun =
+    status.started !== undefined || status.shortSince !== undefined || status.members?.some(({ pod }) => pod);
   const isBookedAgain = podSets.some(({ observed, short }) => observed && short);
   if (!hasBegun && !isBookedAgain) return podSets.find(isBelow);
 
