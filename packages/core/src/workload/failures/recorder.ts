@@ -77,15 +77,19 @@ export class FailureRecorder {
 
     // 2. Find the first failure among that and what was found before.
     const stored = this.known.get(key) ?? (await this.read(ref));
-    const replicas = replicasOf(workload, pods);
-    const findings = await investigate({
-      replicas,
-      symptoms,
-      ending,
-      earlier: stored.findings,
-      readLog: (pod, source) => readTail(this.controllers.kube, pod, source),
-      now,
-    });
+    // To a new process every ending is news. One that is recorded keeps its time and pod, which the lifecycle lacks.
+    const { cause } = stored.findings?.failure ?? {};
+    const isRecorded = hasFailed && !this.known.has(key) && cause === ending?.cause && cause !== "Program";
+    const findings = isRecorded
+      ? stored.findings
+      : await investigate({
+          replicas: replicasOf(workload, pods),
+          symptoms,
+          ending,
+          earlier: stored.findings,
+          readLog: (pod, source) => readTail(this.controllers.kube, pod, source),
+          now,
+        });
 
     // 3. Store it.
     this.known.delete(key);
