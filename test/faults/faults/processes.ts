@@ -117,7 +117,8 @@ export const cutOff =
 /** A new leader looks at every object again, and must find nothing to write. */
 export const restartedWhenSettled: Fault = async (run, _, storiesEnded) => {
   await untilAborted(storiesEnded);
-  await run.settle();
+  // After a burst of records the gc service rests for seconds, and what it has yet to write would fall to its successor.
+  await run.settle(12_000);
   const before = run.writes.length;
   await Promise.all(SERVICES.map((service) => run.rig.crash(service)));
   await run.settle();

@@ -96,16 +96,20 @@ export class Run {
     return work().catch((error: unknown) => this.violate(messageOf(error)));
   }
 
-  async settle() {
+  async settle(quietMs = QUIET_MS) {
     const quiet = async () => {
       const before = this.writes.length;
-      await pause(QUIET_MS);
+      await pause(quietMs);
       const call = this.writes[before];
       if (call) throw new Error(`${call.service} still sends ${call.method} ${call.path}`);
       return true;
     };
     await this.rig.ready();
-    await waitFor("the writes to stop", quiet, { timeoutMs: 20_000, everyMs: 0, signal: this.signal });
+    await waitFor("the writes to stop", quiet, {
+      timeoutMs: Math.max(20_000, 3 * quietMs),
+      everyMs: 0,
+      signal: this.signal,
+    });
   }
 
   checkLedger() {
