@@ -4,7 +4,7 @@ import { beforeAll, describe, test } from "vitest";
 import { useCluster } from "../../../support/cluster.ts";
 import { installUserRoles, Member } from "../../../support/member.ts";
 import { StandInRay } from "../../../support/ray.ts";
-import { runtime, trainer, trainJob } from "../../../support/training.ts";
+import { group, jobSet, runtime, trainer, trainJob } from "../../../support/training.ts";
 import { TrainingRun, wholeKind } from "../../../support/training-run.ts";
 import { BOOKING_KINDS, JOB_SET, OWNING_KINDS } from "../../../support/workloads.ts";
 
@@ -40,7 +40,9 @@ async function evict({ metadata }: Pod, code: number) {
 }
 
 describe.concurrent("a drain", () => {
-  const kinds = [...BOOKING_KINDS, JOB_SET, ...OWNING_KINDS].filter(({ kind }) => /Job/.test(kind.kind));
+  // A Job that has retries left replaces the pod itself, if it sees it terminating before it sees it exit.
+  const withoutRetries = { ...JOB_SET, manifests: () => [jobSet("w", group("w").gpus(1).failFast()).build()] };
+  const kinds = [...BOOKING_KINDS, withoutRetries, ...OWNING_KINDS].filter(({ kind }) => /Job/.test(kind.kind));
   test.for(kinds)(
     "restarts a $kind.kind whose program exits with 0, with no retry to spend",
     async ({ kind, manifests }, { expect }) => {
